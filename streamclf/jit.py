@@ -1,0 +1,84 @@
+"""How hot loops are compiled, and the machine instructions that numba does not expose.
+
+numba's cache does not notice an edit to a function that a kernel calls from another file. After editing this
+file, or an `inlined` function that is used elsewhere, run `make clean`.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered, so that loops vectorise, but NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def _compile(function: F, **options: Any) -> F:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    if not numba.config.DISABLE_JIT:
+        with suppress(RuntimeError):  # No folder is writable: each process compiles for itself.
+            compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def kernel(function: F) -> F:
+    """Compile a loop over arrays and scalars. It releases the GIL and checks no bounds."""
+    return _compile(function)
+
+
+def vector_kernel(function: F) -> F:
+    """Compile like `kernel`, letting the compiler reorder floating-point sums."""
+    return _compile(function, fastmath=_FAST_MATH)
+
+
+def inlined(function: F) -> F:
+    """Compile a small function into the kernels that call it."""
+    return cast(F, numba.njit(function, error_model="numpy", forceinline=True, no_cpython_wrapper=True))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.gep(array.data, [index])
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start loading element `index` of a contiguous array, counted flat. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        int32 = ir.IntType(32)
+        declaration = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, declaration, "llvm.prefetch.p0")
+        builder.call(function, [pointer, int32(0), int32(3), int32(1)])
+
+    return types.void(array, index), generate
+
+
+@intrinsic
+def load_word(typing_context: Any, data: Any, index: Any) -> Any:
+    """Read the eight bytes from `data[index]` as one uint64. The caller makes sure that they exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = _address(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, index), generate
+
+
+@intrinsic
+def float_bits(typing_context: Any, value: Any) -> Any:
+    """The bits of a float32 as an int32: for a positive number, about 2^23 * (log2(value) + 127)."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        single = context.cast(builder, arguments[0], signature.args[0], types.float32)
+        return builder.bitcast(single, ir.IntType(32))
+
+    return types.int32(value), generate

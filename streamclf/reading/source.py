@@ -1,0 +1,75 @@
+"""What every reader gives the rest of the package: a source, made of parts, made of pieces.
+
+A source is everything named on one command line. A part is what one worker can read on its own: a byte range,
+a row group, a compressed file. A piece is what is parsed at once and fits in memory. Parts and pieces are
+small descriptions that pickle, and the costly work happens in `Piece.read`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+SAMPLE_ROWS = 20_000
+SLICE_ROWS = 256
+
+# Applies a function to each item, in parallel, and returns the results in order.
+ParallelMap = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows of one piece, with the columns that were asked for, named and ordered as they were asked for.
+
+    Cells of a text file are strings, exactly as written; typed sources keep their types.
+    """
+
+    table: pa.Table
+    place: Callable[[int], str]  # From a row of `table` to words such as "clicks.csv, line 17".
+    malformed: np.ndarray  # Rows with the wrong number of fields, all null here. Only with `skip_bad_rows`.
+    decimal_comma: bool = False
+
+
+class Piece(Protocol):
+    @property
+    def share(self) -> float:
+        """Roughly how much of the whole source this is, from 0 to 1."""
+
+    def read(self, columns: Sequence[str]) -> Batch: ...
+
+
+class Part(Protocol):
+    def pieces(self) -> Iterator[Piece]:
+        """The pieces in order. Advancing may read and inflate, but never parses."""
+
+
+class SliceIndex(Protocol):
+    """Random access by slice. Slice `i` is the `SLICE_ROWS` rows from row `i * SLICE_ROWS` of the source."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def take(self, slices: np.ndarray) -> Piece:
+        """The rows of these slices, which are given in ascending order."""
+
+    def heads(self, slices: np.ndarray) -> Piece:
+        """The first row of each of these slices, which are given in ascending order."""
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str:
+        """What messages call this source."""
+
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    def sample(self) -> Batch:
+        """The first `SAMPLE_ROWS` rows, with every column."""
+
+    def parts(self, parallel_map: ParallelMap) -> Sequence[Part]: ...
+
+    def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:
+        """Random access to the rows, or None where it is not cheap: anything but plain local text."""
