@@ -1,0 +1,118 @@
+"""How good a two-class model's probabilities are. docs/metrics.md defines each figure."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamclf.errors import StreamclfError
+from streamclf.metrics.histogram import ScoreHistogram
+
+# A certain, wrong prediction costs 36 nats instead of infinity, as in scikit-learn.
+_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True, eq=False)
+class BinaryScores:
+    """A summary of scored rows, of bounded size. Summaries of chunks add up to the summary of all rows."""
+
+    threshold: float
+    rows: int
+    positives: int
+    loss_sum: float  # This and all below are weighted.
+    squared_error_sum: float
+    probability_sum: float
+    confusion: np.ndarray  # (true, predicted): int64 rows, or float64 weight.
+    histogram: ScoreHistogram
+
+    @classmethod
+    def of(
+        cls, y: ArrayLike, probability: ArrayLike, weight: ArrayLike | None = None, threshold: float = 0.5
+    ) -> "BinaryScores":
+        """Summarise rows. One is positive where `y > 0`, and predicted so from `threshold` upwards."""
+        positive, probability = np.asarray(y) > 0, np.asarray(probability, np.float64)
+        weight = None if weight is None else np.asarray(weight, np.float64)
+        _check(positive, probability, weight, threshold)
+        rows, positives = len(positive), int(np.count_nonzero(positive))
+        if weight is not None and not weight.all():
+            kept = weight > 0
+            positive, probability, weight = positive[kept], probability[kept], weight[kept]
+
+        def total(values: np.ndarray) -> float:
+            if weight is not None:
+                return float((values * weight).sum())
+            return int(np.count_nonzero(values)) if values.dtype == bool else float(values.sum())
+
+        likelihood = np.abs(~positive - probability)
+        called = probability >= threshold
+        confusion = [[total(true & ~called), total(true & called)] for true in (~positive, positive)]
+        return cls(
+            threshold=float(threshold),
+            rows=rows,
+            positives=positives,
+            loss_sum=0.0 - total(np.log(np.maximum(likelihood, _LEAST_PROBABILITY))),
+            squared_error_sum=total(np.square(probability - positive)),
+            probability_sum=total(probability),
+            confusion=np.array(confusion),
+            histogram=ScoreHistogram.of(positive, probability, weight),
+        )
+
+    def __add__(self, other: "BinaryScores") -> "BinaryScores":
+        if self.threshold != other.threshold:
+            raise ValueError(f"Scores at thresholds {self.threshold} and {other.threshold} do not add up.")
+        return BinaryScores(
+            threshold=self.threshold,
+            rows=self.rows + other.rows,
+            positives=self.positives + other.positives,
+            loss_sum=self.loss_sum + other.loss_sum,
+            squared_error_sum=self.squared_error_sum + other.squared_error_sum,
+            probability_sum=self.probability_sum + other.probability_sum,
+            confusion=self.confusion + other.confusion,
+            histogram=self.histogram + other.histogram,
+        )
+
+    def report(self) -> dict[str, Any]:
+        """Every figure, ready for JSON. One that these rows leave undefined is None."""
+        (rejected, false_alarms), (misses, hits) = self.confusion.tolist()
+        negative, positive = rejected + false_alarms, misses + hits
+        total = negative + positive
+        baseline_sum = sum(side * math.log(total / side) for side in (negative, positive) if side)
+        return {
+            "rows": self.rows,
+            "positives": self.positives,
+            "log_loss": _ratio(self.loss_sum, total),
+            "baseline_log_loss": _ratio(baseline_sum, total),
+            "normalized_entropy": _ratio(self.loss_sum, baseline_sum),
+            "auc": self.histogram.auc(),
+            "pr_auc": self.histogram.average_precision(),
+            "brier": _ratio(self.squared_error_sum, total),
+            "predicted_over_observed": _ratio(self.probability_sum, positive),
+            "threshold": self.threshold,
+            "accuracy": _ratio(rejected + hits, total),
+            "precision": _ratio(hits, hits + false_alarms),
+            "recall": _ratio(hits, positive),
+            "f1": _ratio(2 * hits, 2 * hits + misses + false_alarms),
+            "confusion": self.confusion.tolist(),
+        }
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole and math.isfinite(part / whole) else None
+
+
+def _check(
+    positive: np.ndarray, probability: np.ndarray, weight: np.ndarray | None, threshold: float
+) -> None:
+    shapes = {array.shape for array in (positive, probability, weight) if array is not None}
+    if len(shapes) > 1 or positive.ndim != 1:
+        raise ValueError(f"Labels, probabilities and weights must be vectors of one length, not {shapes}.")
+    # Each test is written so that NaN fails it.
+    if not 0 <= threshold <= 1:
+        raise StreamclfError(f"The threshold must be from 0 to 1, not {threshold}.")
+    if not (probability.min(initial=0) >= 0 and probability.max(initial=0) <= 1):
+        wrong = probability[~((probability >= 0) & (probability <= 1))][0]
+        raise StreamclfError(f"A probability must be from 0 to 1, not {wrong}.")
+    if weight is not None and not (fine := (weight >= 0) & (weight < np.inf)).all():
+        raise StreamclfError(f"A weight must be finite and at least 0, not {weight[~fine][0]}.")

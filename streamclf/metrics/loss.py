@@ -1,0 +1,21 @@
+"""Log loss from logits, for training, where probabilities would round to 0 or 1."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def log_loss(y: ArrayLike, logit: ArrayLike, weight: ArrayLike | None = None) -> float:
+    """The mean of -log P(y), in nats. A row is positive where `y > 0`. NaN if the rows have no weight."""
+    positive, logit = np.asarray(y) > 0, np.asarray(logit, np.float64)
+    if positive.shape != logit.shape:
+        raise ValueError(f"The labels have shape {positive.shape} and the logits {logit.shape}.")
+    against = logit * (1.0 - 2.0 * positive)
+    losses = np.maximum(against, 0.0) + np.log1p(np.exp(-np.abs(against)))  # np.logaddexp is not vectorised.
+    if weight is None:
+        return float(losses.mean()) if losses.size else math.nan
+    weight = np.asarray(weight, np.float64)
+    losses[weight == 0] = 0.0  # Even an infinite loss counts for nothing there.
+    total = weight.sum()
+    return float((losses * weight).sum() / total) if total else math.nan

@@ -1,0 +1,132 @@
+"""CSV and TSV output. pyarrow's writer is of no use here, as it quotes every string."""
+
+import bz2
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streamclf.jit import kernel
+from streamclf.writing.cells import Cells, echoed_cells, name_cells, probability_cells
+
+# Each chunk is compressed on its own. In all three formats, streams laid end to end are one stream.
+COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": lambda text: zlib.compress(text, level=1, wbits=31),
+    ".bz2": bz2.compress,
+    ".zst": lambda text: pa.compress(text, "zstd", asbytes=True),
+}
+
+_QUOTE, _APOSTROPHE, _NEWLINE = b"\"'\n"
+# What a byte means anywhere in a cell, and what it means as the first byte.
+_NEEDS_QUOTES, _CALLS, _STARTS_FORMULA, _MAY_START_FORMULA = 1, 2, 4, 8
+
+
+class Lines(NamedTuple):
+    header: bytes
+    body: bytes
+
+
+@dataclass(frozen=True)
+class DelimitedFormat:
+    delimiter: str
+    compression: str | None  # A key of COMPRESSORS.
+    probabilities: tuple[str, ...]
+
+    def render(self, table: pa.Table) -> Lines:
+        body = b"".join(self._lines(self._cells(batch)) for batch in table.to_batches() if batch.num_rows)
+        return Lines(self._header(table.column_names), self._compressed(body) if body else b"")
+
+    @contextmanager
+    def writer(self, file: BinaryIO, schema: pa.Schema | None) -> Iterator["_LineWriter"]:
+        writer = _LineWriter(file)
+        yield writer
+        if writer.header is None:
+            file.write(self._header([] if schema is None else schema.names))
+
+    def _header(self, names: Sequence[str]) -> bytes:
+        return self._compressed(self._lines(name_cells(names)) if names else b"")
+
+    def _compressed(self, text: bytes) -> bytes:
+        return COMPRESSORS[self.compression](text) if self.compression else text
+
+    def _cells(self, batch: pa.RecordBatch) -> list[Cells]:
+        return [
+            (probability_cells if name in self.probabilities else echoed_cells)(name, column)
+            for name, column in zip(batch.schema.names, batch.columns, strict=True)
+        ]
+
+    def _lines(self, columns: Sequence[Cells]) -> bytes:
+        meaning = np.zeros(256, np.uint8)
+        meaning[list(b'"\r\n' + self.delimiter.encode())] = _NEEDS_QUOTES
+        meaning[list(b"(|!")] = _CALLS
+        meaning[list(b"=")] = _STARTS_FORMULA
+        meaning[list(b"+-@")] = _MAY_START_FORMULA
+        data = np.concatenate([column.data for column in columns])
+        offsets = np.stack([column.offsets for column in columns], dtype=np.int64)
+        offsets[1:] += np.cumsum(offsets[:-1, -1:], axis=0)
+        present = np.stack([column.present for column in columns])
+        # At worst every byte is doubled, and every cell gains two quotes, an apostrophe and a delimiter.
+        text = np.empty(2 * len(data) + 4 * present.size, np.uint8)
+        return text[: _join(offsets, data, present, meaning, ord(self.delimiter), text)].tobytes()
+
+
+class _LineWriter:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.header: bytes | None = None
+
+    def write(self, rendered: Lines) -> None:
+        if self.header is None:
+            self.header = rendered.header
+            self._file.write(rendered.header)
+        elif rendered.header != self.header:
+            raise ValueError("Every chunk of a table must have the same columns.")
+        self._file.write(rendered.body)
+
+
+@kernel
+def _join(
+    offsets: np.ndarray,
+    data: np.ndarray,
+    present: np.ndarray,
+    meaning: np.ndarray,
+    delimiter: int,
+    text: np.ndarray,
+) -> int:
+    """Fill `text` with lines and return its length. offsets: (columns, rows + 1); present: (columns, rows)."""
+    columns, rows = present.shape
+    at = 0
+    for row in range(rows):
+        for column in range(columns):
+            start = offsets[column, row]
+            length = offsets[column, row + 1] - start if present[column, row] else 0
+            found = 0
+            for i in range(length):  # Unsigned indices spare numba's test for negative ones.
+                byte = data[np.uint64(start + i)]
+                text[np.uint64(at + i)] = byte
+                found |= meaning[byte]
+            first = meaning[data[start]] if length else 0
+            formula = first == _STARTS_FORMULA or (first == _MAY_START_FORMULA and found & _CALLS != 0)
+            # A line of one blank cell would be read as no row at all.
+            quoted = found & _NEEDS_QUOTES != 0 or (columns == 1 and length == 0)
+            if formula or quoted:
+                text[at] = _QUOTE
+                at += quoted
+                text[at] = _APOSTROPHE
+                at += formula
+                for i in range(start, start + length):
+                    text[at] = data[i]
+                    text[at + 1] = _QUOTE
+                    at += 2 if data[i] == _QUOTE else 1
+                text[at] = _QUOTE
+                at += quoted
+            else:
+                at += length
+            text[at] = delimiter
+            at += 1
+        text[at - 1] = _NEWLINE
+    return at
