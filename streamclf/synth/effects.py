@@ -1,0 +1,124 @@
+"""The true click probability: a logistic function of seven kinds of effect."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit
+
+from streamclf.synth.dice import Dice, Floats
+from streamclf.synth.shape import Columns, Shape
+from streamclf.synth.text import BLANK
+from streamclf.synth.traffic import Timetable, Traffic
+
+_RANK = 4
+_DRIFT_HOURS = 96  # After this long, the drifting part of an effect is new.
+_PILOT_ROWS = 60_000
+
+
+def _main(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    total = np.zeros(len(traffic.row))
+    for name, size in shape.categories.items():
+        total += size * dice[name].normal(columns[name])
+    for name in shape.quantities:
+        slope, bend, if_blank = dice[name].normal(np.arange(3))
+        level = np.log1p(np.maximum(columns[name], 0))
+        total += np.where(columns[name] == BLANK, 0.5 * if_blank, 0.3 * slope * level + bend / (1 + level))
+    return total
+
+
+def _low_rank(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    total = np.zeros(len(traffic.row))
+    for factor in range(_RANK):
+        earlier = np.zeros_like(total)
+        for name in shape.low_rank:
+            loading = dice[name][factor].normal(columns[name])
+            total += earlier * loading
+            earlier += loading
+    return total
+
+
+def _threshold(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    total = np.zeros(len(traffic.row))
+    signs = dice.choice(np.arange(len(shape.thresholds)), (-1, 1), (1, 1))
+    for sign, cuts in zip(signs, shape.thresholds, strict=True):
+        total += sign * np.all([columns[name] > cut for name, cut in cuts.items()], axis=0)
+    return total
+
+
+def _three_way(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    total = np.zeros(len(traffic.row))
+    for names in shape.triples:
+        total += dice.normal(dice["*".join(names)].key(*(columns[name] for name in names)))
+    return total
+
+
+def _drift(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    total = np.zeros(len(traffic.row))
+    period, elapsed = np.divmod(traffic.hour, _DRIFT_HOURS)
+    # Turning from one draw to the next, and not interpolating, keeps the variance steady.
+    angle = np.arange(_DRIFT_HOURS) * (np.pi / 2 / _DRIFT_HOURS)
+    fading, rising = np.cos(angle)[elapsed], np.sin(angle)[elapsed]
+    for name in shape.drifting:
+        now = dice[name].key(columns[name]) + period
+        total += fading * dice.normal(now) + rising * dice.normal(now + 1)
+    return total
+
+
+def _user(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    return dice.normal(columns["user"])
+
+
+def _burst(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    """The rows of a burst share a mood, which says nothing about the user's later visits."""
+    return traffic.in_burst * dice.normal(traffic.visit)
+
+
+_EFFECTS: dict[str, Callable[[Dice, Shape, Columns, Traffic], Floats]] = {
+    "main": _main,
+    "low rank": _low_rank,
+    "threshold": _threshold,
+    "three-way": _three_way,
+    "drift": _drift,
+    "user": _user,
+    "burst": _burst,
+}
+
+
+class World:
+    """The sites, ads and users of one seed, and what each does to the click probability.
+
+    A few frequent values decide much of a skewed log, so the effects are scaled on a pilot sample: every seed
+    then has the shape's click rate and mix of effects.
+    """
+
+    def __init__(self, shape: Shape, seed: int) -> None:
+        self.shape = shape
+        self._dice = Dice(f"world {seed}")
+        pilot = Timetable(_PILOT_ROWS, 0, shape.days, self._dice["pilot"]).traffic(0, _PILOT_ROWS)
+        effects = self._effects(self.columns(pilot), pilot)
+        self._scales = {name: shape.strengths[name] / effect.std() for name, effect in effects.items()}
+        self._intercept = _intercept_for(shape.click_rate, self._combined(effects))
+
+    def columns(self, traffic: Traffic) -> Columns:
+        return self.shape.draw(self._dice["columns"], traffic)
+
+    def probability(self, columns: Columns, traffic: Traffic) -> Floats:
+        return expit(self._intercept + self._combined(self._effects(columns, traffic)))
+
+    def _effects(self, columns: Columns, traffic: Traffic) -> dict[str, Floats]:
+        return {
+            name: _EFFECTS[name](self._dice[name], self.shape, columns, traffic)
+            for name in self.shape.strengths
+        }
+
+    def _combined(self, effects: dict[str, Floats]) -> Floats:
+        return np.sum([self._scales[name] * effect for name, effect in effects.items()], axis=0)
+
+
+def _intercept_for(click_rate: float, logits: Floats) -> float:
+    """Newton's method, from the answer for logits that do not vary."""
+    intercept = np.log(click_rate / (1 - click_rate)) - logits.mean()
+    for _ in range(6):
+        probability = expit(intercept + logits)
+        intercept -= (probability.mean() - click_rate) / (probability * (1 - probability)).mean()
+    return float(intercept)
