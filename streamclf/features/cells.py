@@ -1,0 +1,133 @@
+"""Arrow columns as NumPy sees them, whatever their type, without importing pandas.
+
+Text is the common form: a typed column is made to give what the same values would give from a CSV file.
+pyarrow's own `to_numpy`, `pa.array` and `pa.scalar` import pandas, and its casts import `pyarrow.compute`,
+so the first three are never used, and columns of plain text are never cast.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from streamclf.errors import StreamclfError
+
+Column = pa.Array | pa.ChunkedArray
+
+_TEXT = frozenset({pa.string().id, pa.binary().id})
+_LARGE_TEXT = frozenset({pa.large_string().id, pa.large_binary().id})
+_MAX_TEXT_BYTES = 2**31 - 1
+_SHOWN_CHARACTERS = 40
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind.id in _TEXT or kind.id in _LARGE_TEXT
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def value_type(kind: pa.DataType) -> pa.DataType:
+    """The type of the values, from behind any dictionary or extension."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return value_type(kind.storage_type)
+    return value_type(kind.value_type) if pa.types.is_dictionary(kind) else kind
+
+
+def whole(column: Column) -> pa.Array:
+    """The column as one array."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    if column.num_chunks == 0:
+        return pa.nulls(0, column.type)
+    return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
+
+
+def null_mask(array: pa.Array) -> np.ndarray:
+    bitmap = array.buffers()[0]
+    if bitmap is None:
+        return np.full(len(array), array.null_count > 0)
+    first, skipped = divmod(array.offset, 8)
+    bits = np.unpackbits(
+        np.frombuffer(bitmap, np.uint8)[first:], count=skipped + len(array), bitorder="little"
+    )
+    return bits[skipped:] == 0
+
+
+def raw_values(array: pa.Array) -> np.ndarray:
+    """A view of an array of numbers, dates or timestamps. What stands in the place of a null is arbitrary."""
+    kind = array.type
+    letter = "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
+    size = kind.bit_width // 8
+    return np.frombuffer(array.buffers()[1] or b"", f"{letter}{size}", len(array), array.offset * size)
+
+
+def dictionary_codes(array: pa.DictionaryArray) -> np.ndarray:
+    """Each row's place in the dictionary, or the dictionary's length for a null."""
+    indices = array.indices
+    codes = raw_values(indices).astype(np.intp)
+    if indices.null_count:
+        codes[null_mask(indices)] = len(array.dictionary)
+    return codes
+
+
+def text_array(texts: Sequence[str]) -> pa.Array:
+    cells = [text.encode(errors="replace") for text in texts]
+    offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
+    return _from_buffers(offsets, pa.py_buffer(b"".join(cells)))
+
+
+def as_text(array: pa.Array) -> pa.Array:
+    """The values as a CSV file would hold them: 32-bit offsets, and no bytes in the place of a null."""
+    kind = array.type
+    if kind.id in _TEXT and not array.null_count:
+        return array
+    if len(array) == array.null_count:
+        return _from_buffers(np.zeros(len(array) + 1, np.int32), pa.py_buffer(b""))
+    if is_text(kind):
+        return _narrowed(array)
+    if isinstance(kind, pa.BaseExtensionType):
+        return as_text(array.storage)
+    if pa.types.is_dictionary(kind):
+        return as_text(as_text(array.dictionary).take(array.indices))
+    if pa.types.is_float16(kind):
+        array = array.cast(pa.float32())
+    is_bytes = pa.types.is_fixed_size_binary(kind) or pa.types.is_binary_view(kind)
+    try:
+        return as_text(array.cast(pa.binary() if is_bytes else pa.string()))
+    except pa.ArrowNotImplementedError:
+        raise StreamclfError(f"Cells of type {kind} cannot be read as one value each.") from None
+
+
+def cell_text(text: pa.Array, row: int) -> str:
+    """One cell of what `as_text` returned."""
+    _, offsets, data = text.buffers()
+    start, end = np.frombuffer(offsets, np.int32, 2, 4 * (text.offset + row)).tolist()
+    return data[start:end].to_pybytes().decode(errors="replace") if end > start else ""
+
+
+def shown(column: Column, row: int) -> str:
+    """One cell, quoted and cut short for a message."""
+    text = cell_text(as_text(whole(column.slice(row, 1))), 0)
+    return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "...")
+
+
+def _from_buffers(offsets: np.ndarray, data: pa.Buffer) -> pa.Array:
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), data])
+
+
+def _narrowed(array: pa.Array) -> pa.Array:
+    _, buffer, data = array.buffers()
+    size = 8 if array.type.id in _LARGE_TEXT else 4
+    offsets = np.frombuffer(buffer, f"i{size}", len(array) + 1, array.offset * size)
+    start, end = int(offsets[0]), int(offsets[-1])
+    if end - start > _MAX_TEXT_BYTES:
+        raise StreamclfError("One column holds more than 2 GB of text in a single chunk. Use smaller chunks.")
+    data = data[start:end] if end > start else pa.py_buffer(b"")
+    if array.null_count:
+        lengths, nulls = np.diff(offsets), null_mask(array)
+        if (lengths * nulls).any():  # Arrow allows bytes under a null, though it seldom leaves any.
+            data = pa.py_buffer(np.frombuffer(data, np.uint8)[np.repeat(~nulls, lengths)])
+            return _from_buffers(np.append(0, np.cumsum(lengths * ~nulls)).astype(np.int32), data)
+    return _from_buffers((offsets - start).astype(np.int32, copy=False), data)

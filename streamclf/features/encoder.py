@@ -1,0 +1,159 @@
+"""From a batch of Arrow columns to encoded rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from streamclf.errors import StreamclfError
+from streamclf.features.cells import Column, shown, text_array, value_type
+from streamclf.features.hashing import hash_column, hash_columns
+from streamclf.features.labels import encode_labels
+from streamclf.features.numbers import parse_columns, parse_numbers
+from streamclf.features.roles import Roles
+from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
+from streamclf.features.timepatterns import UNREADABLE
+from streamclf.features.times import read_times
+from streamclf.reading.source import Batch
+
+_HOURS_A_WEEK = 7 * 24
+_MONDAY_TO_1970 = 3 * 24  # Hours: 1970 began on a Thursday.
+
+# Takes a mask of rows that cannot be read, and a function that says what is wrong with one of them.
+_Reject = Callable[[np.ndarray, Callable[[int], str]], None]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Learns nothing, so any batch can be encoded on any worker, in any order."""
+
+    roles: Roles
+
+    @cached_property
+    def token_names(self) -> tuple[str, ...]:
+        clock = tuple(f"{name}.{part}" for name, _ in self.roles.times for part in ("hour", "weekday"))
+        return self.roles.categorical + self.roles.integer + clock
+
+    @cached_property
+    def number_names(self) -> tuple[str, ...]:
+        return self.roles.numeric + self.roles.integer
+
+    def columns(self, labelled: bool) -> list[str]:
+        """The columns to ask the reader for."""
+        roles = self.roles
+        names = [*roles.categorical, *roles.integer, *roles.numeric, *(name for name, _ in roles.times)]
+        if labelled:
+            names += [roles.label] if roles.weight is None else [roles.label, roles.weight]
+        return names
+
+    def encode(self, batch: Batch, labelled: bool, skip_bad_rows: bool = False) -> Rows:
+        """One row for each row of `batch`, which may hold other columns besides `columns(labelled)`."""
+        roles, rows = self.roles, batch.table.num_rows
+        columns = dict(zip(batch.table.schema.names, batch.table.columns, strict=True))
+        bad = np.zeros(rows, np.bool_)
+        bad[batch.malformed if len(batch.malformed) else slice(0)] = True
+
+        def reject(unreadable: np.ndarray, problem: Callable[[int], str]) -> None:
+            if skip_bad_rows:
+                bad[unreadable] = True
+            elif (unreadable := unreadable & ~bad).any():
+                row = int(np.argmax(unreadable))
+                raise StreamclfError(f"{batch.place(row)}: {problem(row)} --skip-bad-rows skips such rows.")
+
+        try:
+            clock_tokens, time = self._times(columns, batch.decimal_comma, reject)
+            hashed = [columns[name] for name in roles.categorical + roles.integer]
+            tokens = hash_columns(hashed + clock_tokens, self.token_names, rows, batch.decimal_comma)
+            numbers = self._numbers(columns, rows, batch.decimal_comma, reject)
+            if not labelled:
+                return Rows(tokens, numbers, bad, time=time)
+            label, label_names = encode_labels(columns[roles.label], roles.label, batch.decimal_comma)
+        except StreamclfError:
+            _refuse_nested(batch, self.columns(labelled))
+            raise
+        weight = None if roles.weight is None else _weights(batch, roles.weight, label != NO_LABEL, reject)
+        if bad.any():  # A label that only skipped rows have is not a class.
+            label[bad] = NO_LABEL
+            label_names = {key: label_names[key] for key in np.unique(label).tolist() if key != NO_LABEL}
+        return Rows(tokens, numbers, bad, label, weight, time, label_names)
+
+    def _numbers(
+        self, columns: dict[str, Column], rows: int, decimal_comma: bool, reject: _Reject
+    ) -> np.ndarray:
+        def problem(row: int) -> str:
+            name = next(
+                n for n in self.roles.numeric if parse_numbers(columns[n].slice(row, 1), decimal_comma)[1][0]
+            )
+            return (
+                f"{shown(columns[name], row)} in the numeric column {name!r} is not a number. "
+                "Training with --categorical makes the column categories;"
+            )
+
+        parsed = [columns[name] for name in self.number_names]
+        numbers, has_text = parse_columns(parsed, rows, len(self.roles.numeric), decimal_comma)
+        if self.roles.numeric and has_text.any():
+            reject(has_text, problem)
+        return numbers
+
+    def _times(
+        self, columns: dict[str, Column], decimal_comma: bool, reject: _Reject
+    ) -> tuple[list[np.ndarray], np.ndarray | None]:
+        """The hour and weekday tokens of every time column, and the declared time."""
+        tokens, declared = [], None
+        for name, time_format in self.roles.times:
+            times = read_times(columns[name], time_format, decimal_comma)
+            unreadable = times.instants == UNREADABLE
+            if unreadable.any():
+                reject(times.per_row(unreadable), _time_problem(columns[name], name, time_format))
+            hours = (times.clocks // 3600 + _MONDAY_TO_1970) % _HOURS_A_WEEK
+            hours[times.clocks <= UNREADABLE] = _HOURS_A_WEEK
+            tokens += [times.per_row(by_hour.take(hours)) for by_hour in _clock_tokens(name)]
+            if name == self.roles.time:
+                declared = times.per_row(np.where(unreadable, NO_TIME, times.instants))
+        return tokens, declared
+
+
+@lru_cache(maxsize=1024)
+def _clock_tokens(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Tokens of the hour (0 to 23) and weekday (Monday is 0) by hour of the week, then of a missing time."""
+    hours = text_array([*(str(hour % 24) for hour in range(_HOURS_A_WEEK)), ""])
+    weekdays = text_array([*(str(hour // 24) for hour in range(_HOURS_A_WEEK)), ""])
+    return hash_column(hours, f"{name}.hour"), hash_column(weekdays, f"{name}.weekday")
+
+
+def _time_problem(column: Column, name: str, time_format: str) -> Callable[[int], str]:
+    return lambda row: (
+        f"{shown(column, row)} in the time column {name!r} is not in the format {time_format}. "
+        "Training with --time-format sets another, and with --categorical makes the column categories;"
+    )
+
+
+def _weights(batch: Batch, name: str, has_label: np.ndarray, reject: _Reject) -> np.ndarray:
+    column = batch.table.column(name)
+    weights = parse_columns([column], len(column), 0, batch.decimal_comma)[0].reshape(-1)
+    if (weights < 0).any():
+        row = int(np.argmax(weights < 0))
+        raise StreamclfError(
+            f"{batch.place(row)}: the weight {shown(column, row)} in column {name!r} is negative. "
+            "A --weight must be 0 or more."
+        )
+    unreadable = ~np.isfinite(weights)
+    if unreadable.any():
+        reject(
+            unreadable & has_label,
+            lambda row: f"the weight {shown(column, row)} in column {name!r} is not a finite number.",
+        )
+        weights[unreadable] = 0
+    return weights
+
+
+def _refuse_nested(batch: Batch, names: list[str]) -> None:
+    """Say which column it was, if the trouble is a type that has no text."""
+    for name in names:
+        kind = batch.table.column(name).type
+        if pa.types.is_nested(value_type(kind)):
+            raise StreamclfError(
+                f"{batch.place(0)}: column {name!r} holds {kind}, not single values. Leave it out with --drop."
+            ) from None

@@ -1,0 +1,200 @@
+"""Tokens: a 32-bit hash of a column's name and a cell's canonical value.
+
+Saved models hold what they learned under these hashes, so any change to them is a new model format.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from hashlib import blake2b
+
+import numpy as np
+import pyarrow as pa
+from numba import carray
+
+from streamclf.features.cells import Column, as_text, dictionary_codes, is_number, text_array
+from streamclf.features.segments import (
+    COLUMN,
+    DATA,
+    FIRST_ROW,
+    OFFSETS,
+    ROWS,
+    TILE_ROWS,
+    Segments,
+    pointer,
+    text_of,
+)
+from streamclf.features.words import (
+    COMMA,
+    HIGH_BITS,
+    LOWER_CASE,
+    MASKS,
+    MINUS,
+    PLUS,
+    POINT,
+    ZERO,
+    ZEROS,
+    is_digit,
+    mixed,
+    respelt,
+    trimmed,
+    word_at,
+)
+from streamclf.jit import inlined, kernel, load_word
+
+# A number that is longer than this, or whose point lies further than this from its digits, stays as written.
+MAX_NUMBER_LENGTH = 64
+_SCRATCH_BYTES = 4 * MAX_NUMBER_LENGTH
+_DIGITS = 3 * MAX_NUMBER_LENGTH  # Where in the scratch the bare digits are gathered.
+_EXPONENT = ord("e")
+
+
+def hash_column(array: Column, name: str, decimal_comma: bool = False) -> np.ndarray:
+    """uint32 (rows,): the token of each cell."""
+    return hash_columns([array], [name], len(array), decimal_comma).reshape(-1)
+
+
+def hash_columns(
+    columns: Sequence[Column | np.ndarray], names: Sequence[str], rows: int, decimal_comma: bool = False
+) -> np.ndarray:
+    """uint32 (rows, columns). A NumPy column holds finished tokens, and is only copied into its place."""
+    segments = Segments()
+    for index, (column, name) in enumerate(zip(columns, names, strict=True)):
+        if len(column) != rows:
+            raise ValueError(f"Column {name!r} has {len(column)} rows, not {rows}.")
+        if isinstance(column, np.ndarray):
+            segments.add_values(index, np.ascontiguousarray(column, np.uint32))
+        else:
+            segments.add_column(index, column, partial(_hash_typed, name, decimal_comma))
+    tokens = np.empty((rows, len(columns)), np.uint32)
+    scratch = np.empty(_SCRATCH_BYTES, np.uint8)
+    _hash_segments(segments.table(), _seeds(tuple(names)), COMMA if decimal_comma else POINT, scratch, tokens)
+    return tokens
+
+
+@lru_cache(maxsize=4096)
+def missing_token(name: str) -> int:
+    return int(hash_column(text_array([""]), name)[0])
+
+
+@lru_cache(maxsize=4096)
+def _seeds(names: tuple[str, ...]) -> np.ndarray:
+    digests = (blake2b(name.casefold().encode(errors="replace"), digest_size=8).digest() for name in names)
+    return np.array([int.from_bytes(digest, "little") for digest in digests], np.uint64)
+
+
+def _hash_typed(name: str, decimal_comma: bool, array: pa.Array) -> np.ndarray:
+    if is_number(array.type) and len(array) > TILE_ROWS and not pa.types.is_float16(array.type):
+        array = array.dictionary_encode()  # Finding a number again is quicker than writing it out again.
+    if pa.types.is_dictionary(array.type):
+        tokens = hash_column(array.dictionary, name, decimal_comma)
+        return np.append(tokens, np.uint32(missing_token(name))).take(dictionary_codes(array))
+    return hash_column(as_text(array), name, decimal_comma)
+
+
+@kernel
+def _hash_segments(
+    table: np.ndarray, seeds: np.ndarray, point: int, scratch: np.ndarray, tokens: np.ndarray
+) -> None:
+    for tile in range(0, len(tokens), TILE_ROWS):
+        for line in range(len(table)):
+            column, first = np.uint64(table[line, COLUMN]), table[line, FIRST_ROW]
+            low, high = max(tile - first, 0), min(tile + TILE_ROWS - first, table[line, ROWS])
+            if table[line, OFFSETS] == 0:
+                finished = carray(pointer(table[line, DATA]), table[line, ROWS], np.uint32)
+                for row in range(low, high):
+                    tokens[np.uint64(first + row), column] = finished[np.uint64(row)]
+                continue
+            offsets, data = text_of(table, line)
+            seed = seeds[column]
+            for row in range(low, high):
+                start, end = np.int64(offsets[np.uint64(row)]), np.int64(offsets[np.uint64(row + 1)])
+                if end - start <= 8 and start + 8 <= len(data):
+                    mask = MASKS[np.uint64(end - start)]
+                    word = load_word(data, start) & mask
+                    if not _punctuation(word) & mask:
+                        tokens[np.uint64(first + row), column] = mixed(seed ^ respelt(word)) >> np.uint64(32)
+                        continue
+                state = _hash_cell(data, start, end, seed, point, scratch)
+                tokens[np.uint64(first + row), column] = state >> np.uint64(32)
+
+
+@inlined
+def _punctuation(word: np.uint64) -> np.uint64:
+    """The high bit of each byte below "0", as spaces, points and signs are, except for a leading minus.
+
+    That minus still borrows from a zero after it, which marks "-0" for rewriting, as it should.
+    """
+    leading_minus = np.uint64(word & np.uint64(0xFF) == MINUS) << np.uint64(7)
+    return ((word - ZEROS) & ~word & HIGH_BITS) ^ leading_minus
+
+
+@kernel
+def _hash_cell(
+    data: np.ndarray, start: int, end: int, seed: np.uint64, point: int, scratch: np.ndarray
+) -> np.uint64:
+    """The hash of any cell, in the high half of the result."""
+    start, end = trimmed(data, start, end)
+    if start < end and data[start] <= ZERO + 9 and end - start <= MAX_NUMBER_LENGTH:
+        length = _write_plainly(data, start, end, point, scratch)
+        if length:
+            data, start, end = scratch, 0, length
+    if end - start <= 8:
+        return mixed(seed ^ respelt(word_at(data, start, end)))
+    state = seed
+    for position in range(start, end, 8):
+        state = mixed(state ^ word_at(data, position, end))
+    return state
+
+
+@inlined
+def _write_plainly(data: np.ndarray, start: int, end: int, point: int, scratch: np.ndarray) -> int:
+    """Write a number without plus, exponent or needless zeros. Return its length, or 0 if it is no number.
+
+    Digits are moved and never converted, so none is lost. "007" and "12e45678" are codes, not numbers.
+    """
+    negative = data[start] == MINUS
+    start += negative | (data[start] == PLUS)
+    if start + 1 < end and data[start] == ZERO and is_digit(data[start + 1]):
+        return 0
+    low, high, units = _DIGITS, _DIGITS, -1  # The digits are scratch[low:high]; the point is before `units`.
+    while start < end:
+        byte = data[start]
+        if is_digit(byte):
+            scratch[high] = byte
+            high += 1
+        elif units < 0 and (byte == POINT) | (byte == point):
+            units = high
+        else:
+            break
+        start += 1
+    if high == low:
+        return 0
+    exponent = 0
+    if start + 1 < end and data[start] | LOWER_CASE == _EXPONENT:
+        sign = data[start + 1]
+        signed = (sign == MINUS) | (sign == PLUS)
+        start += 1 + signed
+        if start == end or (units < 0 and not signed):
+            return 0
+        while start < end and is_digit(data[start]) and exponent < 1000:
+            exponent = 10 * exponent + data[start] - ZERO
+            start += 1
+        exponent = -exponent if sign == MINUS else exponent
+    units = (high if units < 0 else units) + exponent
+    while low < high and scratch[low] == ZERO:
+        low += 1
+    while low < high and scratch[high - 1] == ZERO:
+        high -= 1
+    if low == high:
+        negative, units = False, low
+    if start < end or abs(units - low) > MAX_NUMBER_LENGTH:
+        return 0
+    scratch[0] = MINUS
+    length = 1 if negative else 0
+    for place in range(min(low, units - 1), max(high, units)):
+        if place == units:
+            scratch[length] = POINT
+            length += 1
+        scratch[length] = scratch[place] if low <= place < high else ZERO
+        length += 1
+    return length

@@ -1,0 +1,139 @@
+"""Labels: their canonical text, the classes that they make, and each row's class."""
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import lru_cache
+from hashlib import blake2b
+
+import numpy as np
+
+from streamclf.errors import StreamclfError, suggestion
+from streamclf.features.cells import Column, cell_text
+from streamclf.features.levels import find_levels
+from streamclf.features.rows import NO_LABEL, Rows
+from streamclf.features.words import MISSING_SPELLINGS
+
+MAX_CLASSES = 1000
+BLANK = -1
+UNKNOWN = -2
+
+# (negative, positive) pairs that mean the same, so that a model trained on one accepts the others.
+USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
+
+_MAX_SPELLINGS = 4 * MAX_CLASSES
+_NUMBER = re.compile(r"[-+]?(?!0\d)(\d+\.?\d*(e[-+]\d\d?)?|\d*\.\d+(e[-+]?\d\d?)?)", re.ASCII)
+_MAX_NUMBER_LENGTH = 64
+
+
+def canonical_label(text: str, decimal_comma: bool = False) -> str:
+    """The label trimmed and case-folded, a number in its plainest form, and "" for a missing one."""
+    text = text.strip()
+    if text in MISSING_SPELLINGS:
+        return ""
+    text = text.casefold()
+    number = text.replace(",", ".") if decimal_comma else text
+    if len(number) > _MAX_NUMBER_LENGTH or not _NUMBER.fullmatch(number):
+        return text
+    plain = f"{Decimal(number):f}"
+    plain = plain.rstrip("0").rstrip(".") if "." in plain else plain
+    return "0" if plain == "-0" else plain
+
+
+@lru_cache(maxsize=_MAX_SPELLINGS)
+def label_token(name: str) -> int:
+    """The key in `Rows.label_names` of a canonical label."""
+    if not name:
+        return NO_LABEL
+    return int.from_bytes(blake2b(name.encode(errors="replace"), digest_size=4).digest(), "little") or 1
+
+
+def encode_labels(
+    array: Column, label_column: str, decimal_comma: bool = False
+) -> tuple[np.ndarray, dict[int, str]]:
+    """The `label` and `label_names` of `Rows`."""
+    levels = find_levels(array, _MAX_SPELLINGS)
+    if levels is None:
+        raise _too_many(label_column)
+    names = [canonical_label(cell_text(levels.text, row), decimal_comma) for row in levels.examples.tolist()]
+    label_names = {label_token(name): name for name in names if name}
+    if len(label_names) > MAX_CLASSES:
+        raise _too_many(label_column)
+    return np.array([label_token(name) for name in names], np.uint32).take(levels.codes), label_names
+
+
+def choose_classes(names: Iterable[str], positive: str | None, label_column: str) -> tuple[str, ...]:
+    """Order the labels that were seen: (negative, positive) for two, and sorted for more.
+
+    Unless `positive` says otherwise the later of two is the positive one, as it is in every usual pair.
+    """
+    classes = sorted({canonical_label(name) for name in names} - {""}, key=_sort_key)
+    if len(classes) > MAX_CLASSES:
+        raise _too_many(label_column)
+    if not classes:
+        raise StreamclfError(
+            f"The label {label_column!r} is blank in every row. Is --label the right column?"
+        )
+    if len(classes) == 1:
+        raise StreamclfError(
+            f"The label {label_column!r} has only one class, {classes[0]!r}. A classifier needs rows of two."
+        )
+    if positive is None:
+        return tuple(classes)
+    wanted = canonical_label(positive)
+    index = _class_indices(classes).get(wanted)
+    listed = ", ".join(map(repr, classes[:10])) + (", ..." if len(classes) > 10 else "")
+    if index is None:
+        raise StreamclfError(
+            f"--positive {positive!r} is not a value of the label {label_column!r}, which has {listed}."
+            + suggestion(wanted, classes)
+        )
+    if len(classes) > 2:
+        raise StreamclfError(
+            f"--positive needs a label with two classes, but {label_column!r} has {len(classes)}: {listed}."
+        )
+    return classes[1 - index], classes[index]
+
+
+def class_codes(rows: Rows, classes: Sequence[str]) -> np.ndarray:
+    """int16 (rows,): an index into `classes`, BLANK for a blank label or a bad row, or UNKNOWN."""
+    if rows.label is None:
+        raise ValueError("These rows were encoded without their labels.")
+    indices = _class_indices(classes)
+    known = {key: indices[name] for key, name in rows.label_names.items() if name in indices}
+    known[NO_LABEL] = BLANK
+    if (
+        len(known) <= 8
+    ):  # A pass for each label, in arithmetic, beats a search whose branches are coin tosses.
+        codes = np.full(len(rows), UNKNOWN, np.int16)
+        for key, index in known.items():
+            codes += (rows.label == key) * np.int16(index - UNKNOWN)
+    else:
+        keys = np.array(sorted(known), np.uint32)
+        found = np.searchsorted(keys, rows.label, side="right") - 1
+        codes = np.array([known[key] for key in keys.tolist()], np.int16)[found]
+        codes[keys[found] != rows.label] = UNKNOWN
+    codes[rows.bad] = BLANK
+    return codes
+
+
+def _class_indices(classes: Sequence[str]) -> dict[str, int]:
+    indices = {name: index for index, name in enumerate(classes)}
+    for no, yes in USUAL_PAIRS:
+        if indices.keys() == {no, yes}:
+            return {
+                name: indices[own] for pair in USUAL_PAIRS for name, own in zip(pair, (no, yes), strict=True)
+            }
+    return indices
+
+
+def _sort_key(name: str) -> tuple[bool, float, str]:
+    """Numbers by value, so that 10 follows 9, and then text."""
+    return (False, float(name), name) if _NUMBER.fullmatch(name) else (True, 0.0, name)
+
+
+def _too_many(label_column: str) -> StreamclfError:
+    return StreamclfError(
+        f"The label {label_column!r} has more than {MAX_CLASSES:,} different values, which is too many to be "
+        "classes. Is --label the right column?"
+    )

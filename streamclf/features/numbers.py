@@ -1,0 +1,211 @@
+"""Numbers from cells."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from numba import carray
+
+from streamclf.features.cells import Column, as_text, dictionary_codes, is_number, null_mask, raw_values
+from streamclf.features.segments import (
+    COLUMN,
+    DATA,
+    FIRST_ROW,
+    OFFSETS,
+    ROWS,
+    TILE_ROWS,
+    Segments,
+    pointer,
+    text_of,
+)
+from streamclf.features.words import (
+    COMMA,
+    HIGH_BITS,
+    LOWER_CASE,
+    MINUS,
+    PLUS,
+    POINT,
+    ZERO,
+    ZEROS,
+    is_digit,
+    respelt,
+    trimmed,
+    word_at,
+    word_of,
+)
+from streamclf.jit import inlined, kernel, load_word
+
+_POWERS = np.array([float(f"1e{power}") for power in range(309)])
+_TRUE, _FALSE, _INF, _INFINITY = map(word_of, ["true", "false", "inf", "infinity"])
+_LOWER_CASE_WORD = np.uint64(0x2020202020202020)
+_EXPONENT = ord("e")
+_MANTISSA_FULL = 10**17  # Further digits are beyond a float64, and one more still fits an int64.
+
+# By a cell's length: the shift that puts its last byte at the top of a word, and what a blank is.
+_SHIFTS = np.array([0, 56, 48, 40, 32, 24, 16, 8, 0], np.uint64)
+_KEPT = np.array([0] + [2**64 - 1] * 8, np.uint64)
+_FACTORS = np.array([np.nan] + [1.0] * 8)
+
+_NO_SINGLES = np.empty((0, 0), np.float32)
+_NO_DOUBLES = np.empty((0, 0), np.float64)
+
+
+def parse_numbers(array: Column, decimal_comma: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """float64 values, NaN where a cell is missing or holds text, and a mask of the cells that hold text."""
+    values, has_text = parse_columns([array], len(array), 1, decimal_comma, np.float64)
+    return values.reshape(-1), has_text
+
+
+def parse_columns(
+    columns: Sequence[Column], rows: int, strict: int, decimal_comma: bool, dtype: type = np.float32
+) -> tuple[np.ndarray, np.ndarray]:
+    """float32 or float64 (rows, columns), and a mask of the rows with text in the first `strict` columns."""
+    segments = Segments()
+    has_text = np.zeros(rows, np.bool_)
+    for index, column in enumerate(columns):
+        if len(column) != rows:
+            raise ValueError(f"Column {index} has {len(column)} rows, not {rows}.")
+        masks: list[np.ndarray] = []
+        segments.add_column(index, column, partial(_parse_typed, decimal_comma, masks))
+        if masks and index < strict:
+            has_text |= np.concatenate(masks)
+    values: np.ndarray = np.empty((rows, len(columns)), dtype)
+    singles, doubles = (values, _NO_DOUBLES) if values.itemsize == 4 else (_NO_SINGLES, values)
+    _parse_segments(segments.table(), strict, COMMA if decimal_comma else POINT, singles, doubles, has_text)
+    return values, has_text
+
+
+def _parse_typed(decimal_comma: bool, masks: list[np.ndarray], array: pa.Array) -> np.ndarray:
+    if is_number(array.type):
+        values, has_text = raw_values(array).astype(np.float64, copy=False), np.zeros(len(array), np.bool_)
+        if array.null_count:
+            values = np.where(null_mask(array), np.nan, values)
+    elif pa.types.is_dictionary(array.type):
+        values, has_text = parse_numbers(array.dictionary, decimal_comma)
+        codes = dictionary_codes(array)
+        values, has_text = np.append(values, np.nan).take(codes), np.append(has_text, False).take(codes)
+    else:
+        values, has_text = parse_numbers(as_text(array), decimal_comma)
+    masks.append(has_text)
+    return values
+
+
+@kernel
+def _parse_segments(
+    table: np.ndarray, strict: int, point: int, singles: np.ndarray, doubles: np.ndarray, has_text: np.ndarray
+) -> None:
+    """Fill whichever of `singles` and `doubles` has rows, so that one compiled kernel serves both."""
+    for tile in range(0, len(has_text), TILE_ROWS):
+        for line in range(len(table)):
+            column, first = table[line, COLUMN], table[line, FIRST_ROW]
+            low, high = max(tile - first, 0), min(tile + TILE_ROWS - first, table[line, ROWS])
+            if table[line, OFFSETS] == 0:
+                finished = carray(pointer(table[line, DATA]), table[line, ROWS], np.float64)
+                for row in range(low, high):
+                    _store(singles, doubles, first + row, column, finished[np.uint64(row)])
+                continue
+            offsets, data = text_of(table, line)
+            for row in range(low, high):
+                start, end = np.int64(offsets[np.uint64(row)]), np.int64(offsets[np.uint64(row + 1)])
+                if end - start <= 8 and start + 8 <= len(data):
+                    length = np.uint64(end - start)
+                    digits = ((load_word(data, start) ^ ZEROS) & _KEPT[length]) << _SHIFTS[length]
+                    if _all_digits(digits):
+                        _store(
+                            singles, doubles, first + row, column, _eight_digits(digits) * _FACTORS[length]
+                        )
+                        continue
+                value, is_text = _parse_cell(data, start, end, point)
+                _store(singles, doubles, first + row, column, value)
+                if is_text and column < strict:
+                    has_text[first + row] = True
+
+
+@inlined
+def _store(singles: np.ndarray, doubles: np.ndarray, row: int, column: int, value: float) -> None:
+    if len(singles):
+        singles[np.uint64(row), np.uint64(column)] = value
+    else:
+        doubles[np.uint64(row), np.uint64(column)] = value
+
+
+@inlined
+def _all_digits(digits: np.uint64) -> bool:
+    """Whether every byte is at most 9."""
+    return not (digits | (digits + np.uint64(0x7676767676767676))) & HIGH_BITS
+
+
+@inlined
+def _eight_digits(digits: np.uint64) -> np.int64:
+    """The number whose decimal digits are these bytes, first digit lowest: by pairs, fours, then all eight."""
+    digits = (digits * np.uint64(10 * 2**8 + 1) >> np.uint64(8)) & np.uint64(0x00FF00FF00FF00FF)
+    digits = (digits * np.uint64(100 * 2**16 + 1) >> np.uint64(16)) & np.uint64(0x0000FFFF0000FFFF)
+    return np.int64(digits * np.uint64(10_000 * 2**32 + 1) >> np.uint64(32))
+
+
+@kernel
+def _parse_cell(data: np.ndarray, start: int, end: int, point: int) -> tuple[float, bool]:
+    """The value of any cell, and whether it is text."""
+    start, end = trimmed(data, start, end)
+    if start == end:
+        return np.nan, False
+    sign = -1.0 if data[start] == MINUS else 1.0
+    first = start + ((data[start] == MINUS) | (data[start] == PLUS))
+    position, mantissa, exponent, in_fraction = first, 0, 0, 0
+    while position < end:
+        byte = data[np.uint64(position)]
+        position += 1
+        if is_digit(byte):
+            if mantissa < _MANTISSA_FULL:
+                mantissa, exponent = 10 * mantissa + byte - ZERO, exponent - in_fraction
+            else:
+                exponent += 1 - in_fraction
+        elif not in_fraction and (byte == POINT) | (byte == point):
+            in_fraction = 1
+            while position + 8 <= end and mantissa < 10**10:
+                digits = load_word(data, position) ^ ZEROS
+                if not _all_digits(digits):
+                    break
+                mantissa, exponent, position = (
+                    10**8 * mantissa + _eight_digits(digits),
+                    exponent - 8,
+                    position + 8,
+                )
+        else:
+            position -= 1
+            break
+    if position - first == in_fraction:
+        return _parse_word(data, start, first, end, sign)
+    if position + 1 < end and data[position] | LOWER_CASE == _EXPONENT:
+        mark, written = data[position + 1], 0
+        position += 1 + ((mark == MINUS) | (mark == PLUS))
+        if position == end:
+            return np.nan, True
+        while position < end and is_digit(data[position]):
+            written = min(10 * written + data[position] - ZERO, 10**9)
+            position += 1
+        exponent += -written if mark == MINUS else written
+    if position < end:
+        return np.nan, True
+    # Two steps reach the subnormal numbers, and past those the result is rightly 0 or infinity.
+    size = abs(exponent)
+    value = mantissa / _POWERS[min(size, 308)] if exponent < 0 else mantissa * _POWERS[min(size, 308)]
+    if size > 308:
+        rest = _POWERS[min(size - 308, 308)]
+        value = value / rest if exponent < 0 else value * rest
+    return sign * value, False
+
+
+@inlined
+def _parse_word(data: np.ndarray, start: int, after_sign: int, end: int, sign: float) -> tuple[float, bool]:
+    if end - after_sign > 8:
+        return np.nan, True
+    word = word_at(data, after_sign, end)
+    lower = word | ((word >> np.uint64(1)) & _LOWER_CASE_WORD)  # Letters have the bit above the case bit.
+    if (lower == _INF) | (lower == _INFINITY):
+        return sign * np.inf, False
+    word = respelt(word)
+    if after_sign == start and (word == _TRUE) | (word == _FALSE):
+        return 1.0 if word == _TRUE else 0.0, False
+    return np.nan, after_sign > start or word != 0

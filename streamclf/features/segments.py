@@ -1,0 +1,78 @@
+"""How kernels reach Arrow's buffers: through a table of addresses, with a line for each chunk of a column.
+
+One call then covers every column of a batch, with one compiled signature, and can fill a row-major result
+a tile of rows at a time while that tile is in the cache.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numba import carray
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from streamclf.features.cells import Column, as_text, is_text, whole
+from streamclf.jit import inlined
+
+# The fields of a line. OFFSETS is 0 where DATA holds finished values, one per row, in place of text.
+COLUMN, FIRST_ROW, ROWS, OFFSETS, DATA, DATA_BYTES = range(6)
+TILE_ROWS = 1024
+
+# Every tile looks at every line, so a column in more chunks than this is joined first.
+_MAX_CHUNKS = 64
+
+
+class Segments:
+    """Builds the table, and keeps alive the memory that it points to."""
+
+    def __init__(self) -> None:
+        self._fields: list[int] = []
+        self._owners: list[object] = []
+
+    def add_column(self, index: int, column: Column, convert: Callable[[pa.Array], np.ndarray]) -> None:
+        """Add text as it is, and any other type as the finished values that `convert` makes of it."""
+        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+        if len(chunks) > _MAX_CHUNKS:
+            chunks = [whole(column)]
+        first_row = 0
+        for chunk in chunks:
+            if is_text(chunk.type):
+                self.add_text(index, as_text(chunk), first_row)
+            else:
+                self.add_values(index, convert(chunk), first_row)
+            first_row += len(chunk)
+
+    def add_text(self, index: int, text: pa.Array, first_row: int = 0) -> None:
+        """Add what `as_text` returned."""
+        _, offsets, data = text.buffers()
+        address, size = (0, 0) if data is None else (data.address, data.size)
+        start = 0 if offsets is None else offsets.address + 4 * text.offset
+        self._fields += (index, first_row, len(text), start, address, size)
+        self._owners.append(text)
+
+    def add_values(self, index: int, values: np.ndarray, first_row: int = 0) -> None:
+        """Add a contiguous array of the type that the kernel expects."""
+        buffer = pa.py_buffer(values)
+        self._fields += (index, first_row, len(values), 0, buffer.address, buffer.size)
+        self._owners.append(buffer)
+
+    def table(self) -> np.ndarray:
+        """int64 (lines, 6). It is valid only while this object lives."""
+        return np.array(self._fields, np.int64).reshape(-1, 6)
+
+
+@intrinsic
+def pointer(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return types.voidptr(types.int64), generate
+
+
+@inlined
+def text_of(table: np.ndarray, line: int) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets (rows + 1,) and the bytes of one line."""
+    offsets = carray(pointer(table[line, OFFSETS]), table[line, ROWS] + 1, np.uint32)
+    return offsets, carray(pointer(table[line, DATA]), table[line, DATA_BYTES], np.uint8)

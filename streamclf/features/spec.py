@@ -1,0 +1,124 @@
+"""What the user declared about the columns, by flags or in a TOML file."""
+
+import tomllib
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from streamclf.errors import StreamclfError, suggestion
+
+ONE_COLUMN = ("label", "id", "time", "weight")
+MANY_COLUMNS = ("drop", "categorical", "numeric")
+
+_PACKAGED = Path(__file__).parent / "specs"
+_MAX_BYTES = 2**24
+
+
+def folded(name: str) -> str:
+    """The form in which column names are compared."""
+    return name.strip().casefold()
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Every setting is optional; what is not declared is inferred. A column has at most one role."""
+
+    label: str | None = None
+    positive: str | None = None
+    id: str | None = None
+    time: str | None = None
+    time_format: str | None = None
+    weight: str | None = None
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # The columns of a file with no header.
+
+    def __post_init__(self) -> None:
+        for setting in (*MANY_COLUMNS, "names"):
+            value = getattr(self, setting) or ()
+            names = (
+                [name.strip() for name in value.split(",") if name.strip()]
+                if isinstance(value, str)
+                else value
+            )
+            object.__setattr__(self, setting, tuple(names))
+        roles: dict[str, str] = {}
+        for name, role in self.declared():
+            if (earlier := roles.setdefault(folded(name), role)) != role:
+                raise StreamclfError(
+                    f"Column {name!r} is given as both --{earlier} and --{role}. Choose one."
+                )
+
+    def declared(self) -> list[tuple[str, str]]:
+        """(column, setting) for every column that is given a role."""
+        single = [(getattr(self, role), role) for role in ONE_COLUMN if getattr(self, role) is not None]
+        return single + [(name, role) for role in MANY_COLUMNS for name in getattr(self, role)]
+
+    def overridden_by(self, other: "Spec") -> "Spec":
+        """These settings with those of `other` on top. Lists add up; a new role displaces a column's old one."""
+        moved = {folded(name) for name, _ in other.declared()}
+        merged: dict[str, Any] = {"names": other.names or self.names}
+        for role in ONE_COLUMN:
+            old, new = getattr(self, role), getattr(other, role)
+            merged[role] = old if new is None and old is not None and folded(old) not in moved else new
+        for role in MANY_COLUMNS:
+            kept = tuple(name for name in getattr(self, role) if folded(name) not in moved)
+            merged[role] = kept + getattr(other, role)
+        for detail, role in (("positive", "label"), ("time_format", "time")):
+            column, new = getattr(self, role), getattr(other, detail)
+            still_applies = column is None or folded(column) == folded(merged[role] or "")
+            merged[detail] = getattr(self, detail) if new is None and still_applies else new
+        return Spec(**merged)
+
+
+def packaged_specs() -> list[str]:
+    return sorted(path.stem for path in _PACKAGED.glob("*.toml"))
+
+
+def load_spec(name_or_path: str | Path) -> Spec:
+    """Load a spec that ships with the package, by name, or a TOML file."""
+    name = str(name_or_path)
+    path = _PACKAGED / f"{name.casefold()}.toml" if name.casefold() in packaged_specs() else Path(name)
+    try:
+        with path.expanduser().open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise StreamclfError(
+            f"{name}: no such spec. Give {', '.join(packaged_specs())} or the path of a TOML file."
+            + suggestion(name, packaged_specs())
+        ) from None
+    except OSError as error:
+        raise StreamclfError(f"{name}: cannot read this spec: {error.strerror}.") from None
+    try:
+        return Spec(**_settings(content))
+    except StreamclfError as error:
+        raise StreamclfError(f"{name}: {error}") from None
+
+
+def _settings(content: bytes) -> dict[str, Any]:
+    if len(content) > _MAX_BYTES:
+        raise StreamclfError(f"too large for a spec (over {_MAX_BYTES >> 20} MB). Is it the data file?")
+    try:
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        document = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError:
+        raise StreamclfError("a spec must be a TOML file saved as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise StreamclfError(f"not valid TOML: {error}.") from None
+    known = [field.name for field in fields(Spec)]
+    settings = {}
+    for key, value in document.items():
+        setting = key.replace("-", "_")
+        if setting not in known:
+            hint = suggestion(key, known) or f" The settings are {', '.join(known)}."
+            raise StreamclfError(f"unknown setting {key!r}.{hint}")
+        if setting == "positive" and isinstance(value, int | float):
+            value = str(value)
+        if setting in (*MANY_COLUMNS, "names"):
+            if not isinstance(value, str | list) or not all(isinstance(name, str) for name in value):
+                raise StreamclfError(f'{key} must be a list of quoted names, such as ["a", "b"].')
+        elif not isinstance(value, str):
+            raise StreamclfError(f"{key} must be one piece of text in quotes.")
+        settings[setting] = value
+    return settings

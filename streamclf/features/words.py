@@ -1,0 +1,80 @@
+"""Cells as 64-bit words: loading them safely, mixing them, and the few that are other spellings of a value."""
+
+import numpy as np
+
+from streamclf.jit import inlined, load_word
+
+MISSING_SPELLINGS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL")
+RESPELLINGS = dict.fromkeys(MISSING_SPELLINGS, "") | {
+    "True": "true",
+    "TRUE": "true",
+    "False": "false",
+    "FALSE": "false",
+}
+
+MINUS, PLUS, POINT, COMMA, ZERO, SPACE = b"-+.,0 "
+LOWER_CASE = 0x20
+ZEROS = np.uint64(0x3030303030303030)
+HIGH_BITS = np.uint64(0x8080808080808080)
+MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
+
+_SLOT_FACTOR = np.uint64(0xC4CEB9FE1A85EC53)  # Gives each of RESPELLINGS a slot of its own.
+_SLOT_SHIFT = np.uint64(58)
+
+
+def word_of(text: str) -> np.uint64:
+    return np.uint64(int.from_bytes(text.encode(), "little"))
+
+
+def _respelling_table() -> np.ndarray:
+    """A perfect hash table of (spelling, replacement), so that a column full of NA costs no branches."""
+    table = np.zeros((64, 2), np.uint64)
+    for spelling, replacement in RESPELLINGS.items():
+        slot = (int(word_of(spelling)) * int(_SLOT_FACTOR) % 2**64) >> int(_SLOT_SHIFT)
+        table[slot] = word_of(spelling), word_of(replacement)
+    return table
+
+
+_RESPELT = _respelling_table()
+
+
+@inlined
+def respelt(word: np.uint64) -> np.uint64:
+    """0 for a spelling of the missing value, lower case for true and false, and otherwise the same word."""
+    slot = (word * _SLOT_FACTOR) >> _SLOT_SHIFT
+    replacement = _RESPELT[slot, 1]
+    return replacement if _RESPELT[slot, 0] == word else word
+
+
+@inlined
+def word_at(data: np.ndarray, start: int, end: int) -> np.uint64:
+    """The first eight bytes of `data[start:end]`, padded with zeros. Reads nothing outside `data`."""
+    length = min(end - start, 8)
+    if start + 8 <= len(data):
+        return load_word(data, start) & MASKS[np.uint64(length)]
+    word = np.uint64(0)
+    while length > 0:
+        length -= 1
+        word = (word << np.uint64(8)) | np.uint64(data[start + length])
+    return word
+
+
+@inlined
+def trimmed(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    while start < end and data[start] <= SPACE:
+        start += 1
+    while start < end and data[end - 1] <= SPACE:
+        end -= 1
+    return start, end
+
+
+@inlined
+def is_digit(byte: int) -> bool:
+    return (byte >= ZERO) & (byte <= ZERO + 9)
+
+
+@inlined
+def mixed(state: np.uint64) -> np.uint64:
+    """A bijection whose high half depends on every bit. The multipliers are those of SplitMix64."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    return (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
