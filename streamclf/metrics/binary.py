@@ -45,15 +45,19 @@ class BinaryScores:
                 return float((values * weight).sum())
             return int(np.count_nonzero(values)) if values.dtype == bool else float(values.sum())
 
-        likelihood = np.abs(~positive - probability)
+        # In place: fresh memory costs more than the arithmetic.
+        work = np.subtract(~positive, probability)
+        np.log(np.maximum(np.abs(work, out=work), _LEAST_PROBABILITY, out=work), out=work)
+        loss_sum = 0.0 - total(work)
+        squared_error_sum = total(np.square(np.subtract(probability, positive, out=work), out=work))
         called = probability >= threshold
         confusion = [[total(true & ~called), total(true & called)] for true in (~positive, positive)]
         return cls(
             threshold=float(threshold),
             rows=rows,
             positives=positives,
-            loss_sum=0.0 - total(np.log(np.maximum(likelihood, _LEAST_PROBABILITY))),
-            squared_error_sum=total(np.square(probability - positive)),
+            loss_sum=loss_sum,
+            squared_error_sum=squared_error_sum,
             probability_sum=total(probability),
             confusion=np.array(confusion),
             histogram=ScoreHistogram.of(positive, probability, weight),

@@ -3,6 +3,9 @@
 Each probability has a 63-bit key that sorts as it does. A bin is the keys that agree but for their last
 `shift` bits. Only bins that hold rows are kept, and `shift` is the least that leaves at most `MAX_BINS`.
 More rows can only raise that least shift, so merging chunks gives the very bins that one pass would.
+
+When most scores bunch together and the rest spread widely, the bunch falls into a few bins. Such a crowded
+bin is split at quantiles. That is the one step that depends, slightly, on where the chunks were cut.
 """
 
 from dataclasses import dataclass
@@ -10,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
-MAX_BINS = 1 << 15
+MAX_BINS = 1 << 14
+CROWDED_SHARE = 1 / 1024
+QUANTILES = 4096
 
 _HALF = np.float64(0.5).view(np.int64)
 
@@ -18,7 +23,7 @@ _HALF = np.float64(0.5).view(np.int64)
 @dataclass(frozen=True, eq=False)
 class ScoreHistogram:
     shift: int
-    bins: np.ndarray  # uint64, ascending: key >> shift.
+    keys: np.ndarray  # uint64, ascending: a bin's lowest possible key, or the median of a part of a bin.
     negative: np.ndarray  # Per bin: int64 rows, or float64 weight.
     positive: np.ndarray
 
@@ -28,34 +33,30 @@ class ScoreHistogram:
         keys = _keys(probability)
         if weight is not None:
             order = np.argsort(keys)
-            keys, weight, positive = keys[order], weight[order], positive[order]
-            shift, ends = _cut(keys, 0)
-            return cls(
-                shift, keys[ends] >> shift, _sums(weight * ~positive, ends), _sums(weight * positive, ends)
-            )
+            weight, positive = weight[order], positive[order]
+            return _binned(keys[order], weight * ~positive, weight * positive, 0)
         # With the label in the spare bit a plain sort will do, which is several times faster than argsort.
         keys <<= 1
         keys |= positive
         keys.sort()
-        labels = (keys & 1).view(np.int64)
+        labels = keys.astype(np.int8) & 1
         keys >>= 1
-        shift, ends = _cut(keys, 0)
-        positives = _sums(labels, ends)
-        return cls(shift, keys[ends] >> shift, np.diff(ends, prepend=-1) - positives, positives)
+        return _binned(keys, 1 - labels, labels, 0)
 
     def __add__(self, other: "ScoreHistogram") -> "ScoreHistogram":
-        keys = np.concatenate([self.bins << self.shift, other.bins << other.shift])
+        keys = np.concatenate([self.keys, other.keys])
         order = np.argsort(keys, kind="stable")  # Finds the two sorted runs, and only merges them.
-        keys = keys[order]
-        shift, ends = _cut(keys, max(self.shift, other.shift))
-        negative = _sums(np.concatenate([self.negative, other.negative])[order], ends)
-        positive = _sums(np.concatenate([self.positive, other.positive])[order], ends)
-        return ScoreHistogram(shift, keys[ends] >> shift, negative, positive)
+        negative = np.concatenate([self.negative, other.negative])[order]
+        positive = np.concatenate([self.positive, other.positive])[order]
+        return _binned(keys[order], negative, positive, max(self.shift, other.shift))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel as gaps and counts in the narrowest integers that hold them."""
-        arrays = (np.diff(self.bins), self.negative, self.positive)
-        return _restored, (self.shift, self.bins[:1], *map(_narrowed, arrays))
+        bins = self.keys >> self.shift
+        within = self.keys - (bins << self.shift)
+        split = np.flatnonzero(within)
+        arrays = (np.diff(bins), split, within[split], self.negative, self.positive)
+        return _restored, (self.shift, bins[:1], *map(_narrowed, arrays))
 
     def auc(self) -> float | None:
         """The chance that a positive outranks a negative. Rows of one bin tie, and a tie counts half."""
@@ -75,26 +76,55 @@ class ScoreHistogram:
 
 def _keys(probability: np.ndarray) -> np.ndarray:
     """A float's bits grow like its logarithm. Mirrored at 0.5, they are as fine near 1 as near 0."""
-    keys = np.abs(np.minimum(probability, 1.0 - probability)).view(np.int64)  # abs clears the sign of -0.0.
+    nearer = 1.0 - probability
+    np.minimum(probability, nearer, out=nearer)
+    keys = np.abs(nearer, out=nearer).view(np.int64)  # abs clears the sign of -0.0.
     keys -= _HALF
     keys *= 1 - 2 * (probability > 0.5).view(np.int8)
     keys += _HALF
     return keys.view(np.uint64)
 
 
-def _cut(keys: np.ndarray, shift: int) -> tuple[int, np.ndarray]:
-    """For sorted keys: the least shift, from `shift` up, that leaves few enough bins, and each bin's last row."""
+def _binned(keys: np.ndarray, negative: np.ndarray, positive: np.ndarray, shift: int) -> ScoreHistogram:
+    """Gather sorted keys into bins, raising `shift` until there are few enough."""
     if not len(keys):
-        return shift, np.empty(0, np.intp)
+        return ScoreHistogram(shift, keys, negative.astype(np.int64), positive.astype(np.int64))
     changed = keys[1:] ^ keys[:-1]
     if np.count_nonzero(changed >= 1 << shift) >= MAX_BINS:
         shift = int(np.partition(changed, -MAX_BINS)[-MAX_BINS]).bit_length()
-    return shift, np.flatnonzero(np.append(changed >= 1 << shift, True))
+    ends = _ends(changed >= 1 << shift)
+    bins = ScoreHistogram(shift, keys[ends] >> shift << shift, _sums(negative, ends), _sums(positive, ends))
+    weight = bins.negative + bins.positive
+    crowded = weight > CROWDED_SHARE * weight.sum()
+    if not shift or not crowded.any():
+        return bins
+    distinct = _ends(changed > 0)
+    in_crowded = np.repeat(crowded, np.diff(ends, prepend=-1))[distinct]
+    return _split(keys[distinct], _sums(negative, distinct), _sums(positive, distinct), shift, in_crowded)
+
+
+def _split(
+    keys: np.ndarray, negative: np.ndarray, positive: np.ndarray, shift: int, crowded: np.ndarray
+) -> ScoreHistogram:
+    """Bin distinct keys, cutting also at quantiles where `crowded`. A heavy tie ends up on its own."""
+    weight = negative + positive
+    running = np.cumsum(weight)
+    quantile = np.floor((running - weight / 2) / running[-1] * QUANTILES)
+    ends = _ends((np.diff(keys >> shift) > 0) | (crowded[1:] & (np.diff(quantile) > 0)))
+    middles = np.searchsorted(running, running[ends] - _sums(weight, ends) / 2)
+    middles = middles.clip(np.append(0, ends[:-1] + 1), ends)  # Rounding must not lead into a neighbour.
+    kept = np.where(crowded[ends], keys[middles], keys[ends] >> shift << shift)
+    return ScoreHistogram(shift, kept, _sums(negative, ends), _sums(positive, ends))
+
+
+def _ends(differs_from_next: np.ndarray) -> np.ndarray:
+    """The last index of each run."""
+    return np.flatnonzero(np.append(differs_from_next, True))
 
 
 def _sums(values: np.ndarray, ends: np.ndarray) -> np.ndarray:
     if values.dtype.kind == "i":
-        return np.diff(np.cumsum(values)[ends], prepend=0)
+        return np.diff(np.cumsum(values, dtype=np.int64)[ends], prepend=0)
     # Differences of a running float sum would lose a small weight that follows large ones.
     return np.add.reduceat(values, np.append(0, ends + 1)[:-1])
 
@@ -103,6 +133,10 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
     return values if values.dtype.kind == "f" else values.astype(np.min_scalar_type(values.max(initial=0)))
 
 
-def _restored(shift: int, first: np.ndarray, gaps: np.ndarray, *sides: np.ndarray) -> ScoreHistogram:
+def _restored(
+    shift: int, first: np.ndarray, gaps: np.ndarray, split: np.ndarray, within: np.ndarray, *sides: np.ndarray
+) -> ScoreHistogram:
+    keys = np.cumsum(np.concatenate([first, gaps])) << shift
+    keys[split] += within
     negative, positive = (side if side.dtype.kind == "f" else side.astype(np.int64) for side in sides)
-    return ScoreHistogram(shift, np.cumsum(np.concatenate([first, gaps])), negative, positive)
+    return ScoreHistogram(shift, keys, negative, positive)

@@ -97,7 +97,7 @@ def _join(
     delimiter: int,
     text: np.ndarray,
 ) -> int:
-    """Fill `text` with lines and return its length. offsets: (columns, rows + 1); present: (columns, rows)."""
+    """Fill `text` and return the length used. offsets: (columns, rows + 1); present: (columns, rows)."""
     columns, rows = present.shape
     at = 0
     for row in range(rows):
