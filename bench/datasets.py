@@ -1,0 +1,99 @@
+"""The files that benchmarks read: generated logs, kept between runs, and the real samples."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from streamclf.synth import write_log
+
+# Defaults are never tuned on this world.
+_SEED = 2718
+_REAL = {
+    "Avazu": ("clicks/avazu", "click"),
+    "Amazon": ("tabular/amazon", "ACTION"),
+    "flights": ("tabular/flights", "late"),
+}
+REAL_NAMES = tuple(_REAL)
+
+
+class Unavailable(Exception):
+    """A suite's data is not on this machine."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """Row counts."""
+
+    large: int
+    medium: int
+    slow_peer: int
+    predict: int
+    test: int
+
+
+SIZES = {
+    "quick": Size(large=3_000_000, medium=1_000_000, slow_peer=100_000, predict=1_000_000, test=100_000),
+    "full": Size(large=30_000_000, medium=5_000_000, slow_peer=500_000, predict=5_000_000, test=500_000),
+}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A CSV file with a header and a 0/1 label."""
+
+    path: Path
+    label: str
+    rows: int
+    avazu_columns: bool
+    floor: float | None = None  # Known only for a generated log.
+
+    @property
+    def name(self) -> str:
+        return self.path.name.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    size: Size
+    data_dir: Path  # Kept between runs.
+    real_dir: Path
+    scratch: Path  # Models and predictions, removed after the run.
+
+    def log(self, rows: int) -> Dataset:
+        """Ten days of synthetic Avazu-shaped rows."""
+        return self._generated(rows, first_day=0, days=10)
+
+    def next_day(self, rows: int) -> Dataset:
+        """The day after `log`, in the same world."""
+        return self._generated(rows, first_day=10, days=1)
+
+    def real(self, name: str, part: str) -> Dataset:
+        stem, label = _REAL[name]
+        path = self.real_dir / f"{stem}_{part}.csv.gz"
+        if not path.exists():
+            raise Unavailable(f"{path} is absent")
+        return Dataset(path, label, len(read_column(path, label)), avazu_columns=name == "Avazu")
+
+    def _generated(self, rows: int, first_day: int, days: int) -> Dataset:
+        path = self.data_dir / f"avazu-seed{_SEED}-day{first_day}+{days}-{rows}.csv"
+        summary = path.with_suffix(".json")
+        if not (path.exists() and summary.exists()):
+            print(f"generating {path}", file=sys.stderr)
+            floor = write_log(path, "avazu", rows, _SEED, first_day=first_day, days=days).floor
+            summary.write_text(json.dumps({"floor": floor}))
+        return Dataset(
+            path, "click", rows, avazu_columns=True, floor=json.loads(summary.read_text())["floor"]
+        )
+
+
+def read_column(path: Path, name: str, header: bool = True) -> pa.ChunkedArray:
+    """One numeric column. A file without a header has only that column."""
+    return pyarrow.csv.read_csv(
+        path,
+        pyarrow.csv.ReadOptions(column_names=None if header else [name]),
+        convert_options=pyarrow.csv.ConvertOptions(include_columns=[name], column_types={name: pa.float64()}),
+    )[name]

@@ -1,0 +1,36 @@
+"""The default ensemble, given only the label, on three real data sets."""
+
+from bench import programs
+from bench.datasets import REAL_NAMES, Workspace
+from bench.jobs import Entry
+from bench.plan import Check, Plan, Results
+
+_OURS = "streamclf `ensemble`"
+_PYTHON_PEERS = {"scikit-learn forest": "sklearn_forests", "LightGBM": "lightgbm_boosted"}
+# The best of six settings on each test file, which favours the peer.
+_VW_RATES = {"Avazu": "0.2", "Amazon": "1", "flights": "0.2"}
+
+
+def plan(space: Workspace) -> Plan:
+    entries: dict[str, Entry] = {}
+    for name in REAL_NAMES:
+        train, test = space.real(name, "train"), space.real(name, "test")
+        models = {
+            _OURS: programs.streamclf(space, train, "--label", train.label),
+            **{peer: programs.python_peer(space, module, train) for peer, module in _PYTHON_PEERS.items()},
+            "Vowpal Wabbit": programs.vowpal_wabbit(space, train, ("-l", _VW_RATES[name])),
+        }
+        entries |= {f"{name}: {program}": model.training(test) for program, model in models.items()}
+    return Plan("Real rows, split 80/20 at random. Log loss is on the 20%.", entries, _checks)
+
+
+def _checks(results: Results) -> list[Check]:
+    checks = []
+    for name in REAL_NAMES:
+        losses = {peer: results[f"{name}: {peer}"].loss for peer in (*_PYTHON_PEERS, "Vowpal Wabbit")}
+        best = min(losses, key=losses.__getitem__)
+        ratio = results[f"{name}: {_OURS}"].loss / losses[best]
+        checks.append(
+            Check(f"{name}: log loss against the best peer, {best}", f"{ratio:.4f}x", "under 1", ratio < 1)
+        )
+    return checks
