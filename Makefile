@@ -1,0 +1,48 @@
+# Needs only Python 3.11 or later and make. Each target sets up $(VENV) if it has to.
+PYTHON ?= python3
+VENV ?= .venv
+BENCH_ARGS ?= --size quick
+
+BIN := $(VENV)/bin
+DEMO := data/demo
+
+.PHONY: demo test lint bench clean
+.DELETE_ON_ERROR:
+
+demo: $(VENV)/.installed
+	mkdir -p $(DEMO)
+	$(BIN)/streamclf synth --rows 2000000 -o $(DEMO)/ten_days.csv
+	$(BIN)/streamclf synth --rows 200000 --first-day 10 --days 1 -o $(DEMO)/next_day.csv
+	$(BIN)/streamclf train $(DEMO)/ten_days.csv --spec avazu -o $(DEMO)/clicks.model
+	$(BIN)/streamclf evaluate $(DEMO)/clicks.model $(DEMO)/next_day.csv
+	$(BIN)/streamclf predict $(DEMO)/clicks.model $(DEMO)/next_day.csv -o $(DEMO)/predictions.csv
+	head -n 4 $(DEMO)/predictions.csv
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n 2
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p streamclf -p bench
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m bench $(BENCH_ARGS)
+
+# numba keeps compiled kernels in __pycache__. The environment and the benchmarks' data stay: both are slow to make.
+clean:
+	find streamclf tests bench -name __pycache__ -prune -exec rm -rf {} +
+	rm -rf $(DEMO) build dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.installed-%: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@ $(VENV)/.installed
