@@ -6,13 +6,14 @@ so the first three are never used, and columns of plain text are never cast.
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _TEXT = frozenset({pa.string().id, pa.binary().id})
 _LARGE_TEXT = frozenset({pa.large_string().id, pa.large_binary().id})
@@ -26,6 +27,11 @@ def is_text(kind: pa.DataType) -> bool:
 
 def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def is_worth_a_dictionary(array: pa.Array) -> bool:
+    """In a long array, finding a number again is quicker than writing it out as text again."""
+    return len(array) > 1000 and is_number(array.type) and not pa.types.is_float16(array.type)
 
 
 def value_type(kind: pa.DataType) -> pa.DataType:

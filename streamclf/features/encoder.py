@@ -53,7 +53,8 @@ class Encoder:
         roles, rows = self.roles, batch.table.num_rows
         columns = dict(zip(batch.table.schema.names, batch.table.columns, strict=True))
         bad = np.zeros(rows, np.bool_)
-        bad[batch.malformed if len(batch.malformed) else slice(0)] = True
+        if len(batch.malformed):
+            bad[batch.malformed] = True
 
         def reject(unreadable: np.ndarray, problem: Callable[[int], str]) -> None:
             if skip_bad_rows:
@@ -117,7 +118,7 @@ class Encoder:
 
 @lru_cache(maxsize=1024)
 def _clock_tokens(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Tokens of the hour (0 to 23) and weekday (Monday is 0) by hour of the week, then of a missing time."""
+    """Tokens of the hour and weekday (Monday is 0) for each hour of the week, then for a missing time."""
     hours = text_array([*(str(hour % 24) for hour in range(_HOURS_A_WEEK)), ""])
     weekdays = text_array([*(str(hour // 24) for hour in range(_HOURS_A_WEEK)), ""])
     return hash_column(hours, f"{name}.hour"), hash_column(weekdays, f"{name}.weekday")
@@ -143,7 +144,7 @@ def _weights(batch: Batch, name: str, has_label: np.ndarray, reject: _Reject) ->
     if unreadable.any():
         reject(
             unreadable & has_label,
-            lambda row: f"the weight {shown(column, row)} in column {name!r} is not a finite number.",
+            lambda row: f"the weight {shown(column, row)} in {name!r} is not a finite number.",
         )
         weights[unreadable] = 0
     return weights
@@ -155,5 +156,6 @@ def _refuse_nested(batch: Batch, names: list[str]) -> None:
         kind = batch.table.column(name).type
         if pa.types.is_nested(value_type(kind)):
             raise StreamclfError(
-                f"{batch.place(0)}: column {name!r} holds {kind}, not single values. Leave it out with --drop."
+                f"{batch.place(0)}: column {name!r} holds {kind}, not single values. "
+                "Leave it out with --drop."
             ) from None

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numba import carray
 
-from streamclf.features.cells import Column, as_text, dictionary_codes, is_number, text_array
+from streamclf.features.cells import Column, as_text, dictionary_codes, is_worth_a_dictionary, text_array
 from streamclf.features.segments import (
     COLUMN,
     DATA,
@@ -20,6 +20,8 @@ from streamclf.features.segments import (
     ROWS,
     TILE_ROWS,
     Segments,
+    borrowed,
+    bounds,
     pointer,
     text_of,
 )
@@ -83,8 +85,8 @@ def _seeds(names: tuple[str, ...]) -> np.ndarray:
 
 
 def _hash_typed(name: str, decimal_comma: bool, array: pa.Array) -> np.ndarray:
-    if is_number(array.type) and len(array) > TILE_ROWS and not pa.types.is_float16(array.type):
-        array = array.dictionary_encode()  # Finding a number again is quicker than writing it out again.
+    if is_worth_a_dictionary(array):
+        array = array.dictionary_encode()
     if pa.types.is_dictionary(array.type):
         tokens = hash_column(array.dictionary, name, decimal_comma)
         return np.append(tokens, np.uint32(missing_token(name))).take(dictionary_codes(array))
@@ -95,6 +97,7 @@ def _hash_typed(name: str, decimal_comma: bool, array: pa.Array) -> np.ndarray:
 def _hash_segments(
     table: np.ndarray, seeds: np.ndarray, point: int, scratch: np.ndarray, tokens: np.ndarray
 ) -> None:
+    scratch = borrowed(scratch)
     for tile in range(0, len(tokens), TILE_ROWS):
         for line in range(len(table)):
             column, first = np.uint64(table[line, COLUMN]), table[line, FIRST_ROW]
@@ -105,17 +108,24 @@ def _hash_segments(
                     tokens[np.uint64(first + row), column] = finished[np.uint64(row)]
                 continue
             offsets, data = text_of(table, line)
-            seed = seeds[column]
-            for row in range(low, high):
-                start, end = np.int64(offsets[np.uint64(row)]), np.int64(offsets[np.uint64(row + 1)])
-                if end - start <= 8 and start + 8 <= len(data):
+            seed, row = seeds[column], low
+            while row < high:
+                # Short plain cells have a loop to themselves, so that its variables all stay in registers.
+                while row < high:
+                    start, end = bounds(offsets, row)
+                    if end - start > 8 or start + 8 > len(data):
+                        break
                     mask = MASKS[np.uint64(end - start)]
                     word = load_word(data, start) & mask
-                    if not _punctuation(word) & mask:
-                        tokens[np.uint64(first + row), column] = mixed(seed ^ respelt(word)) >> np.uint64(32)
-                        continue
-                state = _hash_cell(data, start, end, seed, point, scratch)
-                tokens[np.uint64(first + row), column] = state >> np.uint64(32)
+                    if _punctuation(word) & mask:
+                        break
+                    tokens[np.uint64(first + row), column] = mixed(seed ^ respelt(word)) >> np.uint64(32)
+                    row += 1
+                if row < high:
+                    start, end = bounds(offsets, row)
+                    state = _hash_cell(data, start, end, seed, point, scratch)
+                    tokens[np.uint64(first + row), column] = state >> np.uint64(32)
+                    row += 1
 
 
 @inlined
@@ -128,22 +138,31 @@ def _punctuation(word: np.uint64) -> np.uint64:
     return ((word - ZEROS) & ~word & HIGH_BITS) ^ leading_minus
 
 
-@kernel
+@inlined
 def _hash_cell(
     data: np.ndarray, start: int, end: int, seed: np.uint64, point: int, scratch: np.ndarray
 ) -> np.uint64:
     """The hash of any cell, in the high half of the result."""
     start, end = trimmed(data, start, end)
-    if start < end and data[start] <= ZERO + 9 and end - start <= MAX_NUMBER_LENGTH:
+    state, marks = _hash_bytes(data, start, end, seed)
+    if marks and data[start] <= ZERO + 9 and end - start <= MAX_NUMBER_LENGTH:
         length = _write_plainly(data, start, end, point, scratch)
         if length:
-            data, start, end = scratch, 0, length
-    if end - start <= 8:
-        return mixed(seed ^ respelt(word_at(data, start, end)))
-    state = seed
-    for position in range(start, end, 8):
-        state = mixed(state ^ word_at(data, position, end))
+            state, marks = _hash_bytes(scratch, 0, length, seed)
     return state
+
+
+@inlined
+def _hash_bytes(data: np.ndarray, start: int, end: int, state: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """The hash, and whether there is any of the punctuation that a number in need of rewriting has."""
+    marks, is_short = np.uint64(0), end - start <= 8
+    while True:
+        word = word_at(data, start, end)
+        marks |= (word - ZEROS) & ~word & HIGH_BITS & MASKS[np.uint64(min(end - start, 8))]
+        state = mixed(state ^ (respelt(word) if is_short else word))
+        start += 8
+        if start >= end:
+            return state, marks
 
 
 @inlined

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streamclf.features.cells import Column, as_text, is_number, raw_values, whole
-from streamclf.features.segments import TILE_ROWS, Segments, text_of
+from streamclf.features.cells import Column, as_text, is_worth_a_dictionary, raw_values, whole
+from streamclf.features.segments import Segments, bounds, text_of
 from streamclf.features.words import mixed, word_at
 from streamclf.jit import kernel
 
@@ -22,7 +22,7 @@ class Levels(NamedTuple):
 def find_levels(column: Column, limit: int) -> Levels | None:
     """The levels in order of appearance, or None if there are more than `limit`."""
     array = whole(column)
-    if is_number(array.type) and len(array) > TILE_ROWS and not pa.types.is_float16(array.type):
+    if is_worth_a_dictionary(array):
         encoded = array.dictionary_encode(null_encoding="encode")
         count = len(encoded.dictionary)
         if count > limit:
@@ -47,7 +47,7 @@ def _number_cells(table: np.ndarray, slots: np.ndarray, examples: np.ndarray, co
     offsets, data = text_of(table, 0)
     last_slot, count = np.uint64(len(slots) - 1), 0
     for row in range(len(codes)):
-        start, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
+        start, end = bounds(offsets, row)
         state = mixed(word_at(data, start, end))
         while start + 8 < end:
             start += 8

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,8 @@ from streamclf.features.segments import (
     ROWS,
     TILE_ROWS,
     Segments,
+    borrowed,
+    bounds,
     pointer,
     text_of,
 )
@@ -42,10 +45,11 @@ _LOWER_CASE_WORD = np.uint64(0x2020202020202020)
 _EXPONENT = ord("e")
 _MANTISSA_FULL = 10**17  # Further digits are beyond a float64, and one more still fits an int64.
 
-# By a cell's length: the shift that puts its last byte at the top of a word, and what a blank is.
-_SHIFTS = np.array([0, 56, 48, 40, 32, 24, 16, 8, 0], np.uint64)
-_KEPT = np.array([0] + [2**64 - 1] * 8, np.uint64)
-_FACTORS = np.array([np.nan] + [1.0] * 8)
+# Blanks and signs come at random, so tables stand in for branches. By a cell's length, plus 9 if a minus is
+# at its start: the bytes that must be digits, the shift that puts the last at the top, and the sign or NaN.
+_KEPT = np.array([0] + [2**64 - 1] * 8 + [0, 0xFF] + [2**64 - 0x100] * 7, np.uint64)
+_SHIFTS = np.array([0, 56, 48, 40, 32, 24, 16, 8, 0] * 2, np.uint64)
+_FACTORS = np.array([np.nan] + [1.0] * 8 + [np.nan] + [-1.0] * 8)
 
 _NO_SINGLES = np.empty((0, 0), np.float32)
 _NO_DOUBLES = np.empty((0, 0), np.float64)
@@ -96,6 +100,7 @@ def _parse_segments(
     table: np.ndarray, strict: int, point: int, singles: np.ndarray, doubles: np.ndarray, has_text: np.ndarray
 ) -> None:
     """Fill whichever of `singles` and `doubles` has rows, so that one compiled kernel serves both."""
+    singles, doubles = borrowed(singles), borrowed(doubles)
     for tile in range(0, len(has_text), TILE_ROWS):
         for line in range(len(table)):
             column, first = table[line, COLUMN], table[line, FIRST_ROW]
@@ -107,14 +112,13 @@ def _parse_segments(
                 continue
             offsets, data = text_of(table, line)
             for row in range(low, high):
-                start, end = np.int64(offsets[np.uint64(row)]), np.int64(offsets[np.uint64(row + 1)])
+                start, end = bounds(offsets, row)
                 if end - start <= 8 and start + 8 <= len(data):
-                    length = np.uint64(end - start)
-                    digits = ((load_word(data, start) ^ ZEROS) & _KEPT[length]) << _SHIFTS[length]
+                    word = load_word(data, start)
+                    shape = np.uint64(end - start + 9 * (word & np.uint64(0xFF) == MINUS))
+                    digits = ((word ^ ZEROS) & _KEPT[shape]) << _SHIFTS[shape]
                     if _all_digits(digits):
-                        _store(
-                            singles, doubles, first + row, column, _eight_digits(digits) * _FACTORS[length]
-                        )
+                        _store(singles, doubles, first + row, column, _eight_digits(digits) * _FACTORS[shape])
                         continue
                 value, is_text = _parse_cell(data, start, end, point)
                 _store(singles, doubles, first + row, column, value)
@@ -137,14 +141,14 @@ def _all_digits(digits: np.uint64) -> bool:
 
 
 @inlined
-def _eight_digits(digits: np.uint64) -> np.int64:
-    """The number whose decimal digits are these bytes, first digit lowest: by pairs, fours, then all eight."""
+def _eight_digits(digits: np.uint64) -> Any:
+    """The number whose decimal digits are these bytes, first digit lowest: by twos, fours and eight."""
     digits = (digits * np.uint64(10 * 2**8 + 1) >> np.uint64(8)) & np.uint64(0x00FF00FF00FF00FF)
     digits = (digits * np.uint64(100 * 2**16 + 1) >> np.uint64(16)) & np.uint64(0x0000FFFF0000FFFF)
     return np.int64(digits * np.uint64(10_000 * 2**32 + 1) >> np.uint64(32))
 
 
-@kernel
+@inlined
 def _parse_cell(data: np.ndarray, start: int, end: int, point: int) -> tuple[float, bool]:
     """The value of any cell, and whether it is text."""
     start, end = trimmed(data, start, end)

@@ -18,10 +18,10 @@ from streamclf.jit import inlined
 
 # The fields of a line. OFFSETS is 0 where DATA holds finished values, one per row, in place of text.
 COLUMN, FIRST_ROW, ROWS, OFFSETS, DATA, DATA_BYTES = range(6)
-TILE_ROWS = 1024
+TILE_ROWS = 256
 
 # Every tile looks at every line, so a column in more chunks than this is joined first.
-_MAX_CHUNKS = 64
+_MAX_CHUNKS = 32
 
 
 class Segments:
@@ -76,3 +76,15 @@ def text_of(table: np.ndarray, line: int) -> tuple[np.ndarray, np.ndarray]:
     """The offsets (rows + 1,) and the bytes of one line."""
     offsets = carray(pointer(table[line, OFFSETS]), table[line, ROWS] + 1, np.uint32)
     return offsets, carray(pointer(table[line, DATA]), table[line, DATA_BYTES], np.uint8)
+
+
+@inlined
+def bounds(offsets: np.ndarray, row: int) -> tuple[Any, Any]:
+    """Where a cell starts and ends. Indexing by unsigned numbers spares the test for a negative index."""
+    return np.int64(offsets[np.uint64(row)]), np.int64(offsets[np.uint64(row + 1)])
+
+
+@inlined
+def borrowed(array: np.ndarray) -> np.ndarray:
+    """A view that owns nothing, so that numba counts no references when it is passed on for every cell."""
+    return carray(pointer(np.int64(array.ctypes.data)), array.shape, array.dtype)

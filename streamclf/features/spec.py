@@ -56,7 +56,7 @@ class Spec:
         return single + [(name, role) for role in MANY_COLUMNS for name in getattr(self, role)]
 
     def overridden_by(self, other: "Spec") -> "Spec":
-        """These settings with those of `other` on top. Lists add up; a new role displaces a column's old one."""
+        """These settings with `other` on top. Lists add up, and a column's new role displaces its old one."""
         moved = {folded(name) for name, _ in other.declared()}
         merged: dict[str, Any] = {"names": other.names or self.names}
         for role in ONE_COLUMN:

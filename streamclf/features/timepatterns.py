@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.features.rows import NO_TIME
-from streamclf.features.segments import Segments, text_of
+from streamclf.features.segments import Segments, borrowed, bounds, text_of
 from streamclf.features.words import (
     COMMA,
     LOWER_CASE,
@@ -73,7 +73,7 @@ _DAYS_TO_1970 = 719_162
 
 @lru_cache(maxsize=256)
 def pattern_steps(pattern: str) -> np.ndarray:
-    """int64 (steps, 3). A date may be followed by a time of day, and that by a fraction, AM or PM and a zone."""
+    """int64 (steps, 3). A time of day may follow a date; a fraction, AM or PM and a zone may follow that."""
     bare = re.sub(r"([.,]%f)? ?(%z|%Z)?$", "", pattern.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S"))
     parts = re.findall(r"[.,]%f|%.?|[^%]", bare)
     steps: list[_Step] = []
@@ -96,7 +96,8 @@ def pattern_steps(pattern: str) -> np.ndarray:
     kinds = {step[0] for step in steps}
     if not kinds & {_YEAR, _SHORT_YEAR}:
         raise StreamclfError(
-            f"--time-format {pattern!r} has no year. Give iso, epoch, YYMMDDHH or a pattern such as '%d/%m/%Y'."
+            f"--time-format {pattern!r} has no year. "
+            "Give iso, epoch, YYMMDDHH or a pattern such as '%d/%m/%Y'."
         )
     clock = [(_FRACTION, 0, 0), *_ANY_CLOCK] if _HOUR not in kinds else []
     return np.array(steps + clock + _ENDING, np.int64)
@@ -121,8 +122,10 @@ def _read_cells(
     clocks: np.ndarray,
 ) -> None:
     offsets, data = text_of(table, 0)
+    steps, fields = borrowed(steps), borrowed(fields)
     for index in range(len(rows)):
-        start, end = trimmed(data, np.int64(offsets[rows[index]]), np.int64(offsets[rows[index] + 1]))
+        start, end = bounds(offsets, rows[index])
+        start, end = trimmed(data, start, end)
         clock, zone = NO_TIME, 0
         if end - start > 8 or respelt(word_at(data, start, end)):
             clock = _clock_seconds(fields) if _read_fields(data, start, end, steps, fields) else UNREADABLE

@@ -88,7 +88,8 @@ def parse_instant(text: str) -> int:
         if seconds > UNREADABLE and not text.isalpha():
             return seconds
     raise StreamclfError(
-        f"{text!r} is not a time. Write it as 2014-10-21, 2014-10-21T09:30, 14102109 (YYMMDDHH) or epoch seconds."
+        f"{text!r} is not a time. "
+        "Write it as 2014-10-21, 2014-10-21T09:30, 14102109 (YYMMDDHH) or epoch seconds."
     )
 
 

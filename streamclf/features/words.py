@@ -1,4 +1,4 @@
-"""Cells as 64-bit words: loading them safely, mixing them, and the few that are other spellings of a value."""
+"""Cells as 64-bit words: loading them safely, mixing them, and the few that respell another value."""
 
 import numpy as np
 
