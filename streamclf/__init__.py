@@ -1,3 +1,38 @@
-"""Out-of-core classification of click logs and other large tables."""
+"""Out-of-core classification of click logs and other large tables.
+
+Names are imported on first use, so that `streamclf --help` and each command load only what they run.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from streamclf.errors import StreamclfError as StreamclfError
+    from streamclf.features.spec import Spec as Spec
+    from streamclf.features.spec import load_spec as load_spec
+    from streamclf.training.job import Observer as Observer
+    from streamclf.training.job import Reading as Reading
+    from streamclf.training.job import Running as Running
+    from streamclf.training.model import Model as Model
+    from streamclf.training.scoring import evaluate as evaluate
+    from streamclf.training.scoring import predict as predict
+    from streamclf.training.train import train as train
+
+_EXPORTS = {
+    "errors": ["StreamclfError"],
+    "features.spec": ["Spec", "load_spec"],
+    "training.job": ["Observer", "Reading", "Running"],
+    "training.model": ["Model"],
+    "training.scoring": ["evaluate", "predict"],
+    "training.train": ["train"],
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'streamclf' has no attribute {name!r}")
+    return getattr(import_module(f"streamclf.{_MODULES[name]}"), name)

@@ -52,6 +52,17 @@ def take(
     return array
 
 
+def nest(groups: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Name each array `group/name`."""
+    return {f"{prefix}/{name}": array for prefix, arrays in groups.items() for name, array in arrays.items()}
+
+
+def group(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    """The arrays that `nest` put under `prefix`, by their own names."""
+    start = f"{prefix}/"
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
+
+
 def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     """Save `header` and `arrays` atomically. The order of the header's keys is kept."""
     ordered = {name: np.asarray(arrays[name]) for name in sorted(arrays)}

@@ -1,0 +1,1 @@
+"""The drivers that take a source through the learners, on Dask."""

@@ -1,0 +1,84 @@
+"""Numbers as learners want them: a fine bin for trees, a coarse level for tokens and a standard score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamclf import modelfile
+from streamclf.jit import kernel
+
+BINS = 256  # Bin 0 is for a missing value.
+LEVELS = 24
+SCORE_LIMIT = 5.0
+
+
+@dataclass(frozen=True)
+class Bins:
+    edges: np.ndarray  # float32 (columns, BINS); bin b holds values from edges[b] up to edges[b + 1]
+    levels: np.ndarray  # uint8 (columns, BINS); the level of each bin
+    scales: np.ndarray  # float32 (columns, 2); centre, and one over the spread
+
+    @staticmethod
+    def fit(numbers: np.ndarray) -> "Bins":
+        """Cut each column of a sample at its quantiles."""
+        columns = numbers.shape[1]
+        edges = np.full((columns, BINS), np.nan, np.float32)  # No value reaches an edge that is NaN.
+        edges[:, :2] = -np.inf
+        levels = np.zeros((columns, BINS), np.uint8)
+        scales = np.zeros((columns, 2), np.float32)
+        for column, values in enumerate(numbers.T):
+            values = np.sort(values[np.isfinite(values)])
+            if len(values) == 0:
+                continue
+            cuts = _cuts(values, BINS - 1)
+            edges[column, 2 : 2 + len(cuts)] = cuts
+            levels[column, 1:] = 1 + np.searchsorted(_cuts(values, LEVELS), edges[column, 1:], side="right")
+            tail = len(values) // 200
+            bulk = values[tail : len(values) - tail].astype(np.float64)
+            spread = bulk.std() or values.std(dtype=np.float64)
+            scales[column] = bulk.mean(), 1 / spread if spread > 1e-30 else 0
+        return Bins(edges, levels, scales)
+
+    def transform(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the bins (uint8) and the clipped standard scores (float32, 0 where missing)."""
+        bins = np.empty(numbers.shape, np.uint8)
+        scores = np.empty(numbers.shape, np.float32)
+        if numbers.size:
+            _transform(numbers, self.edges, self.scales, bins, scores)
+        return bins, scores
+
+    @staticmethod
+    def restore(arrays: dict[str, np.ndarray], columns: int) -> "Bins":
+        return Bins(
+            modelfile.take(arrays, "edges", np.float32, (columns, BINS)),
+            modelfile.take(arrays, "levels", np.uint8, (columns, BINS)),
+            modelfile.take(arrays, "scales", np.float32, (columns, 2)),
+        )
+
+
+def _cuts(values: np.ndarray, groups: int) -> np.ndarray:
+    """Where sorted `values` are cut into at most `groups` groups: midway between neighbours that differ."""
+    starts = 1 + np.flatnonzero(values[1:] != values[:-1])
+    if len(starts) >= groups:
+        # Half of the cuts' spacing follows rows and half distinct values, so one common value cannot use them up.
+        position = starts / len(values) + np.arange(1, len(starts) + 1) / len(starts)
+        chosen = np.searchsorted(position, np.arange(1, groups) * position[-1] / groups)
+        starts = starts[chosen[np.diff(chosen, prepend=-1) > 0]]
+    below, above = values[starts - 1], values[starts]
+    return np.maximum(below / 2 + above / 2, np.nextafter(below, above))
+
+
+@kernel
+def _transform(
+    numbers: np.ndarray, edges: np.ndarray, scales: np.ndarray, bins: np.ndarray, scores: np.ndarray
+) -> None:
+    limit = np.float32(SCORE_LIMIT)
+    for row in range(numbers.shape[0]):
+        for column in range(numbers.shape[1]):
+            value = numbers[row, column]
+            found = np.uint64(0)
+            for step in (128, 64, 32, 16, 8, 4, 2, 1):
+                found += np.uint64(step * (value >= edges[column, found + np.uint64(step)]))
+            bins[row, column] = found
+            score = (value - scales[column, 0]) * scales[column, 1]
+            scores[row, column] = min(max(score, -limit), limit) if score == score else 0

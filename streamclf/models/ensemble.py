@@ -1,0 +1,107 @@
+"""The streaming models. Each is an ensemble of some online learners and a bag of forests, or one of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamclf import modelfile
+from streamclf.features.block import Block, FeatureMap
+from streamclf.models.blend import fit_blend
+from streamclf.models.forest.chunk import Chunk, input_count
+from streamclf.models.forest.fitting import ForestParameters
+from streamclf.models.forest.trees import Trees
+from streamclf.models.linear import Linear, LinearParameters
+from streamclf.models.logits import logit_of
+from streamclf.models.online import OnlineLearner, StreamParameters
+from streamclf.models.statistics import Statistics
+
+ONLINE_LEARNERS: dict[str, Any] = {"linear": Linear, "statistics": Statistics}
+LEAF_MARGIN = 1e-4  # How near to 0 or 1 a forest's own probability may come.
+
+
+@dataclass(frozen=True)
+class EnsembleParameters(ForestParameters, LinearParameters):
+    def member_names(self) -> tuple[str, ...]:
+        return ("linear", "forest")
+
+
+def learner_names(parameters: StreamParameters) -> list[str]:
+    """The online learners that the members need: forests are fed by the running statistics."""
+    return ["statistics" if name == "forest" else name for name in parameters.member_names()]
+
+
+@dataclass
+class Ensemble:
+    learners: dict[str, OnlineLearner]
+    bag: Trees | None = None  # Every chunk's trees; the forest member is their mean.
+    blend: np.ndarray | None = None  # The intercept, then a weight per member. None for one online member.
+
+    def member_logits(self, block: Block) -> dict[str, np.ndarray]:
+        known = {name: learner.predict(block) for name, learner in self.learners.items()}
+        logits = {name: output for name, output in known.items() if name != "statistics"}
+        if self.bag is not None:
+            chunk = Chunk.of(block, known)
+            mean = self.bag.predict(chunk.bins) / len(self.bag)
+            logits["forest"] = chunk.base + mean if logits else logit_of(mean, LEAF_MARGIN)
+        return logits
+
+    @property
+    def needs_blend(self) -> bool:
+        return self.bag is not None or len(self.learners) > 1
+
+    def fit_blend(self, block: Block) -> None:
+        if self.needs_blend:
+            self.blend = fit_blend(
+                np.column_stack(list(self.member_logits(block).values())), block.y, block.weight
+            )
+
+    def blended(self, logits: dict[str, np.ndarray]) -> np.ndarray:
+        members = [logit.astype(np.float64) for logit in logits.values()]
+        if self.blend is None:
+            return members[0]
+        return self.blend[0] + sum(
+            weight * logit for weight, logit in zip(self.blend[1:], members, strict=True)
+        )
+
+    def predict(self, block: Block) -> np.ndarray:
+        """The logit of the positive class."""
+        return self.blended(self.member_logits(block))
+
+    def describe(self) -> dict[str, Any]:
+        """What training chose, as plain data."""
+        facts: dict[str, Any] = {}
+        if isinstance(linear := self.learners.get("linear"), Linear):
+            facts["rate"] = round(linear.rate, 6)
+        if self.bag is not None:
+            facts["trees"] = len(self.bag)
+        if self.blend is not None:
+            members = [name for name in self.learners if name != "statistics"] + ["forest"] * (
+                self.bag is not None
+            )
+            facts["blend"] = dict(zip(["intercept", *members], self.blend.tolist(), strict=True))
+        return facts
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        groups = {name: learner.arrays() for name, learner in self.learners.items()}
+        if self.bag is not None:
+            groups["bag"] = vars(self.bag)
+        if self.blend is not None:
+            groups["blend"] = {"weights": self.blend}
+        return modelfile.nest(groups)
+
+    @staticmethod
+    def restore(
+        arrays: dict[str, np.ndarray], parameters: StreamParameters, features: FeatureMap
+    ) -> "Ensemble":
+        names = learner_names(parameters)
+        ensemble = Ensemble(
+            {name: ONLINE_LEARNERS[name].restore(modelfile.group(arrays, name), features) for name in names}
+        )
+        if "statistics" in names:
+            ensemble.bag = Trees.restore(
+                modelfile.group(arrays, "bag"), input_count(features, len(names) - 1)
+            )
+        if ensemble.needs_blend:
+            ensemble.blend = modelfile.take(arrays, "blend/weights", np.float64, (1 + len(names),))
+        return ensemble

@@ -1,0 +1,84 @@
+"""Trees as flat arrays, and prediction with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamclf import modelfile
+from streamclf.jit import kernel
+
+MAX_DEPTH = 32
+MAX_COLUMNS = 1 << 24
+LEAF = 255  # No bin exceeds this threshold, so a leaf, which is its own left child, keeps the rows that reach it.
+ROWS_TOGETHER = 64  # Rows that walk a tree in step, so that their loads overlap.
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Trees whose leaf values are summed. A row goes to the right child when its bin exceeds the threshold."""
+
+    nodes: np.ndarray  # uint64; left child within the tree << 32 | column << 8 | threshold
+    values: np.ndarray  # float32, one per node
+    sizes: np.ndarray  # int64 (trees, 2); nodes, depth
+    gains: np.ndarray  # float64 (columns,); how much the splits on each column lowered the training loss
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def predict(self, bins: np.ndarray) -> np.ndarray:
+        total = np.zeros(len(bins), np.float32)
+        _walk(self.nodes, self.values, self.sizes, bins, total)
+        return total
+
+    def scaled(self, factor: float) -> "Trees":
+        return Trees(self.nodes, self.values * np.float32(factor), self.sizes, self.gains)
+
+    @staticmethod
+    def join(parts: Sequence["Trees"]) -> "Trees":
+        return Trees(
+            np.concatenate([part.nodes for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.sizes for part in parts]),
+            np.sum([part.gains for part in parts], axis=0),
+        )
+
+    @staticmethod
+    def restore(arrays: dict[str, np.ndarray], columns: int) -> "Trees":
+        nodes = modelfile.take(arrays, "nodes", np.uint64, (None,))
+        sizes = modelfile.take(arrays, "sizes", np.int64, (None, 2))
+        counts, depths = sizes.T
+        fits = np.all((counts >= 1) & (counts <= len(nodes)) & (depths <= MAX_DEPTH)) and counts.sum() == len(
+            nodes
+        )
+        if not fits or not len(nodes):
+            raise modelfile.damaged("the trees' sizes do not add up")
+        last_child = (nodes >> 32).astype(np.int64) + ((nodes & 255) != LEAF)
+        if np.any(last_child >= np.repeat(counts, counts)) or np.any((nodes >> 8) % MAX_COLUMNS >= columns):
+            raise modelfile.damaged("a tree points outside itself")
+        values = modelfile.take(arrays, "values", np.float32, (len(nodes),))
+        return Trees(nodes, values, sizes, modelfile.take(arrays, "gains", np.float64, (columns,)))
+
+
+@kernel
+def _walk(
+    nodes: np.ndarray, values: np.ndarray, sizes: np.ndarray, bins: np.ndarray, total: np.ndarray
+) -> None:
+    at = np.empty(ROWS_TOGETHER, np.uint64)
+    stride = 16 * ROWS_TOGETHER  # These rows and one tree stay in the cache together.
+    for first in range(0, len(bins), stride):
+        root = 0
+        for tree in range(len(sizes)):
+            own, leaves = nodes[root:], values[root:]
+            root += sizes[tree, 0]
+            for start in range(first, min(first + stride, len(bins)), ROWS_TOGETHER):
+                rows, sums = bins[start : start + ROWS_TOGETHER], total[start : start + ROWS_TOGETHER]
+                for k in range(len(rows)):
+                    at[k] = 0
+                for _ in range(sizes[tree, 1]):
+                    for k in range(len(rows)):
+                        node = own[at[k]]
+                        right = rows[k, np.uint32(node) >> np.uint32(8)] > np.uint8(node)
+                        at[k] = (node >> np.uint64(32)) + np.uint64(right)
+                for k in range(len(rows)):
+                    sums[k] += leaves[at[k]]

@@ -1,0 +1,24 @@
+"""The models that `--model` can name, each by its parameters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from streamclf.errors import StreamclfError, suggestion
+from streamclf.models.ensemble import EnsembleParameters
+from streamclf.models.forest.fitting import ForestParameters
+from streamclf.models.linear import LinearParameters
+from streamclf.models.online import StreamParameters
+
+KINDS: dict[str, type[StreamParameters]] = {
+    "ensemble": EnsembleParameters,
+    "linear": LinearParameters,
+    "forest": ForestParameters,
+}
+
+
+def parameters_for(kind: str, values: Mapping[str, Any]) -> StreamParameters:
+    if kind not in KINDS:
+        raise StreamclfError(
+            f"There is no model {kind!r}.{suggestion(kind, KINDS)} Choose from {', '.join(KINDS)}."
+        )
+    return KINDS[kind].of(values)

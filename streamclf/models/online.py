@@ -1,0 +1,59 @@
+"""What the online driver asks of a learner."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from streamclf import modelfile
+from streamclf.features.block import Block
+from streamclf.jit import inlined, prefetch
+from streamclf.models.parameters import Parameters, parameter
+
+MAX_BITS = 28
+ROWS_AHEAD = 4  # How many rows early a kernel asks for a row's table slots.
+
+
+@dataclass(frozen=True)
+class StreamParameters(Parameters):
+    """What every model that learns as the rows stream by can be told."""
+
+    bits: int = parameter(22, "a hash table has 2^bits slots", 4, MAX_BITS)
+    holdout: float = parameter(0.1, "share of rows held out, up to 400,000 rows", 0, 0.5)
+    passes: int = parameter(1, "passes over the data; statistics and forests use the first", 1, 1000)
+
+    def member_names(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+
+class OnlineLearner(Protocol):
+    def learn(self, block: Block) -> np.ndarray:
+        """Update the state row by row. Return what `predict` gave for each row just before it was learned."""
+
+    def predict(self, block: Block) -> np.ndarray: ...
+
+    def arrays(self) -> dict[str, np.ndarray]: ...
+
+
+def positive_share(sample: Block) -> float:
+    """The share of positives, kept off 0 and 1."""
+    return float((np.sum(sample.y * sample.weight, dtype=np.float64) + 0.5) / (sample.weight.sum() + 1))
+
+
+def slot_shift(table: np.ndarray) -> np.uint32:
+    """A token's slot in a table of 2^bits rows is its top bits: `token >> slot_shift(table)`."""
+    return np.uint32(33 - len(table).bit_length())
+
+
+def restore_table(arrays: dict[str, np.ndarray], width: int) -> np.ndarray:
+    table = modelfile.take(arrays, "table", np.float32, (None, width))
+    if len(table).bit_count() != 1 or not 2 <= len(table) <= 1 << MAX_BITS:
+        raise modelfile.damaged("a hash table's size is not a power of two")
+    return table
+
+
+@inlined
+def prefetch_slots(table: np.ndarray, tokens: np.ndarray, row: int, shift: np.uint32) -> None:
+    ahead = min(row + ROWS_AHEAD, len(tokens) - 1)
+    for field in range(tokens.shape[1]):
+        prefetch(table, (tokens[ahead, field] >> shift) * table.shape[1])

@@ -1,0 +1,103 @@
+"""Running click rate and count of every token, in a fixed table, as bins for the forests.
+
+A row's bins are read before the row is counted, so they never hold its own label. Counts are given as shares of
+all rows, which mean the same early and late in a log.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamclf import modelfile
+from streamclf.features.block import Block, FeatureMap
+from streamclf.jit import float_bits, kernel
+from streamclf.models.online import (
+    StreamParameters,
+    positive_share,
+    prefetch_slots,
+    restore_table,
+    slot_shift,
+)
+
+PRIOR_EVENTS = 0.5  # A rate is shrunk towards the overall one by this many rows of the rarer class.
+MAX_TOTAL = 2.0**23  # Counts fade past this, well before float32 stops counting at 2^24.
+FADE = 0.75
+
+
+@dataclass
+class Statistics:
+    table: np.ndarray  # float32 (2^bits, 2); weight of negatives and of positives
+    prior: np.ndarray  # float32 (2,); added to each pair
+    total: np.ndarray  # float64 (1,); weight of all rows
+
+    @staticmethod
+    def start(parameters: StreamParameters, sample: Block) -> "Statistics":
+        share = positive_share(sample)
+        prior = np.array([1 - share, share]) * PRIOR_EVENTS / min(share, 1 - share)
+        return Statistics(
+            np.zeros((1 << parameters.bits, 2), np.float32), prior.astype(np.float32), np.zeros(1)
+        )
+
+    def learn(self, block: Block) -> np.ndarray:
+        if self.total[0] > MAX_TOTAL:
+            self.table *= np.float32(FADE)
+            self.total *= FADE
+        return self._run(block, block.y)
+
+    def predict(self, block: Block) -> np.ndarray:
+        """uint8 (rows, 2 * fields): the bin of each field's rate, then of each field's share of rows."""
+        return self._run(block, block.y[:0])
+
+    def _run(self, block: Block, y: np.ndarray) -> np.ndarray:
+        bins = np.empty((len(block), 2 * block.tokens.shape[1]), np.uint8)
+        _count(
+            self.table, slot_shift(self.table), self.prior, self.total, block.tokens, y, block.weight, bins
+        )
+        return bins
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return dict(vars(self))
+
+    @staticmethod
+    def restore(arrays: dict[str, np.ndarray], features: FeatureMap) -> "Statistics":
+        return Statistics(
+            restore_table(arrays, 2),
+            modelfile.take(arrays, "prior", np.float32, (2,)),
+            modelfile.take(arrays, "total", np.float64, (1,)),
+        )
+
+
+@kernel
+def _count(
+    table: np.ndarray,
+    shift: np.uint32,
+    prior: np.ndarray,
+    total: np.ndarray,
+    tokens: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    bins: np.ndarray,
+) -> None:
+    """Bin each row's statistics, then count it unless `y` is empty. A float's bits stand in for its log."""
+    fields = tokens.shape[1]
+    prior_no, prior_yes = prior[0], prior[1]
+    prior_odds = float_bits(prior_yes) - float_bits(prior_no)
+    no = np.empty(fields, np.float32)
+    yes = np.empty(fields, np.float32)
+    for row in range(len(tokens)):
+        prefetch_slots(table, tokens, row, shift)
+        for k in range(fields):
+            slot = tokens[row, k] >> shift
+            no[k], yes[k] = table[slot, 0], table[slot, 1]
+        everything = float_bits(total[0] + 1)
+        rates, shares = bins[row, :fields], bins[row, fields:]
+        for k in range(fields):
+            odds = np.int32(float_bits(yes[k] + prior_yes) - float_bits(no[k] + prior_no) - prior_odds)
+            rates[k] = min(max(128 + (odds >> 20), 0), 255)  # 8 bins per doubling
+            share = np.int32(float_bits(no[k] + yes[k]) - everything)
+            shares[k] = min(max(100 + (share >> 21), 0), 100)  # 4 bins per doubling
+        if len(y):
+            side, amount = np.uint32(y[row] > 0), weight[row]
+            for k in range(fields):
+                table[tokens[row, k] >> shift, side] += amount
+            total[0] += amount

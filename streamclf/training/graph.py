@@ -1,0 +1,33 @@
+"""A Dask task graph, built one call at a time."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+from uuid import uuid4
+
+from dask.task_spec import List, Task, TaskRef
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.tasks: dict[Any, Task] = {}
+        self._run = uuid4().hex
+
+    def call(self, function: Callable[..., Any], *arguments: Any, after: Iterable[Any] = ()) -> TaskRef:
+        """Add a task. An argument may be another task's result, or a list of results.
+
+        The task also waits for the results in `after`. Dask starts whatever is ready, so this is what keeps
+        reading from running ahead of a slow sequential step and filling the memory.
+        """
+        key = (f"{function.__name__.lstrip('_')}-{self._run}", len(self.tasks))
+        resolved = [List(*value) if type(value) is list else value for value in (list(after), *arguments)]
+        self.tasks[key] = Task(key, _call, function, *resolved)
+        return TaskRef(key)
+
+
+def _call(function: Callable[..., Any], waited_for: list[Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def back(tasks: list[TaskRef], distance: int) -> list[TaskRef]:
+    """The task `distance` from the end, if there is one, as a list for `after`."""
+    return [tasks[-distance]] if len(tasks) >= distance else []

@@ -1,0 +1,51 @@
+"""Open a job's input, and offer its selected rows in order or by slice."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamclf.features.roles import Roles
+from streamclf.features.spec import Spec
+from streamclf.reading import Part, ReadOptions, SliceIndex, Source, open_source
+from streamclf.training.job import Reading, Running
+from streamclf.training.scheduler import Threads
+from streamclf.training.selection import select
+
+Path = str | os.PathLike[str]
+Data = Path | Sequence[Path] | Source
+
+
+def paths_of(data: Data) -> list[str]:
+    if isinstance(data, str | os.PathLike):
+        return [os.fspath(data)]
+    return [os.fspath(path) for path in data] if isinstance(data, Sequence) else []
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Source
+    reading: Reading
+    running: Running
+    scheduler: Threads
+
+    @staticmethod
+    def open(data: Data, spec: Spec, reading: Reading, running: Running) -> "Input":
+        """`spec` gives the names for a file with no header."""
+        if isinstance(data, str | os.PathLike | Sequence):
+            options = ReadOptions(
+                names=spec.names,
+                optional_name=spec.label,
+                encoding=reading.encoding,
+                separator=reading.separator,
+                skip_bad_rows=reading.skip_bad_rows,
+                temp_dir=running.temp_dir,
+            )
+            data = open_source(paths_of(data), options)
+        return Input(data, reading, running, Threads(running.threads))
+
+    def parts(self, roles: Roles) -> Sequence[Part]:
+        parts = self.source.parts(self.scheduler.map)
+        return select(parts, self.reading, roles, self.source.columns[0], self.running.seed, self.scheduler)
+
+    def slice_index(self) -> SliceIndex | None:
+        return None if self.reading.selects else self.source.slice_index(self.scheduler.map)

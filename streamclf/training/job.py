@@ -1,0 +1,61 @@
+"""What every command is told: which rows to read, how to run, and whom to keep informed."""
+
+from dataclasses import dataclass
+
+from streamclf.errors import StreamclfError
+from streamclf.features.roles import Roles
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the input is read, and which of its rows are used."""
+
+    encoding: str = "utf-8"
+    separator: str | None = None
+    skip_bad_rows: bool = False
+    sample: int | None = None  # This many rows, drawn from all over the input.
+    since: str | None = None  # Rows at or after this time.
+    until: str | None = None  # Rows before this time.
+
+    def __post_init__(self) -> None:
+        if self.sample is not None and self.sample < 1:
+            raise StreamclfError(f"--sample is {self.sample}; it must be at least 1.")
+
+    @property
+    def selects(self) -> bool:
+        return (self.sample, self.since, self.until) != (None, None, None)
+
+    @property
+    def why_none(self) -> str:
+        """Words for the end of a message that there are no rows."""
+        return " in the span that --since and --until give" if self.since or self.until else ""
+
+
+@dataclass(frozen=True)
+class Running:
+    seed: int = 0
+    threads: int | None = None  # By default, one per core.
+    chunk_rows: int | None = None  # Rows per forest. By default a million, or fewer for a wide table.
+    temp_dir: str | None = None
+
+    def __post_init__(self) -> None:
+        for option, value, least in [
+            ("--seed", self.seed, 0),
+            ("--threads", self.threads, 1),
+            ("--chunk-rows", self.chunk_rows, 1),
+        ]:
+            if value is not None and value < least:
+                raise StreamclfError(f"{option} is {value}; it must be at least {least}.")
+
+
+class Observer:
+    """Hears how a job is going. The library never prints; override these to show progress."""
+
+    def roles(self, roles: Roles) -> None:
+        """The columns' roles are settled."""
+
+    def progress(self, stage: str, done: float, rows: int, loss: float | None = None) -> None:
+        """`stage` has handled `rows` so far, which is the share `done` of its work."""
+
+    def note(self, message: str) -> None:
+        """Something the user should know, which does not stop the job."""

@@ -1,0 +1,93 @@
+"""A trained model, and what its file holds."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from streamclf import __version__, modelfile
+from streamclf.errors import StreamclfError
+from streamclf.features.block import FeatureMap
+from streamclf.features.encoder import Encoder
+from streamclf.features.roles import Roles
+from streamclf.features.rows import Rows
+from streamclf.features.spec import Spec
+from streamclf.models.ensemble import Ensemble
+from streamclf.models.kinds import parameters_for
+from streamclf.models.logits import sigmoid
+from streamclf.models.online import StreamParameters
+
+
+@dataclass(frozen=True)
+class Model:
+    kind: str
+    parameters: StreamParameters
+    roles: Roles
+    names: tuple[str, ...]  # The columns of a file with no header.
+    classes: tuple[str, ...]  # Negative, then positive.
+    features: FeatureMap
+    ensemble: Ensemble
+    training: dict[str, Any]  # What training counted, chose and measured.
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.roles)
+
+    @property
+    def spec(self) -> Spec:
+        """What reading a file for this model needs to know."""
+        return Spec(label=self.roles.label, names=self.names)
+
+    def probability(self, rows: Rows) -> np.ndarray:
+        """Of the positive class."""
+        return sigmoid(self.ensemble.predict(self.features.transform(rows)))
+
+    def describe(self) -> dict[str, Any]:
+        """What `inspect` shows, as plain data."""
+        return {
+            "model": self.kind,
+            "label": self.roles.label,
+            "classes": list(self.classes),
+            "positive": self.classes[-1],
+            "columns": [
+                {"column": name, "role": role, "why": why} for name, role, why in self.roles.describe()
+            ],
+            "parameters": self.parameters.to_json(),
+            **self.training,
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        header = {
+            "written_by": __version__,
+            "kind": self.kind,
+            "parameters": self.parameters.to_json(),
+            "roles": self.roles.to_json(),
+            "names": self.names,
+            "classes": self.classes,
+            "training": self.training,
+        }
+        arrays = modelfile.nest({"features": self.features.arrays(), "ensemble": self.ensemble.arrays()})
+        modelfile.write(path, header, arrays)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Model":
+        header, arrays = modelfile.read(path)
+        try:
+            parameters = parameters_for(header["kind"], header["parameters"])
+            roles = Roles.from_json(header["roles"])
+            names, classes = (tuple(map(str.__str__, header[key])) for key in ("names", "classes"))
+            training = dict(header["training"])
+            if len(classes) != 2:
+                raise modelfile.damaged("it does not have two classes")
+            encoder = Encoder(roles)
+            features = FeatureMap.restore(
+                modelfile.group(arrays, "features"), len(encoder.token_names), len(encoder.number_names)
+            )
+            ensemble = Ensemble.restore(modelfile.group(arrays, "ensemble"), parameters, features)
+        except StreamclfError as error:
+            raise StreamclfError(f"{path}: {error}") from None
+        except (KeyError, TypeError, ValueError):
+            raise StreamclfError(f"{path}: {modelfile.damaged('its description is incomplete')}") from None
+        return Model(header["kind"], parameters, roles, names, classes, features, ensemble, training)

@@ -1,0 +1,60 @@
+"""From a block's encoded rows to what is learned, in what order, and what is held out."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamclf.features.block import Block, FeatureMap
+from streamclf.features.labels import BLANK, UNKNOWN, class_codes
+from streamclf.features.rows import Rows
+from streamclf.training.order import Holdout, draw_lots, shuffled
+
+
+class UnseenClass(Exception):
+    """A label that the sample did not have. Training starts again once every label has been counted."""
+
+
+def tally(rows: Rows, codes: np.ndarray) -> Counter[str]:
+    """How many rows are used, and how many are left out for each reason."""
+    bad, unused, positives = (int(np.count_nonzero(mask)) for mask in (rows.bad, codes == BLANK, codes == 1))
+    return Counter(rows=len(rows) - unused, positives=positives, bad_rows=bad, blank_labels=unused - bad)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    block: Block
+    held_out: Rows
+    tally: Counter[str]
+
+
+@dataclass(frozen=True)
+class Preparer:
+    classes: tuple[str, ...]
+    holdout: Holdout
+    seed: int
+
+    def split(
+        self, rows: Rows, slices: np.ndarray, pass_number: int = 0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Every row's class, the places of the rows to learn in their order, and those of the held-out rows."""
+        codes = class_codes(rows, self.classes)
+        if np.any(codes == UNKNOWN):
+            raise UnseenClass
+        lots = draw_lots(slices, len(rows), self.seed)
+        held, usable = self.holdout.holds(lots, rows.time), codes != BLANK
+        if pass_number:
+            lots = draw_lots(slices, len(rows), self.seed + pass_number)
+        return codes, shuffled(lots, rows.time, usable & ~held), np.flatnonzero(usable & held)
+
+    def prepare(self, features: FeatureMap, rows: Rows, slices: np.ndarray, pass_number: int) -> Prepared:
+        codes, order, held = self.split(rows, slices, pass_number)
+        return Prepared(features.transform(rows, order, codes), rows.take(held), tally(rows, codes))
+
+    def held_out_block(self, features: FeatureMap, parts: list[Rows]) -> Block:
+        """The held-out rows, mixed, and in time order if time is declared."""
+        rows = Rows.join(parts)
+        order = np.random.default_rng(self.seed).permutation(len(rows))
+        if rows.time is not None:
+            order = order[np.argsort(rows.time[order], kind="stable")]
+        return features.transform(rows, order, class_codes(rows, self.classes))

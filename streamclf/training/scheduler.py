@@ -1,0 +1,86 @@
+"""Where graphs run: Dask's threaded scheduler on this machine."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import dask.threaded
+from dask.system import CPU_COUNT
+from dask.task_spec import TaskRef
+
+from streamclf.reading import Part, Piece
+from streamclf.training.graph import Graph, back
+
+Position = tuple[int, int]  # Of a piece: the number of its part, and its number within the part.
+Watchers = Mapping[TaskRef, Callable[[Any], None]]
+MAX_PIECES_PER_GRAPH = 256
+
+
+class Threads:
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or CPU_COUNT
+
+    def run(self, graph: Graph, wanted: Sequence[TaskRef], watchers: Watchers | None = None) -> list[Any]:
+        """Compute the `wanted` results. Each watcher is called with its task's result once that is ready."""
+        by_key = {task.key: watcher for task, watcher in (watchers or {}).items()}
+
+        def finished(key: Any, result: Any, *_: Any) -> None:
+            if key in by_key:
+                by_key[key](result)
+
+        keys = [task.key for task in wanted] + list(by_key)
+        # Leaving the pool waits for running tasks, so none outlives an error and touches files being removed.
+        with ThreadPoolExecutor(self.threads) as pool:
+            results = dask.threaded.get(
+                graph.tasks, keys, pool=pool, callbacks=[(None, None, None, finished, None)]
+            )
+        return list(results[: len(wanted)])
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        graph = Graph()
+        return self.run(graph, [graph.call(operator.call, function, item) for item in items])
+
+    def stream(
+        self,
+        summarise: Callable[[Piece, Position], Any],
+        parts: Sequence[Part],
+        consume: Callable[[Any], None],
+    ) -> None:
+        """The reduction driver: summarise the pieces in parallel, and consume the summaries in order."""
+        pieces = _Pieces(parts)
+        ahead = self.threads + 1
+
+        def work(item: tuple[Piece, Position] | None) -> list[Any]:
+            return [summarise(*item)] if item else []
+
+        def deliver(summaries: list[Any]) -> None:
+            for summary in summaries:
+                consume(summary)
+
+        # How many pieces a compressed file has is not known until its end, so graphs are run until none is left.
+        size = 2 * ahead
+        while not pieces.exhausted:
+            graph = Graph()
+            taken: list[TaskRef] = []
+            delivered: list[TaskRef] = []
+            for _ in range(size):
+                taken.append(graph.call(pieces.take, after=taken[-1:] + back(delivered, ahead)))
+                delivered.append(graph.call(deliver, graph.call(work, taken[-1]), after=delivered[-1:]))
+            self.run(graph, delivered[-1:])
+            size = min(4 * size, MAX_PIECES_PER_GRAPH)
+
+
+class _Pieces:
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.exhausted = False
+        self._items: Iterator[tuple[Piece, Position]] = (
+            (piece, (number, index))
+            for number, part in enumerate(parts)
+            for index, piece in enumerate(part.pieces())
+        )
+
+    def take(self) -> tuple[Piece, Position] | None:
+        item = next(self._items, None)
+        self.exhausted = item is None
+        return item

@@ -1,0 +1,139 @@
+"""Stream a file through a trained model, to measure it or to write its predictions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamclf import writing
+from streamclf.atomic import check_output
+from streamclf.errors import StreamclfError
+from streamclf.features.cells import shown
+from streamclf.features.labels import BLANK, UNKNOWN, class_codes
+from streamclf.features.spec import folded
+from streamclf.metrics import BinaryScores
+from streamclf.reading import Piece
+from streamclf.training.inputs import Data, Input, Path, paths_of
+from streamclf.training.job import Observer, Reading, Running
+from streamclf.training.model import Model
+from streamclf.training.preparation import tally
+from streamclf.training.scheduler import Position
+
+
+def evaluate(
+    model: Model,
+    data: Data,
+    *,
+    threshold: float = 0.5,
+    reading: Reading = Reading(),
+    running: Running = Running(),
+    observer: Observer = Observer(),
+) -> dict[str, Any]:
+    """Measure the model on labelled rows. A row is predicted positive when its probability reaches `threshold`."""
+    if not 0 <= threshold <= 1:
+        raise StreamclfError(f"--threshold is {threshold}; it must be from 0 to 1.")
+    opened = Input.open(data, model.spec, reading, running)
+    totals = _Totals("evaluating", observer)
+    scores = BinaryScores.of(np.empty(0), np.empty(0), threshold=threshold)
+
+    def consume(summary: tuple[BinaryScores, Counter[str]]) -> None:
+        nonlocal scores
+        scores += summary[0]
+        totals.add(summary[1])
+
+    opened.scheduler.stream(
+        partial(_measure, model, threshold, reading.skip_bad_rows), opened.parts(model.roles), consume
+    )
+    if not totals.counts["rows"]:
+        raise StreamclfError(f"{opened.source.name}: no labelled rows to evaluate on{reading.why_none}.")
+    left_out = {reason: totals.counts[reason] for reason in ("blank_labels", "bad_rows")}
+    return {**scores.report(), "classes": list(model.classes), **left_out}
+
+
+def predict(
+    model: Model,
+    data: Data,
+    output: Path,
+    *,
+    keep: Sequence[str] = (),
+    reading: Reading = Reading(),
+    running: Running = Running(),
+    observer: Observer = Observer(),
+) -> dict[str, Any]:
+    """Write the id column if there is one, the columns in `keep` and the probability, a row for each input row."""
+    check_output(output, paths_of(data))
+    table_format = writing.format_for(output)
+    opened = Input.open(data, model.spec, reading, running)
+    present = {folded(name): name for name in opened.source.columns}
+    identifier = [model.roles.id] if model.roles.id and folded(model.roles.id) in present else []
+    echoed = {folded(name): present.get(folded(name), name) for name in [*identifier, *keep]}
+    if "probability" in echoed:
+        raise StreamclfError(
+            f"Cannot keep the column {echoed['probability']!r}: the predictions have that name."
+        )
+    predictor = _Predictor(model, tuple(echoed.values()), table_format, reading.skip_bad_rows)
+    totals = _Totals("predicting", observer)
+    schema = pa.schema([*((name, pa.string()) for name in predictor.echoed), ("probability", pa.float64())])
+    with writing.open_table(output, schema) as writer:
+
+        def consume(summary: tuple[Any, Counter[str]]) -> None:
+            writer.write(summary[0])
+            totals.add(summary[1])
+
+        opened.scheduler.stream(predictor.render, opened.parts(model.roles), consume)
+    return {"rows": totals.counts["rows"], "bad_rows": totals.counts["bad_rows"], "output": str(output)}
+
+
+class _Totals:
+    def __init__(self, stage: str, observer: Observer) -> None:
+        self.stage, self.observer = stage, observer
+        self.counts: Counter[str] = Counter()
+
+    def add(self, counts: Counter[str]) -> None:
+        self.counts.update(counts)
+        self.observer.progress(self.stage, self.counts["share"], self.counts["rows"])
+
+
+def _measure(
+    model: Model, threshold: float, skip_bad_rows: bool, piece: Piece, position: Position
+) -> tuple[BinaryScores, dict[str, float]]:
+    batch = piece.read(model.encoder.columns(labelled=True))
+    rows = model.encoder.encode(batch, True, skip_bad_rows)
+    codes = class_codes(rows, model.classes)
+    if np.any(codes == UNKNOWN):
+        row = int(np.argmax(codes == UNKNOWN))
+        raise StreamclfError(
+            f"{batch.place(row)}: the label {shown(batch.table.column(model.roles.label), row)} is not one that "
+            f"the model was trained on ({', '.join(model.classes)})."
+        )
+    used = codes != BLANK
+    weight = None if rows.weight is None else rows.weight[used]
+    scores = BinaryScores.of(codes[used], model.probability(rows)[used], weight, threshold)
+    return scores, {**tally(rows, codes), "share": piece.share}
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    model: Model
+    echoed: tuple[str, ...]
+    table_format: writing.Format
+    skip_bad_rows: bool
+
+    def render(self, piece: Piece, position: Position) -> tuple[Any, dict[str, float]]:
+        wanted = {folded(name): name for name in [*self.echoed, *self.model.encoder.columns(labelled=False)]}
+        batch = piece.read(list(wanted.values()))
+        rows = self.model.encoder.encode(batch, False, self.skip_bad_rows)
+        buffers = [
+            pa.py_buffer(np.packbits(~rows.bad, bitorder="little")),
+            pa.py_buffer(self.model.probability(rows)),
+        ]
+        columns = [batch.table.column(wanted[folded(name)]) for name in self.echoed]
+        table = pa.Table.from_arrays(
+            [*columns, pa.Array.from_buffers(pa.float64(), len(rows), buffers)], [*self.echoed, "probability"]
+        )
+        counts = {"rows": len(rows), "bad_rows": int(np.count_nonzero(rows.bad)), "share": piece.share}
+        return self.table_format.render(table), counts

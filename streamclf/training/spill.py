@@ -1,0 +1,65 @@
+"""Encoded rows on disk, for input that cannot be read out of order. A row is one record, so a slice is one read."""
+
+import errno
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from streamclf.errors import StreamclfError
+from streamclf.features.rows import Rows
+
+SPARE_BYTES = 100 << 20  # Left free on the disk for everything else.
+
+
+@dataclass(frozen=True)
+class Spilled:
+    """One piece's rows, in a file of their own."""
+
+    path: Path
+    rows: int
+    record: np.dtype
+    label_names: dict[int, str]
+
+    @staticmethod
+    def write(rows: Rows, path: Path, share: float) -> "Spilled":
+        """`share` is how much of the input these rows are, to tell early that the whole will not fit."""
+        record = np.dtype(
+            [(name, array.dtype, array.shape[1:]) for name, array in rows.arrays.items()], align=True
+        )
+        records = np.empty(len(rows), record)
+        for name, array in rows.arrays.items():
+            records[name] = array
+        needed, free = records.nbytes / (share or 1), shutil.disk_usage(path.parent).free
+        if needed + min(needed, SPARE_BYTES) > free:
+            raise _no_room(path, f"about {needed / 1e6:,.0f} MB are needed and {free / 1e6:,.0f} MB are free")
+        try:
+            path.write_bytes(records.data)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise _no_room(path, "the disk is full") from None
+            raise
+        return Spilled(path, len(rows), record, rows.label_names)
+
+
+def read_spilled(runs: Sequence[tuple[Spilled, list[tuple[int, int]]]]) -> Rows:
+    """Join the (start, stop) row ranges of each piece."""
+    record = runs[0][0].record
+    records = np.empty(sum(stop - start for _, ranges in runs for start, stop in ranges), record)
+    unfilled = memoryview(records.view(np.uint8))
+    for spilled, ranges in runs:
+        with open(spilled.path, "rb") as file:
+            for start, stop in ranges:
+                size = (stop - start) * record.itemsize
+                file.seek(start * record.itemsize)
+                if file.readinto(unfilled[:size]) != size:
+                    raise StreamclfError(f"{spilled.path}: a temporary file was cut short while in use.")
+                unfilled = unfilled[size:]
+    label_names = {key: name for spilled, _ in runs for key, name in spilled.label_names.items()}
+    return Rows(**{name: records[name].copy() for name in record.names or ()}, label_names=label_names)
+
+
+def _no_room(path: Path, why: str) -> StreamclfError:
+    return StreamclfError(f"No room in {path.parent.parent} for the encoded rows: {why}. Set --temp-dir.")
