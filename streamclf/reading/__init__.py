@@ -1,0 +1,29 @@
+"""From paths to batches of Arrow columns. `streamclf.reading.frame` gives the same rows as a Dask DataFrame."""
+
+from streamclf.reading.opening import open_source
+from streamclf.reading.options import ReadOptions
+from streamclf.reading.source import (
+    SAMPLE_ROWS,
+    SLICE_ROWS,
+    Batch,
+    ParallelMap,
+    Part,
+    Piece,
+    SliceIndex,
+    Source,
+)
+from streamclf.reading.tables import table_source
+
+__all__ = [
+    "SAMPLE_ROWS",
+    "SLICE_ROWS",
+    "Batch",
+    "ParallelMap",
+    "Part",
+    "Piece",
+    "ReadOptions",
+    "SliceIndex",
+    "Source",
+    "open_source",
+    "table_source",
+]

@@ -1,0 +1,48 @@
+"""Joining batches end to end."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+
+from streamclf.reading.source import Batch
+
+
+def join(batches: Sequence[Batch]) -> Batch:
+    """One batch with one chunk per column. Raises Arrow's error if the types cannot be reconciled."""
+    if len(batches) == 1:
+        return batches[0]
+    starts = [0, *accumulate(batch.table.num_rows for batch in batches[:-1])]
+    tables = [batch.table for batch in batches]
+    if tables[0].num_columns:
+        table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+    else:  # `concat_tables` counts rows by the columns.
+        table = pa.table([pa.nulls(starts[-1] + tables[-1].num_rows)], names=[""]).select([])
+    return Batch(
+        table,
+        partial(_place, starts, [batch.place for batch in batches]),
+        np.concatenate([batch.malformed + start for batch, start in zip(batches, starts, strict=True)]),
+        any(batch.decimal_comma for batch in batches),
+    )
+
+
+def first_rows(batch: Batch, rows: int) -> Batch:
+    table = batch.table.slice(0, min(rows, batch.table.num_rows))
+    return Batch(table, batch.place, batch.malformed[batch.malformed < rows], batch.decimal_comma)
+
+
+def typed_batch(table: pa.Table, name: str, first_row: int) -> Batch:
+    """A batch from a source that has rows rather than lines."""
+    return Batch(table, partial(_row_place, name, first_row), np.empty(0, np.int64))
+
+
+def _place(starts: list[int], places: list[Callable[[int], str]], row: int) -> str:
+    batch = bisect_right(starts, row) - 1
+    return places[batch](row - starts[batch])
+
+
+def _row_place(name: str, first_row: int, row: int) -> str:
+    return f"{name}, row {first_row + row + 1}"

@@ -1,0 +1,99 @@
+"""Telling a header from a title above it and from the data below it, given the first records of a file."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+Record = list[str]
+
+_MAX_TITLE_LINES = 30
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_NO_EVIDENCE = {"", "na", "nan", "null", "none", "n/a", "inf", "-inf", "?"}
+
+
+def usual_width(records: Sequence[Record]) -> int:
+    """The commonest number of fields. A tie goes to the first seen, unless that is one: a title."""
+    counts = Counter(map(len, records))
+    return max(counts, key=lambda width: (counts[width], width > 1))
+
+
+def find_header(records: Sequence[Record], names: Sequence[str]) -> tuple[int, bool]:
+    """The number of title records, and whether the record after them is a header rather than data."""
+    width = usual_width(records)
+    top = records[: _MAX_TITLE_LINES + 1]
+    first = next((at for at, record in enumerate(top) if len(record) == width and not _is_padded(record)), 0)
+    below = [record for record in records[first + 1 :] if len(record) == width]
+    is_header = _is_header(records[first], below, names)
+    if first == 0:
+        return 0, is_header
+    above = records[first - 1]
+    # R writes no name over its row names, and some programs end every row but the header with a separator.
+    if len(above) == width - 1 > 1 and not _is_padded(above):
+        plainly_header = is_header and _names_over_numbers(records[first], below) > 0
+        if not plainly_header and _is_header(above, [], names):
+            return first - 1, True
+    if is_header and all(_may_be_title(record, width) for record in records[:first]):
+        return first, True
+    # What stands above is too full for a title, so it is a header or a row that does not fit the rest.
+    start = next((at for at in range(first) if _filled(records[at]) > 1 or _is_number(records[at][0])), first)
+    return start, _is_header(records[start], below if start == first else [], names)
+
+
+def _is_header(record: Record, below: Sequence[Record], names: Sequence[str]) -> bool:
+    cells = [cell.strip() for cell in record]
+    known = {name.casefold() for name in names}
+    if 2 * sum(cell.casefold() in known for cell in cells) > len(cells):
+        return True
+    below = [other for other in below if other != record]  # Files joined with `cat` repeat their header.
+    numbers = [cell for cell in cells if _is_number(cell)]
+    named = _names_over_numbers(record, below)
+    recurring = sum(
+        any(other[at].strip() == cell for other in below)
+        for at, cell in enumerate(cells)
+        if cell and not _is_number(cell)
+    )
+    if not numbers:
+        return named > 0 or 2 * recurring <= len(cells)
+    # Numbers can be names too: years, pixels, the 0, 1, 2 that pandas gives.
+    counting = all(number.isdecimal() and len(number) < 9 for number in numbers) and all(
+        int(left) < int(right) for left, right in pairwise(numbers)
+    )
+    if named:
+        return counting or named >= len(numbers)
+    if len(numbers) == _filled(record):
+        return len(numbers) > 2 and numbers == [str(at) for at in range(len(numbers))]
+    return counting and not recurring and len(below) >= 20 and not names
+
+
+def _names_over_numbers(record: Record, below: Sequence[Record]) -> int:
+    """How many cells are words at the top of a column of numbers."""
+    count = 0
+    for at, cell in enumerate(record):
+        if _tells(cell) and not _is_number(cell):
+            values = [other[at] for other in below[:50] if _tells(other[at])]
+            count += bool(values) and all(map(_is_number, values))
+    return count
+
+
+def _may_be_title(record: Record, width: int) -> bool:
+    return record[0].startswith("#") or _filled(record) <= max(3, width // 2)
+
+
+def _is_padded(record: Record) -> bool:
+    """A spreadsheet fills its title and the empty lines under it with separators."""
+    if len(record) == 1 or _filled(record[1:]) or _is_number(record[0]):
+        return False
+    return len(record) > 2 or not record[0] or " " in record[0].strip() or record[0] == "sep="
+
+
+def _filled(record: Record) -> int:
+    return sum(bool(cell.strip()) for cell in record)
+
+
+def _tells(cell: str) -> bool:
+    return cell.strip().casefold() not in _NO_EVIDENCE
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip()))

@@ -1,0 +1,134 @@
+"""Files of any kind, as one source."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import pyarrow as pa
+
+from streamclf.errors import StreamclfError
+from streamclf.reading.batches import first_rows, join
+from streamclf.reading.files import InputFile
+from streamclf.reading.inflating import Text, file_format
+from streamclf.reading.layout import Layout, TextFile, describe
+from streamclf.reading.names import columns_of
+from streamclf.reading.options import ReadOptions
+from streamclf.reading.parquet import ParquetFile
+from streamclf.reading.paths import find_files
+from streamclf.reading.scanning import Marks, scan
+from streamclf.reading.slices import TextSlices
+from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex, Source
+from streamclf.reading.spans import SpanPiece, Spans
+from streamclf.reading.streams import StreamPart
+
+_SAMPLE_PIECE_BYTES = 1 << 20
+_SAMPLE_BYTES = 64 << 20
+
+_DEFAULTS = ReadOptions()
+
+_File = TextFile | ParquetFile
+
+
+def open_source(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> Source:
+    """Open files, folders, patterns, URLs or "-" as one table. Its columns are those of the first file."""
+    paths = [paths] if isinstance(paths, str) else paths
+    files = [_describe(file, options) for file in find_files(paths, options.temp_dir)]
+    name = files[0].name
+    if len(files) > 1:
+        name = str(paths[0]) if len(paths) == 1 else f"{name} and {len(files) - 1} more"
+    filled = [file for file in files if (file.row_bytes if isinstance(file, TextFile) else file.rows)]
+    if not filled:
+        raise StreamclfError(f"{name}: has column names but no rows.")
+    return FileSource(name, _sharing_layouts(filled), options.piece_bytes)
+
+
+def _describe(file: InputFile, options: ReadOptions) -> _File:
+    kind = file_format(file)
+    return (
+        ParquetFile.describe(file)
+        if kind == "parquet"
+        else describe(Text(file, kind, options.encoding), options)
+    )
+
+
+def _sharing_layouts(files: list[_File]) -> list[_File]:
+    """Give like files one layout: it pickles once, and a decimal comma seen in one of them holds for all."""
+    texts = [file for file in files if isinstance(file, TextFile)]
+    with_commas = {file.layout.separator for file in texts if file.layout.decimal_comma}
+    layouts: dict[Layout, Layout] = {}
+    shared = []
+    for file in files:
+        if isinstance(file, TextFile):
+            layout = replace(file.layout, decimal_comma=file.layout.separator in with_commas)
+            file = replace(file, layout=layouts.setdefault(layout, layout))
+        shared.append(file)
+    return shared
+
+
+class FileSource:
+    def __init__(self, name: str, files: Sequence[_File], piece_bytes: int) -> None:
+        self.name = name
+        self.columns = columns_of(files[0].fields)
+        self._files = files
+        self._piece_bytes = piece_bytes
+        self._size = sum(file.size for file in files)
+        self._plain = [file for file in files if isinstance(file, TextFile) and file.text.plain]
+        self._marks: list[Marks] | None = None
+        self._sample: Batch | None = None
+
+    def sample(self) -> Batch:
+        if self._sample is None:
+            self._sample = self._read_sample()
+        return self._sample
+
+    def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
+        needs_scan = any(file.size - file.start > self._piece_bytes for file in self._plain)
+        marks = iter(self._scan(parallel_map) if needs_scan else ())
+        parts: list[Part] = []
+        for file in self._files:
+            share = file.size / self._size
+            if isinstance(file, ParquetFile):
+                parts += file.parts(self._piece_bytes, share)
+            elif not file.text.plain:
+                parts.append(StreamPart(file, self._piece_bytes, share))
+            else:
+                edges = next(marks).piece_edges.tolist() if needs_scan else [file.start, file.size]
+                for start, stop in pairwise(edges):
+                    of_file = (stop - start) / (edges[-1] - edges[0])
+                    parts.append(SpanPiece((Spans.one(file, start, stop),), share * of_file, needs_scan))
+        return parts
+
+    def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:
+        if len(self._plain) < len(self._files) or not all(file.text.file.local for file in self._plain):
+            return None
+        return TextSlices(self._plain, self._scan(parallel_map))
+
+    def _scan(self, parallel_map: ParallelMap) -> list[Marks]:
+        if self._marks is None:
+            self._marks = scan(self._plain, self._piece_bytes, parallel_map)
+        return self._marks
+
+    def _read_sample(self) -> Batch:
+        batches = []
+        rows = size = 0
+        for piece in self._first_pieces():
+            batches.append(first_rows(piece.read(self.columns), SAMPLE_ROWS - rows))
+            rows, size = rows + batches[-1].table.num_rows, size + batches[-1].table.nbytes
+            if rows == SAMPLE_ROWS or size >= _SAMPLE_BYTES:
+                break
+        try:
+            return join(batches)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):  # Files type a column differently; one table cannot.
+            return join([batch for batch in batches if batch.table.schema == batches[0].table.schema])
+
+    def _first_pieces(self) -> Iterator[Piece]:
+        """Small pieces from the start, up to a file that lacks a column: it may be one that is never used."""
+        needed = {column.casefold() for column in self.columns}
+        for file in self._files:
+            if not needed <= {column.casefold() for column in columns_of(file.fields)}:
+                return
+            if isinstance(file, ParquetFile):
+                for part in file.parts(_SAMPLE_PIECE_BYTES, 0.0):
+                    yield from part.pieces()
+            else:
+                yield from StreamPart(file, _SAMPLE_PIECE_BYTES, 0.0).pieces()

@@ -1,0 +1,35 @@
+"""What a user can tell the readers, and the limits that they keep to."""
+
+import io
+from dataclasses import dataclass
+
+from streamclf.errors import StreamclfError
+
+MAX_ROW_BYTES = 16 << 20
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    names: tuple[str, ...] = ()  # For a file with no header. A file that has one is read by its header.
+    optional_name: str | None = None  # The one of `names` that a file with one field fewer lacks.
+    encoding: str = "utf-8"
+    separator: str | None = None  # Worked out from the file if not given.
+    skip_bad_rows: bool = False
+    temp_dir: str | None = None
+    piece_bytes: int = 8 << 20
+
+    def __post_init__(self) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise StreamclfError(
+                f"Unknown --encoding {self.encoding!r}. Examples: utf-8, utf-16, cp1252, latin-1."
+            ) from None
+        separator = self.separator
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n\0'):
+            raise StreamclfError(
+                f"The separator must be one ASCII character other than a quote or line end, not {separator!r}."
+            )
+        if not 0 < self.piece_bytes <= 1 << 30:
+            raise StreamclfError(f"piece_bytes must be from 1 to 2^30, not {self.piece_bytes}.")

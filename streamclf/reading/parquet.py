@@ -1,0 +1,179 @@
+"""Parquet: a part is a row group or a run of small ones, and a piece is a bounded number of its rows."""
+
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+
+from streamclf.errors import StreamclfError
+from streamclf.reading.batches import typed_batch
+from streamclf.reading.files import InputFile
+from streamclf.reading.names import Fields, field_names, positions
+from streamclf.reading.source import Batch
+
+_PIECES_KEPT = 8
+
+
+@dataclass(frozen=True)
+class ParquetFile:
+    file: InputFile
+    fields: Fields
+    rows: int
+
+    @classmethod
+    def describe(cls, file: InputFile) -> "ParquetFile":
+        with _opened(file) as reader:
+            return cls(file, field_names(reader.schema_arrow.names, file.name), reader.metadata.num_rows)
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def size(self) -> int:
+        return self.file.size
+
+    def parts(self, piece_bytes: int, share: float) -> list["ParquetPart"]:
+        footer = _footer(self.file)
+        groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
+        # Dictionary encoding makes the stored size far smaller than the decoded one.
+        row_bytes = max(
+            sum(group.total_byte_size for group in groups) // max(self.rows, 1), 8 * len(self.fields)
+        )
+        piece_rows = max(piece_bytes // row_bytes, 1)
+        parts = []
+        first_group = first_row = rows = 0
+        for at, group in enumerate(groups, start=1):
+            rows += group.num_rows
+            if rows and (at == len(groups) or rows + groups[at].num_rows > piece_rows):
+                parts.append(
+                    ParquetPart(
+                        self, range(first_group, at), first_row, rows, piece_rows, share * rows / self.rows
+                    )
+                )
+                first_group, first_row, rows = at, first_row + rows, 0
+        return parts
+
+
+@dataclass(frozen=True)
+class ParquetPart:
+    file: ParquetFile
+    groups: range
+    first_row: int
+    rows: int
+    piece_rows: int
+    share: float
+
+    def pieces(self) -> Iterator["ParquetPiece"]:
+        cursor = _Cursor()
+        for start in range(0, self.rows, self.piece_rows):
+            yield ParquetPiece(self, start, cursor)
+
+    def decode(self, wanted: tuple[int, ...]) -> Generator[pa.Table, None, None]:
+        """One table for each piece, with the fields at these positions."""
+        with _opened(self.file.file) as reader:
+            stored = reader.schema_arrow.names
+            names = [stored[position] for position in wanted]
+            held: list[pa.RecordBatch] = []
+            left = self.rows
+            included = list(dict.fromkeys(names)) or stored[:1]
+            for batch in reader.iter_batches(self.piece_rows, list(self.groups), included, use_threads=False):
+                held.append(batch)
+                while left and sum(map(len, held)) >= (rows := min(self.piece_rows, left)):
+                    table = pa.Table.from_batches(held)
+                    held, left = table.slice(rows).to_batches(), left - rows
+                    yield table.slice(0, rows).combine_chunks().select(names)
+            if left:
+                raise pa.ArrowInvalid("it has fewer rows than its footer says")
+
+
+@dataclass(frozen=True)
+class ParquetPiece:
+    part: ParquetPart
+    start: int  # Within the part.
+    cursor: "_Cursor"
+
+    @property
+    def share(self) -> float:
+        return self.part.share * min(self.part.piece_rows, self.part.rows - self.start) / self.part.rows
+
+    def read(self, columns: Sequence[str]) -> Batch:
+        file = self.part.file
+        wanted = tuple(positions(file.fields, columns, file.name))
+        table = self.cursor.table(self.part, wanted, self.start // self.part.piece_rows)
+        file.file.check_unchanged()
+        if columns:
+            table = table.rename_columns(list(columns))
+        return typed_batch(table, file.name, self.part.first_row + self.start)
+
+
+class _Cursor:
+    """A row group decodes only from its start, so the pieces of a part share one pass over it.
+
+    Threads ask slightly out of order, so the last few pieces that were passed over are kept. Any other order
+    is still right, but starts the pass again.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._tables: Generator[pa.Table, None, None] | None = None
+        self._wanted: tuple[int, ...] = ()
+        self._next = 0
+        self._passed: dict[int, pa.Table] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Cursor, ()
+
+    def table(self, part: ParquetPart, wanted: tuple[int, ...], index: int) -> pa.Table:
+        with self._lock:
+            if wanted == self._wanted and index in self._passed:
+                return self._passed.pop(index)
+            tables, self._tables = self._tables, None  # Put back only if decoding succeeds.
+            if tables is None or wanted != self._wanted or index < self._next:
+                tables, self._wanted, self._next, self._passed = part.decode(wanted), wanted, 0, {}
+            for passed in range(self._next, index):
+                self._passed[passed] = next(tables)
+                if len(self._passed) > _PIECES_KEPT:
+                    del self._passed[min(self._passed)]
+            table, self._next = next(tables), index + 1
+            if self._next * part.piece_rows < part.rows:
+                self._tables = tables
+            else:
+                tables.close()
+            return table
+
+
+def _footer(file: InputFile) -> Any:
+    return _cached_footer(replace(file, spool=None))  # The cache must not keep a temporary file alive.
+
+
+@lru_cache(maxsize=4)
+def _cached_footer(file: InputFile) -> Any:
+    import pyarrow.parquet  # Costs 50 ms, which text files are spared.
+
+    with file.open() as stream, _reporting_damage(file):
+        return pyarrow.parquet.read_metadata(stream)
+
+
+@contextmanager
+def _opened(file: InputFile) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    footer = _footer(file)
+    with file.open() as stream, _reporting_damage(file):
+        yield pyarrow.parquet.ParquetFile(
+            stream, metadata=footer, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+        )
+
+
+@contextmanager
+def _reporting_damage(file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise StreamclfError(f"{file.name}: the Parquet data is truncated or corrupt ({cause})") from None

@@ -1,0 +1,137 @@
+"""From a buffer of whole rows to a batch of string columns."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from streamclf.errors import StreamclfError
+from streamclf.reading.inflating import wrong_encoding
+from streamclf.reading.layout import TextFile
+from streamclf.reading.names import positions
+from streamclf.reading.rowends import row_ends
+from streamclf.reading.source import Batch
+
+
+def text_buffer(size: int) -> tuple[pa.Buffer, memoryview]:
+    """A buffer for `parse`, and a view of the `size` bytes to fill.
+
+    A line end stands on either side: the last row may lack its own, and pyarrow would take U+FEFF at the start
+    of a first cell for a byte order mark. Arrow owns the memory, so its threads can free it without the GIL.
+    """
+    buffer = pa.allocate_buffer(size + 2)
+    view = memoryview(buffer).cast("B")
+    view[0] = view[-1] = ord("\n")
+    return buffer, view[1:-1]
+
+
+def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Callable[[int], str]) -> Batch:
+    """Parse rows that are laid out as in `file`."""
+    wanted = [str(position) for position in positions(file.fields, columns, file.name)]
+    _check_utf8(buffer, file, place)
+    malformed = np.empty(0, np.int64)
+    try:
+        if len(file.fields) == 1:
+            buffer = _without_blank_lines(buffer, file.layout.separator)
+        table = _read_csv(buffer, file, wanted)
+    except pa.ArrowInvalid:
+        table, malformed = _read_ragged(buffer, file, wanted, place)
+    return Batch(
+        table.select(wanted).rename_columns(list(columns)), place, malformed, file.layout.decimal_comma
+    )
+
+
+def _read_csv(buffer: pa.Buffer, file: TextFile, wanted: list[str], on_ragged: Any = None) -> pa.Table:
+    included = list(dict.fromkeys(wanted)) or ["0"]  # To pyarrow, no columns means all of them.
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(buffer),
+        pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=buffer.size + 1,
+            column_names=[str(position) for position in range(len(file.fields))],
+        ),
+        pyarrow.csv.ParseOptions(delimiter=file.layout.separator, invalid_row_handler=on_ragged),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(included, pa.string()),
+            include_columns=included,
+            null_values=[],
+            true_values=[],
+            false_values=[],
+        ),
+    )
+
+
+def _read_ragged(
+    buffer: pa.Buffer, file: TextFile, wanted: list[str], place: Callable[[int], str]
+) -> tuple[pa.Table, np.ndarray]:
+    """Parse again, with a call into Python for each row that has the wrong number of fields."""
+    malformed: list[int] = []
+    blank_lines = found = 0
+
+    def on_ragged(row: Any) -> str:
+        nonlocal blank_lines, found
+        if row.actual_columns == 1 and not row.text.strip(" \t"):
+            blank_lines += 1
+            return "skip"
+        malformed.append(row.number - 1 - blank_lines)
+        found = row.actual_columns
+        return "skip" if file.layout.skip_bad_rows else "error"
+
+    try:
+        table = _read_csv(buffer, file, wanted, on_ragged)
+    except pa.ArrowInvalid as error:
+        if not malformed:
+            raise StreamclfError(f"{place(0)} or after: {error}") from None
+        raise StreamclfError(
+            f"{place(malformed[-1])}: expected {len(file.fields)} fields but found {found}. "
+            "Mend the row, or leave such rows out with --skip-bad-rows."
+        ) from None
+    if malformed:
+        table = _with_null_rows(table, malformed)
+    return table, np.array(malformed, np.int64)
+
+
+def _with_null_rows(table: pa.Table, rows: list[int]) -> pa.Table:
+    present = np.ones(table.num_rows + len(rows), bool)
+    present[rows] = False
+    # Built from buffers, as `pa.array` imports pandas.
+    buffers = [np.packbits(present, bitorder="little"), np.cumsum(present, dtype=np.int64) - present]
+    return table.take(pa.Array.from_buffers(pa.int64(), len(present), list(map(pa.py_buffer, buffers))))
+
+
+def _without_blank_lines(buffer: pa.Buffer, separator: str) -> pa.Buffer:
+    """With one column a line of spaces is not ragged, so pyarrow would keep it where `row_ends` does not."""
+    data = buffer.to_pybytes()
+    if b" " not in data and b"\t" not in data:
+        return buffer
+    ends = row_ends(data, separator)[0].tolist()
+    rows = b"".join(
+        data[start + blank_prefix(data[start:stop], separator) : stop]
+        for start, stop in zip([0, *ends], ends, strict=False)
+    )
+    buffer, view = text_buffer(len(rows))
+    view[:] = rows
+    return buffer
+
+
+def blank_prefix(text: bytes, separator: str) -> int:
+    """The length of the blank lines that `text` starts with."""
+    blanks = text[: len(text) - len(text.lstrip(b" \t\r\n".replace(separator.encode(), b"")))]
+    return max(blanks.rfind(b"\n"), blanks.rfind(b"\r")) + 1
+
+
+def _check_utf8(buffer: pa.Buffer, file: TextFile, place: Callable[[int], str]) -> None:
+    """Validate the buffer as one long string, which is several times faster than cell by cell."""
+    offsets = pa.py_buffer(np.array([0, buffer.size], np.int64))
+    try:
+        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, buffer]).validate(full=True)
+    except pa.ArrowInvalid:
+        try:
+            str(buffer, "utf-8")
+        except UnicodeDecodeError as error:  # Unlike Arrow's error, this one says where.
+            row = np.searchsorted(row_ends(buffer, file.layout.separator)[0], error.start, "right")
+            raise wrong_encoding(place(int(row)), file.text.encoding) from None
+        raise

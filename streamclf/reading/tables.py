@@ -1,0 +1,73 @@
+"""A table that is already in memory, as a source."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from streamclf.reading.batches import typed_batch
+from streamclf.reading.names import Fields, columns_of, field_names, positions
+from streamclf.reading.options import ReadOptions
+from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Source
+
+_NAME = "the table"
+
+
+def table_source(table: pa.Table, piece_bytes: int = ReadOptions.piece_bytes) -> Source:
+    return _TableSource(table, field_names(table.column_names, _NAME), piece_bytes)
+
+
+@dataclass(frozen=True, eq=False)
+class _TablePiece:
+    table: pa.Table
+    fields: Fields
+    first_row: int
+    share: float
+
+    def pieces(self) -> Iterator["_TablePiece"]:
+        yield self
+
+    def read(self, columns: Sequence[str]) -> Batch:
+        table = self.table.select(positions(self.fields, columns, _NAME))
+        if columns:
+            table = table.rename_columns(list(columns)).combine_chunks()
+        return typed_batch(table, _NAME, self.first_row)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A slice pickles with all the buffers of the table that it was cut from, so it is copied out first.
+        columns = [
+            pa.concat_arrays(column.chunks) if column.chunks else column for column in self.table.columns
+        ]
+        return _TablePiece, (
+            pa.table(columns, schema=self.table.schema),
+            self.fields,
+            self.first_row,
+            self.share,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _TableSource:
+    table: pa.Table
+    fields: Fields
+    piece_bytes: int
+    name: str = _NAME
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return columns_of(self.fields)
+
+    def sample(self) -> Batch:
+        return self._piece(0, SAMPLE_ROWS).read(self.columns)
+
+    def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
+        rows = max(self.piece_bytes * self.table.num_rows // max(self.table.nbytes, 1), 1)
+        return [self._piece(start, rows) for start in range(0, self.table.num_rows, rows)]
+
+    def slice_index(self, parallel_map: ParallelMap) -> None:
+        return None
+
+    def _piece(self, start: int, rows: int) -> _TablePiece:
+        table = self.table.slice(start, rows)
+        return _TablePiece(table, self.fields, start, table.num_rows / max(self.table.num_rows, 1))
