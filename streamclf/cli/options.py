@@ -1,0 +1,102 @@
+"""Options that several commands share. Each group is a decorator that hands the command one library object."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import streamclf
+
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
+
+class _Count(click.ParamType):
+    name = "count"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"(\d{1,18})([km]?)", str(value).lower().replace("_", ""))
+        if match is None or not int(match[1]):
+            self.fail(f"{value!r} is not a number of rows above 0, such as 5000, 200k or 30M.", param, ctx)
+        return int(match[1]) * {"": 1, "k": 10**3, "m": 10**6}[match[2]]
+
+
+COUNT = _Count()
+# The library says what is wrong with a path, and also takes globs and URLs. This type only helps completion.
+PATH = click.Path(readable=False, allow_dash=True)
+
+data_argument = click.argument("data", nargs=-1, required=True, type=PATH)
+model_argument = click.argument("model_path", metavar="MODEL", type=PATH)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, is_eager=True, help="Print the result as one JSON object."
+)
+
+
+def _option_group(name: str, build: Callable[..., Any], *options: tuple[str, dict[str, Any]]) -> Decorator:
+    """The command gets `build(**values)` as its argument `name`, in place of the options' values."""
+    keys = [flag.removeprefix("--").replace("-", "_") for flag, _ in options]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            built = build(**{key: values.pop(key) for key in keys})
+            command(**values, **{name: built})
+
+        decorated: Command = run
+        for flag, settings in reversed(options):
+            decorated = click.option(flag, **settings)(decorated)
+        return decorated
+
+    return decorate
+
+
+def _option(flag: str, metavar: str | None, meaning: str, **settings: Any) -> tuple[str, dict[str, Any]]:
+    return flag, {"metavar": metavar, "help": meaning, **settings}
+
+
+def _spec(spec: str | None, **flags: Any) -> "streamclf.Spec":
+    joined: dict[str, Any] = {
+        key: ",".join(value) if isinstance(value, tuple) else value for key, value in flags.items()
+    }
+    declared = streamclf.Spec(**joined)
+    return declared if spec is None else streamclf.load_spec(spec).overridden_by(declared)
+
+
+role_options = _option_group(
+    "spec",
+    _spec,
+    _option(
+        "--spec", "NAME|FILE", "Column roles: avazu, criteo or a TOML file. The flags below override it."
+    ),
+    _option("--label", "COL", "The column to predict."),
+    _option("--positive", "VALUE", "The label whose probability is predicted."),
+    _option("--id", "COL", "A row id: not learned from, and copied to predictions."),
+    _option("--time", "COL", "The rows' time. The latest rows are held out."),
+    _option("--time-format", "FORMAT", "How times are written: iso, YYMMDDHH, or a pattern like %d/%m/%Y."),
+    _option("--weight", "COL", "How much each row counts."),
+    _option("--drop", "COL,...", "Columns to leave out. Repeatable.", multiple=True),
+    _option("--categorical", "COL,...", "Columns that hold categories. Repeatable.", multiple=True),
+    _option("--numeric", "COL,...", "Columns that hold quantities. Repeatable.", multiple=True),
+)
+
+reading_options = _option_group(
+    "reading",
+    lambda **values: streamclf.Reading(**values),
+    _option("--encoding", "NAME", "The text encoding.", default="utf-8", show_default=True),
+    _option("--separator", "CHAR", "What separates the fields. By default it is detected."),
+    _option("--skip-bad-rows", None, "Count rows that cannot be read, and go on.", is_flag=True),
+    _option("--sample", "N", "Use only N rows, drawn from all over the input.", type=COUNT),
+    _option("--since", "TIME", "Use only rows at or after this time."),
+    _option("--until", "TIME", "Use only rows before this time."),
+)
+
+running_options = _option_group(
+    "running",
+    lambda **values: streamclf.Running(**values),
+    _option("--seed", "N", "The same input and seed give the same result.", default=0, show_default=True),
+    _option("--threads", "N", "By default, one per core.", type=int),
+    _option("--chunk-rows", "N", "Rows per forest in training. By default, at most 1M.", type=COUNT),
+    _option("--temp-dir", "DIR", "Where temporary files go.", type=PATH),
+)

@@ -1,0 +1,66 @@
+"""`streamclf predict`."""
+
+import click
+
+import streamclf
+from streamclf.cli import options
+from streamclf.cli.results import claims_stdout, print_json
+from streamclf.cli.text import counted, escaped
+
+
+@click.command(short_help="Write a probability for each row.")
+@options.model_argument
+@options.data_argument
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    required=True,
+    type=options.PATH,
+    help="A .csv, .tsv, .csv.gz or .parquet file, or - for CSV on standard output.",
+)
+@click.option("--keep", metavar="COL,...", multiple=True, help="Columns to copy to the output. Repeatable.")
+@options.reading_options
+@options.running_options
+@options.json_option
+def predict(
+    model_path: str,
+    data: tuple[str, ...],
+    output: str,
+    keep: tuple[str, ...],
+    reading: "streamclf.Reading",
+    running: "streamclf.Running",
+    as_json: bool,
+) -> None:
+    """Write the probability of the positive class for each row of DATA, in order.
+
+    The output starts with the id column, if there is one. DATA needs no label.
+
+    \b
+    Examples:
+      streamclf predict clicks.model new.csv -o predictions.csv
+      streamclf predict clicks.model new.csv --keep site_id,hour -o - | head
+    """
+    from streamclf.atomic import check_output
+
+    piped = claims_stdout(output, as_json)
+    check_output(output, [model_path, *data])
+    kept = [name.strip() for names in keep for name in names.split(",") if name.strip()]
+
+    from streamclf.cli.progress import watching
+
+    # Rows that reach the terminal, directly or through a pager, would be mixed up with a bar.
+    with watching(bar=not piped) as observer:
+        model = streamclf.Model.load(model_path)
+        result = streamclf.predict(
+            model, data, output, keep=kept, reading=reading, running=running, observer=observer
+        )
+    if as_json:
+        print_json(result)
+        return
+    if not piped:
+        written = f"Wrote {counted(result['rows'], 'row')} to {output}"
+        meaning = f"the probability that {model.roles.label} = {model.classes[-1]}"
+        click.echo(escaped(f"{written}, with {meaning}."), err=True)
+    if result["bad_rows"]:
+        click.echo(f"The probability is blank in {counted(result['bad_rows'], 'unreadable row')}.", err=True)

@@ -1,0 +1,34 @@
+"""Standard output holds a command's result and nothing else: words for people, or one JSON object."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import click
+
+_STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    click.echo(json.dumps(_strict(result), indent=2, allow_nan=False))
+
+
+def print_lines(lines: Iterable[str], err: bool = False) -> None:
+    click.echo("\n".join(lines), err=err)
+
+
+def claims_stdout(output: str, as_json: bool) -> bool:
+    """Whether the file that a command writes is standard output, which then can hold nothing else."""
+    if output in _STANDARD_OUTPUT and as_json:
+        raise click.UsageError(f"--json and -o {output} both need standard output. Give -o a file.")
+    return output in _STANDARD_OUTPUT
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,82 @@
+"""Values and tables as lines of text that are safe to show on a terminal."""
+
+import shutil
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+INDENT = "  "
+_GAP = "  "
+_WIDEST = 110
+_TITLES = {"auc": "ROC AUC", "pr_auc": "PR AUC", "predicted_over_observed": "predicted/observed", "f1": "F1"}
+
+
+def escaped(text: str) -> str:
+    """Spell out control and invisible characters, so that a name in a file cannot drive the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def title(key: str) -> str:
+    """The words for a key of a JSON result."""
+    return _TITLES.get(key, key.replace("_", " "))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shown(value: Any) -> str:
+    """Any piece of plain data, on one line."""
+    match value:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e9 else f"{value:#.3g}"
+        case Mapping():
+            return ", ".join(f"{shown(key)} {shown(item)}" for key, item in value.items()) or "none"
+        case list() | tuple():
+            items = (f"({shown(item)})" if isinstance(item, list | tuple) else shown(item) for item in value)
+            return ", ".join(items) or "none"
+    return escaped(str(value))
+
+
+def table(rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Aligned columns. One that holds numbers is set to the right."""
+    columns = []
+    for values in zip(*rows, strict=True):
+        cells = [shown(value) for value in values]
+        width = max(map(_width, cells))
+        numeric = any(isinstance(value, int | float) for value in values)
+        padded = [(" " * (width - _width(cell)), cell) for cell in cells]
+        columns.append([pad + cell if numeric else cell + pad for pad, cell in padded])
+    return [(INDENT + _GAP.join(cells)).rstrip() for cells in zip(*columns, strict=True)]
+
+
+def record_table(records: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A row for each record, under a header of their keys."""
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    return table([[title(key) for key in keys], *([record.get(key) for key in keys] for record in records)])
+
+
+def listing(groups: Mapping[str, Iterable[str]]) -> list[str]:
+    """Each name with its items beside it, wrapped between items to the terminal's width."""
+    margin = len(INDENT + _GAP) + max(map(_width, groups), default=0)
+    room = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST) - margin
+    rows = []
+    for name, items in groups.items():
+        line = ""
+        for item in map(escaped, items):
+            if line and _width(f"{line}, {item},") > room:
+                rows.append([name, f"{line},"])
+                name, line = "", ""
+            line = f"{line}, {item}" if line else item
+        rows.append([name, line])
+    return table(rows)
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))

@@ -1,0 +1,64 @@
+"""`streamclf train`."""
+
+import sys
+
+import click
+
+import streamclf
+from streamclf.cli import options
+from streamclf.cli.parameters import model_options
+from streamclf.cli.results import claims_stdout, print_json, print_lines
+from streamclf.cli.summary import outcome_lines
+from streamclf.cli.text import escaped
+
+
+@click.command(short_help="Learn a model from labelled rows.")
+@options.data_argument
+@click.option("-o", "--output", metavar="MODEL", required=True, type=options.PATH, help="The file to write.")
+@model_options
+@options.role_options
+@options.reading_options
+@options.running_options
+@options.json_option
+def train(
+    data: tuple[str, ...],
+    output: str,
+    kind: str,
+    parameters: dict[str, str],
+    spec: "streamclf.Spec",
+    reading: "streamclf.Reading",
+    running: "streamclf.Running",
+    as_json: bool,
+) -> None:
+    """Learn a model from labelled rows.
+
+    DATA is CSV, TSV or Parquet: files, folders, globs, or - for standard input. Text may be compressed.
+    Only the label has to be named. The other columns' roles are inferred, and shown before training starts.
+
+    \b
+    Examples:
+      streamclf train clicks.csv --label click -o clicks.model
+      streamclf train train.gz --spec avazu --model linear -p l2=1 -o clicks.model
+      streamclf train --model forest --list-parameters
+    """
+    from streamclf.atomic import check_output
+
+    piped = claims_stdout(output, as_json)
+    if piped and sys.stdout.isatty():
+        raise click.UsageError("A model is not text, and standard output is a terminal. Give -o a file.")
+    spec_file = click.get_current_context().params["spec"]
+    check_output(output, [*data, spec_file] if spec_file and spec_file.endswith(".toml") else data)
+
+    from streamclf.cli.progress import watching
+
+    with watching() as observer:
+        model = streamclf.train(
+            data, spec, kind, parameters, reading=reading, running=running, observer=observer
+        )
+    model.save(output)
+    if as_json:
+        print_json({**model.describe(), "output": output})
+    else:
+        print_lines(outcome_lines(model.describe()), err=piped)
+        if not piped:
+            click.echo(f"\nSaved the {kind} model as {escaped(output)}.", err=True)
