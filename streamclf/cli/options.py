@@ -1,4 +1,4 @@
-"""Options that several commands share. Each group is a decorator that hands the command one library object."""
+"""Options that several commands share. A group is a decorator that hands the command one library object."""
 
 import functools
 import re
@@ -64,6 +64,11 @@ def _spec(spec: str | None, **flags: Any) -> "streamclf.Spec":
     return declared if spec is None else streamclf.load_spec(spec).overridden_by(declared)
 
 
+def _reading(separator: str | None, **values: Any) -> "streamclf.Reading":
+    """A tab is hard to type in a shell, so it can be spelt out."""
+    return streamclf.Reading(separator="\t" if separator in ("tab", r"\t") else separator, **values)
+
+
 role_options = _option_group(
     "spec",
     _spec,
@@ -83,9 +88,9 @@ role_options = _option_group(
 
 reading_options = _option_group(
     "reading",
-    lambda **values: streamclf.Reading(**values),
+    _reading,
     _option("--encoding", "NAME", "The text encoding.", default="utf-8", show_default=True),
-    _option("--separator", "CHAR", "What separates the fields. By default it is detected."),
+    _option("--separator", "CHAR", "Between fields: a character, or tab. By default it is detected."),
     _option("--skip-bad-rows", None, "Count rows that cannot be read, and go on.", is_flag=True),
     _option("--sample", "N", "Use only N rows, drawn from all over the input.", type=COUNT),
     _option("--since", "TIME", "Use only rows at or after this time."),

@@ -1,4 +1,4 @@
-"""What a running job shows on standard error. Importing this loads numba, so commands do it only as they run."""
+"""What a running job shows on standard error. This loads numba, so commands import it only as they run."""
 
 import sys
 import threading
@@ -9,9 +9,9 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import click
-from numba.core import event
 
 from streamclf import Observer
+from streamclf.cli.kernels import announcing_compilation, skip_blas_probe
 from streamclf.cli.summary import role_lines
 from streamclf.cli.text import counted, escaped
 
@@ -19,34 +19,18 @@ if TYPE_CHECKING:
     from streamclf.features.roles import Roles
 
 SECONDS_BETWEEN_LINES = 10
-COMPILING = "Compiling for this machine. This happens once; later runs start at once."
 
 
 @contextmanager
 def watching(bar: bool = True) -> Iterator[Observer]:
     """An observer for the block's job. It draws a bar only on a terminal, and there only if `bar`."""
+    skip_blas_probe()
     display = _Display(bar and sys.stderr is not None and sys.stderr.isatty())
     try:
-        with event.install_listener("numba:compile", _CompileNotice(display)):
+        with announcing_compilation(display.note):
             yield display
     finally:
         display.clear()
-
-
-class _CompileNotice(event.Listener):
-    """numba fires its event only for a kernel that is not in its cache, and under a lock."""
-
-    def __init__(self, observer: Observer) -> None:
-        self._observer = observer
-        self._given = False
-
-    def on_start(self, event: Any) -> None:
-        if not self._given:
-            self._given = True
-            self._observer.note(COMPILING)
-
-    def on_end(self, event: Any) -> None:
-        pass
 
 
 @dataclass(frozen=True)

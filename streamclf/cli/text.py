@@ -8,7 +8,13 @@ from typing import Any
 INDENT = "  "
 _GAP = "  "
 _WIDEST = 110
-_TITLES = {"auc": "ROC AUC", "pr_auc": "PR AUC", "predicted_over_observed": "predicted/observed", "f1": "F1"}
+_TITLES = {
+    "brier": "Brier score",
+    "auc": "ROC AUC",
+    "pr_auc": "PR AUC",
+    "predicted_over_observed": "predicted/observed",
+    "f1": "F1",
+}
 
 
 def escaped(text: str) -> str:

@@ -61,4 +61,4 @@ def train(
     else:
         print_lines(outcome_lines(model.describe()), err=piped)
         if not piped:
-            click.echo(f"\nSaved the {kind} model as {escaped(output)}.", err=True)
+            click.echo(f"Saved the {kind} model as {escaped(output)}.", err=True)

@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def real_data() -> Path:
+    """The folder of real data sets that data/README.md describes."""
+    if not REAL_DATA.is_dir():
+        pytest.skip("the real data sets are not beside the checkout")
+    return REAL_DATA
