@@ -1,4 +1,4 @@
-"""From paths to batches of Arrow columns. `streamclf.reading.frame` gives the same rows as a Dask DataFrame."""
+"""From paths to batches of Arrow columns. `streamclf.reading.frame` gives them as a Dask DataFrame."""
 
 from streamclf.reading.opening import open_source
 from streamclf.reading.options import ReadOptions

@@ -52,7 +52,7 @@ class InputFile:
 
     @contextmanager
     def open(self, sequential: bool = False) -> Iterator[Any]:
-        """Open for binary reading. A change to the file explains any other failure, so it is reported first."""
+        """Open for binary reading. A change to the file explains any other failure, so it comes first."""
         self.check_unchanged()
         try:
             with reporting(self.name), self._open(sequential) as stream:

@@ -27,7 +27,7 @@ _SIGNATURES = {
     "zip": rb"PK(\x03\x04|\x05\x06)",
     "parquet": rb"PAR1[\x00-\x08\x0e-\x1f]",
 }
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     EOFError,
     OSError,
     isal_zlib.error,
@@ -134,5 +134,5 @@ class TextStream:
 
 def wrong_encoding(place: str, encoding: str) -> StreamclfError:
     return StreamclfError(
-        f"{place}: not valid {encoding} text. Name the file's encoding with --encoding, such as cp1252 or utf-16."
+        f"{place}: not valid {encoding} text. Name its encoding with --encoding, such as cp1252 or utf-16."
     )

@@ -12,7 +12,7 @@ from streamclf.reading.inflating import Text, wrong_encoding
 from streamclf.reading.names import Fields, check_width, field_names
 from streamclf.reading.options import MAX_COLUMNS, MAX_ROW_BYTES, ReadOptions
 
-_SEPARATORS = ",\t;|"
+_OTHER_SEPARATORS = "\t;|"
 _HEAD_BYTES = 1 << 18
 _ENOUGH_LINES = 40
 _RECORDS_COMPARED = 200
@@ -98,7 +98,7 @@ def _decode(head: bytes, whole: bool, text: Text) -> str:
     name = text.file.name
     if b"\0" in head[:4096]:
         raise StreamclfError(
-            f"{name}: not a table in CSV or Parquet. If it is text, name its encoding, as in --encoding utf-16."
+            f"{name}: not a table in CSV or Parquet. If it is text, give its --encoding, such as utf-16."
         )
     try:
         sample, _ = codecs.utf_8_decode(head, "strict", whole)
@@ -142,15 +142,15 @@ def _choose_separator(sample: str, whole: bool, options: ReadOptions) -> str:
         records, _ = _split(sample, separator, whole, _RECORDS_COMPARED)
         width = usual_width(records) if records else 0
         if width < 2:
-            return (0,)
+            return 0, bool(records) and len(records[0]) > 1
         regular = sum(len(record) == width for record in records) / len(records)
         titles, has_header = find_header(records, options.names)
         has_names = len(records[titles]) > 1 and (has_header or len(options.names) - width in (0, 1))
         decimals = separator != "," and _has_decimal_commas(records)
         return 1, has_names, regular >= 0.8, decimals and regular >= 0.8, -titles, regular, width
 
-    present = [separator for separator in _SEPARATORS if separator in sample]
-    return max(present, key=merit) if len(present) > 1 else (present or [","])[0]
+    others = [separator for separator in _OTHER_SEPARATORS if separator in sample]
+    return max([",", *others], key=merit) if others else ","
 
 
 def _fit_header(header: Record, rows: list[Record]) -> list[str]:

@@ -37,7 +37,7 @@ def columns_of(fields: Fields) -> tuple[str, ...]:
 
 
 def positions(fields: Fields, columns: Sequence[str], file: str) -> list[int]:
-    """The field of each column: the one of that name, or else the only one that differs just in letter case."""
+    """The field of each column: the one of that name, or else the only one that differs just in case."""
     exact = {name: position for position, name in enumerate(fields) if name is not None}
     folded: dict[str, list[int]] = {}
     for name, position in exact.items():

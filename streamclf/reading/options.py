@@ -29,7 +29,7 @@ class ReadOptions:
         separator = self.separator
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n\0'):
             raise StreamclfError(
-                f"The separator must be one ASCII character other than a quote or line end, not {separator!r}."
+                f"The separator must be one ASCII character, no quote or line end, not {separator!r}."
             )
         if not 0 < self.piece_bytes <= 1 << 30:
             raise StreamclfError(f"piece_bytes must be from 1 to 2^30, not {self.piece_bytes}.")

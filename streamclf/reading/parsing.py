@@ -18,8 +18,8 @@ from streamclf.reading.source import Batch
 def text_buffer(size: int) -> tuple[pa.Buffer, memoryview]:
     """A buffer for `parse`, and a view of the `size` bytes to fill.
 
-    A line end stands on either side: the last row may lack its own, and pyarrow would take U+FEFF at the start
-    of a first cell for a byte order mark. Arrow owns the memory, so its threads can free it without the GIL.
+    A line end stands on either side: the last row may lack its own, and pyarrow would take U+FEFF at the
+    start of a cell for a byte order mark. Arrow owns the memory, so its threads free it without the GIL.
     """
     buffer = pa.allocate_buffer(size + 2)
     view = memoryview(buffer).cast("B")

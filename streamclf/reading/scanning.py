@@ -13,7 +13,7 @@ from streamclf.reading.source import SLICE_ROWS, ParallelMap
 from streamclf.reading.spans import place_of_offset, quote_left_open
 
 _PIECES_PER_RANGE = 4
-_LOCAL_READ_BYTES = 1 << 18  # Small enough to be scanned while it is still in the processor's cache.
+_LOCAL_READ_BYTES = 2 << 20  # Small enough to be scanned while it is still in the processor's cache.
 _REMOTE_READ_BYTES = 8 << 20
 # Which rows start a slice is known only once all earlier rows are counted, so a range reports every row's
 # length. Scanning in waves of about this many rows bounds the lengths that are held.
@@ -110,7 +110,8 @@ def _mark(
 
 def _scan_range(scanned: _Range) -> _Rows:
     file, quoted, overlong = scanned.file, scanned.quoted, False
-    buffer = bytearray((_LOCAL_READ_BYTES if file.text.file.local else _REMOTE_READ_BYTES) + 1)
+    read_bytes = _LOCAL_READ_BYTES if file.text.file.local else _REMOTE_READ_BYTES
+    buffer = bytearray(min(read_bytes, 2 * (scanned.stop - scanned.start)) + 1)  # Room for a last line end.
     lengths = []
     first_end = last_end = -1
     with file.text.file.open() as stream:

@@ -41,7 +41,7 @@ class TextSlices:
         firsts = np.searchsorted(edges[:, 1], self._bases[:-1], "right")
         lasts = np.searchsorted(edges[:, 0], self._bases[1:], "left")
         spans = []
-        for at in np.flatnonzero((firsts < lasts) & (self._bases[:-1] < self._bases[1:])):
+        for at in np.flatnonzero((firsts < lasts) & (self._bases[:-1] < self._bases[1:])).tolist():
             file, base = self._files[at], self._bases[at]
             within = edges[firsts[at] : lasts[at]].clip(base, self._bases[at + 1])
             spans.append(Spans(file, within + (file.start - base)))

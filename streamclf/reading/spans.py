@@ -76,7 +76,7 @@ class SpanPiece:
 
 
 def check_quotes_close(file: TextFile, offset: int, tail: bytes) -> None:
-    """Refuse the last rows of a file if a quote is left open, as pyarrow would make one cell of all the rest."""
+    """Refuse a file that ends inside quotes, as pyarrow would make one cell of all the rest."""
     if b'"' in tail:
         ends, _, quoted = row_ends(tail + b"\n", file.layout.separator)
         if quoted:
@@ -103,7 +103,7 @@ def place_of_row(group: Sequence[Spans], row: int) -> str:
 
 
 def place_of_offset(file: TextFile, offset: int) -> str:
-    """The line of the first row at or after `offset`, as an editor counts it. Reads the file from its start."""
+    """The line of the first row at or after `offset`, as an editor counts it. Reads all before it."""
     line = 1
     seen = 0
     after_cr = False

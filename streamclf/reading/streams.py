@@ -1,4 +1,4 @@
-"""Text that can only be read from its start, because it is compressed or recoded: one part, cut as it comes."""
+"""Text that can only be read from its start, being compressed or recoded: one part, cut as it comes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -42,12 +42,12 @@ class StreamPart:
                 rest += block
             rest = rest[offset:]
             # A long row doubles the read, so that it is not scanned over and over.
-            while block := stream.read(max(self.piece_bytes, len(rest))):
+            while block := stream.read(asked := max(self.piece_bytes, len(rest))):
                 cut = _last_row_end(rest, block, file.layout.separator)
                 if cut:
                     data, rest = b"".join((rest, memoryview(block)[:cut])), block[cut:]
-                    del block
-                    done = self.share * min(stream.consumed / file.size, 1)
+                    done = self.share * (1 if len(block) < asked else min(stream.consumed / file.size, 1))
+                    del block  # Not held while the piece is in use.
                     yield StreamPiece(file, offset, data, done - reported)
                     offset, reported = offset + len(data), done
                 else:
