@@ -1,0 +1,129 @@
+"""Memory stays bounded, and temporary files do not outlive a job."""
+
+import errno
+import threading
+from pathlib import Path
+
+import pytest
+
+import streamclf
+from streamclf import Observer, Running, StreamclfError
+from streamclf.features.encoder import Encoder
+from streamclf.models.forest import fitting
+from streamclf.models.linear import Linear
+from streamclf.training import plan
+
+THREADS = 3
+
+
+class Stall:
+    """Holds up the first call of a step, and counts the rows that have been read when it is let go."""
+
+    def __init__(self, monkeypatch, limit):
+        self.rows, self.rows_at_release = 0, None
+        self._first, self._overrun = threading.Lock(), threading.Event()
+        encode = Encoder.encode
+
+        def counted(encoder, batch, *arguments, **options):
+            self.rows += batch.table.num_rows
+            if self.rows > limit:
+                self._overrun.set()
+            return encode(encoder, batch, *arguments, **options)
+
+        monkeypatch.setattr(Encoder, "encode", counted)
+
+    def before(self, step):
+        def stalled(*arguments, **options):
+            if self._first.acquire(blocking=False):
+                self._overrun.wait(0.5)  # A slow machine can hide an overrun, but never invent one.
+                self.rows_at_release = self.rows
+            return step(*arguments, **options)
+
+        return stalled
+
+
+@pytest.mark.parametrize(
+    ("model", "owner", "step"), [("linear", Linear, "learn"), ("forest", fitting, "grow_tree")]
+)
+def test_reading_waits_for_a_slow_learner(model, owner, step, many_blocks, clicks, train, monkeypatch):
+    limit = plan.SAMPLE_ROWS + 2 * plan.CHUNK_ROWS + (THREADS + 2) * plan.BLOCK_ROWS
+    stall = Stall(monkeypatch, limit)
+    monkeypatch.setattr(owner, step, stall.before(getattr(owner, step)))
+    parameters = {"rate": 0.1} if model == "linear" else {"trees": 1}
+    train(clicks(2 * limit), model, parameters, running=Running(threads=THREADS))
+    assert stall.rows_at_release <= limit < stall.rows
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".csv.gz"])
+def test_reading_waits_for_a_slow_writer(suffix, clicks, write, in_pieces, train, predicted, monkeypatch):
+    model, observer = train(clicks(500)), Observer()
+    limit = (THREADS + 2) * 1000  # A piece holds under 1,000 rows.
+    stall = Stall(monkeypatch, limit)
+    observer.progress = stall.before(observer.progress)
+    predicted(
+        model, in_pieces(write(clicks(30_000), suffix)), running=Running(threads=THREADS), observer=observer
+    )
+    assert stall.rows_at_release <= limit < stall.rows
+
+
+@pytest.fixture
+def temp_dir(tmp_path):
+    (tmp_path / "temp").mkdir()
+    return tmp_path / "temp"
+
+
+class Watcher(Observer):
+    """Notes whether there were ever temporary files, and can interrupt a stage as Ctrl-C would."""
+
+    def __init__(self, folder, interrupted=None):
+        self.folder, self.interrupted, self.saw_files = folder, interrupted, False
+
+    def progress(self, stage, done, rows, loss=None):
+        self.saw_files |= any(self.folder.iterdir())
+        if stage == self.interrupted:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(("suffix", "spills"), [(".csv", False), (".csv.gz", True)])
+def test_only_compressed_text_is_spilled_and_then_cleared(
+    suffix, spills, many_blocks, clicks, write, train, temp_dir
+):
+    watcher = Watcher(temp_dir)
+    train(write(clicks(20_000), suffix), running=Running(temp_dir=str(temp_dir)), observer=watcher)
+    assert watcher.saw_files == spills
+    assert list(temp_dir.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("last_row", "interrupted"),
+    [({"price": "free"}, None), ({"click": "2"}, None), ({}, "reading"), ({}, "training")],
+    ids=["bad row", "third class", "interrupted reading", "interrupted training"],
+)
+def test_an_error_clears_the_temporary_files(
+    last_row, interrupted, many_blocks, clicks, write, in_pieces, train, temp_dir
+):
+    frame, watcher = clicks(30_000).astype(str), Watcher(temp_dir, interrupted)
+    for column, value in last_row.items():
+        frame.loc[len(frame) - 1, column] = value
+    with pytest.raises(KeyboardInterrupt if interrupted else StreamclfError):
+        train(in_pieces(write(frame, ".csv.gz")), running=Running(temp_dir=str(temp_dir)), observer=watcher)
+    assert watcher.saw_files
+    assert list(temp_dir.iterdir()) == []
+
+
+def test_a_full_disk_is_explained(many_blocks, clicks, write, train, temp_dir, monkeypatch):
+    def fill(path, data):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path = write(clicks(20_000), ".csv.gz")
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    with pytest.raises(StreamclfError, match=r"disk is full.*--temp-dir"):
+        train(path, running=Running(temp_dir=str(temp_dir)))
+    assert list(temp_dir.iterdir()) == []
+
+
+def test_a_missing_temporary_folder_is_explained(many_blocks, clicks, write, temp_dir):
+    path, running = write(clicks(20_000), ".csv.gz"), Running(temp_dir=str(temp_dir / "missing"))
+    with pytest.raises(StreamclfError, match="--temp-dir"):
+        streamclf.train(path, streamclf.Spec(label="click"), running=running)

@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import streamclf
+from streamclf import Reading, Running, StreamclfError
+
+ROWS = 8000
+SKIPPING = Reading(skip_bad_rows=True)
+
+
+@pytest.fixture
+def model(clicks, train):
+    return train(clicks(3000), "ensemble")
+
+
+@pytest.fixture
+def frame(clicks):
+    return clicks(ROWS, seed=1)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_evaluate_agrees_with_scikit_learn(weighted, clicks, frame, write, in_pieces, train, tmp_path):
+    model = train(clicks(3000).assign(w=1), "ensemble", roles={"weight" if weighted else "drop": "w"})
+    frame["w"] = frame.id % 4
+    path = write(frame)
+    streamclf.predict(model, path, tmp_path / "out.parquet")
+    y, p = frame.click, pd.read_parquet(tmp_path / "out.parquet").probability
+    w = frame.w if weighted else np.ones(ROWS)
+
+    def score(metric, prediction):
+        return metric(y, prediction, sample_weight=w)
+
+    expected = {
+        "rows": ROWS,
+        "log_loss": score(metrics.log_loss, p),
+        "normalized_entropy": score(metrics.log_loss, p)
+        / score(metrics.log_loss, [np.average(y, weights=w)] * ROWS),
+        "auc": score(metrics.roc_auc_score, p),
+        "pr_auc": score(metrics.average_precision_score, p),
+        "brier": score(metrics.brier_score_loss, p),
+        "predicted_over_observed": (p @ w) / (y @ w),
+        "accuracy": score(metrics.accuracy_score, p >= 0.3),
+        "precision": score(metrics.precision_score, p >= 0.3),
+        "recall": score(metrics.recall_score, p >= 0.3),
+        "f1": score(metrics.f1_score, p >= 0.3),
+    }
+    report = streamclf.evaluate(model, in_pieces(path), threshold=0.3)
+    assert {name: report[name] for name in expected} == pytest.approx(expected, abs=1e-4)
+    assert report["confusion"] == score(metrics.confusion_matrix, p >= 0.3).tolist()
+
+
+def test_evaluate_leaves_out_and_counts_blank_labels_and_bad_rows(model, frame, write):
+    dirty = frame.astype({"click": str, "price": str})
+    dirty.loc[:9, "click"] = ""
+    dirty.loc[10:12, "price"] = "free"
+    clean = streamclf.evaluate(model, write(frame[13:]))
+    report = streamclf.evaluate(model, write(dirty), reading=SKIPPING)
+    assert report == clean | {"blank_labels": 10, "bad_rows": 3}
+
+
+def test_evaluate_names_the_line_of_an_unknown_label(model, frame, write, in_pieces):
+    frame.loc[7000, "click"] = 2
+    with pytest.raises(StreamclfError, match=r"line 7,?002: the label '2'"):
+        streamclf.evaluate(model, in_pieces(write(frame)))
+
+
+def test_evaluate_needs_labelled_rows(model, frame, write):
+    with pytest.raises(StreamclfError, match="no labelled rows"):
+        streamclf.evaluate(model, write(frame.assign(click="")))
+    with pytest.raises(StreamclfError, match="'click'"):
+        streamclf.evaluate(model, write(frame.drop(columns="click")))
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".parquet"])
+def test_predictions_keep_the_order_and_depend_on_no_other_row(
+    suffix, model, frame, write, in_pieces, predicted
+):
+    shuffled = frame.sample(frac=1, random_state=0)
+    expected = predicted(model, frame).loc[shuffled.id].reset_index(drop=True)
+    assert expected.columns.tolist() == ["id", "probability"]
+    assert predicted(model, in_pieces(write(shuffled, suffix)), running=Running(threads=3)).equals(expected)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_kept_columns_come_along_once_each(suffix, model, frame, write, predicted):
+    frame["note"] = "n" + frame.id.astype(str)
+    output = predicted(model, write(frame, suffix), keep=["note", "PRICE", "id", "click", "note"])
+    assert output.columns.tolist() == ["id", "note", "price", "click", "probability"]
+    assert output.drop(columns="probability").equals(frame[["id", "note", "price", "click"]])
+    assert output.probability.equals(predicted(model, frame).probability)
+
+
+def test_a_skipped_row_keeps_its_place_with_no_probability(
+    model, frame, write, in_pieces, predicted, tmp_path
+):
+    path = write(frame.drop(columns="id"))
+    expected = predicted(model, path).probability
+    header, *lines = path.read_text().splitlines()
+    bad = {0: "0,s1", 4000: "0,s1,1,free", ROWS - 1: "0,s1,1,0.5,extra"}
+    path.write_text("\n".join([header, *(bad.get(row, line) for row, line in enumerate(lines))]))
+    expected[list(bad)] = np.nan
+    assert predicted(model, in_pieces(path, skip_bad_rows=True), reading=SKIPPING).probability.equals(
+        expected
+    )
+    summary = streamclf.predict(model, path, tmp_path / "out.parquet", reading=SKIPPING)
+    assert (summary["rows"], summary["bad_rows"]) == (ROWS, 3)
+
+
+@pytest.mark.parametrize(
+    ("change", "keep", "message"),
+    [
+        (lambda f: f, ["prize"], "Did you mean 'price'"),
+        (lambda f: f.assign(probability=1), ["probability"], "Cannot keep"),
+        (lambda f: f.drop(columns="site"), [], "'site'"),
+        (lambda f: f.assign(price=["0.5"] * (ROWS - 1) + ["free"]), [], "line 8,?001: 'free'"),
+    ],
+    ids=["misspelt", "name taken", "missing column", "bad last row"],
+)
+def test_a_failed_prediction_leaves_no_file(change, keep, message, model, frame, write, in_pieces, tmp_path):
+    (folder := tmp_path / "out").mkdir()
+    with pytest.raises(StreamclfError, match=message):
+        streamclf.predict(model, in_pieces(write(change(frame))), folder / "out.csv", keep=keep)
+    assert list(folder.iterdir()) == []
+
+
+def test_predictions_never_replace_their_input(model, frame, write):
+    path = write(frame)
+    before = path.read_bytes()
+    for data in (path, [write(frame), path], path.parent / "table*.csv"):
+        with pytest.raises(StreamclfError, match="input"):
+            streamclf.predict(model, data, path)
+    assert path.read_bytes() == before
