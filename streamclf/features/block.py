@@ -1,15 +1,18 @@
 """From encoded rows to the block that learners see: tokens, tokens for numbers, crosses, bins and scores."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from streamclf import modelfile
 from streamclf.features.bins import LEVELS, Bins
+from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
-from streamclf.jit import inlined, kernel
+from streamclf.jit import inlined, kernel, prefetch
 
-CROSS_WIDTH = 3  # A cross names up to this many fields; -1 fills the rest.
+CROSS_WIDTH = 3  # A cross names two or three fields; -1 stands for no third.
+MAX_WEIGHT = 1e9  # Times the mean weight. The square of a greater one could overflow a float32.
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,8 @@ class Block:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def __getitem__(self, rows: slice) -> "Block":
-        return Block(**{name: array[rows] for name, array in vars(self).items()})
+    def __getitem__(self, rows: slice | np.ndarray) -> "Block":
+        return Block(**{name: np.ascontiguousarray(array[rows]) for name, array in vars(self).items()})
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,14 @@ class FeatureMap:
     def numbers(self) -> int:
         return len(self.bins.edges)
 
+    def field_names(self, encoder: Encoder) -> list[str]:
+        """The column behind each plain field. An integer column can be behind two: its code and its level."""
+        return [*encoder.token_names, *(encoder.number_names[column] for column in self.levelled)]
+
+    def cross_names(self, encoder: Encoder) -> list[str]:
+        names = self.field_names(encoder)
+        return [":".join(names[field] for field in cross if field >= 0) for cross in self.crosses]
+
     def with_crosses(self, crosses: list[tuple[int, ...]]) -> "FeatureMap":
         padded = [cross + (-1,) * (CROSS_WIDTH - len(cross)) for cross in crosses]
         return replace(self, crosses=np.array(padded, np.int64).reshape(-1, CROSS_WIDTH))
@@ -71,9 +82,9 @@ class FeatureMap:
         _fill_tokens(rows.tokens, order, bins, self.bins.levels, self.levelled, self.crosses, tokens)
         if y is None:
             return Block(tokens, bins, scores, np.empty(0, np.float32), np.empty(0, np.float32))
-        weight = (
-            np.ones(len(order), np.float32) if rows.weight is None else rows.weight[order] / self.weight_unit
-        )
+        weight = np.ones(len(order), np.float32)
+        if rows.weight is not None:
+            weight[:] = np.minimum(rows.weight[order] / self.weight_unit.astype(np.float64), MAX_WEIGHT)
         return Block(tokens, bins, scores, y[order].astype(np.float32), weight)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -88,14 +99,16 @@ class FeatureMap:
     def restore(arrays: dict[str, np.ndarray], columns: int, numbers: int) -> "FeatureMap":
         levelled = modelfile.take(arrays, "levelled", np.int64, (None,))
         crosses = modelfile.take(arrays, "crosses", np.int64, (None, CROSS_WIDTH))
-        if np.any((levelled < 0) | (levelled >= numbers)) or np.any(crosses >= columns + len(levelled)):
+        if np.any((levelled < 0) | (levelled >= numbers)) or np.any(
+            (crosses < [0, 0, -1]) | (crosses >= columns + len(levelled))
+        ):
             raise modelfile.damaged("a feature names a column that the model does not have")
         unit = modelfile.take(arrays, "weight_unit", np.float32, (1,))
         return FeatureMap(columns, Bins.restore(arrays, numbers), levelled, crosses, unit)
 
 
 @inlined
-def combine(left: int, right: int) -> np.uint32:
+def combine(left: Any, right: Any) -> np.uint32:
     """One well-mixed token from two 32-bit values."""
     word = ((np.uint64(left) << np.uint64(32)) | np.uint64(right)) * np.uint64(0x9E3779B97F4A7C15)
     word = (word ^ (word >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
@@ -115,14 +128,17 @@ def _fill_tokens(
     columns = encoded.shape[1]
     plain = columns + len(levelled)
     for row in range(len(order)):
-        source, out = encoded[order[row]], tokens[row]
+        ahead = order[min(row + 8, len(order) - 1)] * columns
+        prefetch(encoded, ahead)
+        prefetch(encoded, ahead + columns - 1)
+        source = np.uint64(order[row])
         for field in range(columns):
-            out[field] = source[field]
-        for k, column in enumerate(levelled):
-            out[columns + k] = combine(column + 1, levels[column, bins[row, column]])
+            tokens[row, field] = encoded[source, field]
+        for k in range(len(levelled)):
+            column = np.uint64(levelled[k])
+            tokens[row, columns + k] = combine(k + 1, levels[column, bins[row, column]])
         for k in range(len(crosses)):
-            token = np.uint32(k)
-            for place in range(CROSS_WIDTH):
-                if crosses[k, place] >= 0:
-                    token = combine(token, out[crosses[k, place]])
-            out[plain + k] = token
+            token = combine(tokens[row, np.uint64(crosses[k, 0])], tokens[row, np.uint64(crosses[k, 1])])
+            if crosses[k, 2] >= 0:
+                token = combine(token, tokens[row, np.uint64(crosses[k, 2])])
+            tokens[row, plain + k] = token + np.uint32(k + 1) * np.uint32(0x9E3779B1)

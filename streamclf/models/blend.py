@@ -4,29 +4,26 @@ import numpy as np
 
 from streamclf.models.logits import sigmoid
 
-# How firmly the weights are held to a plain mean, and the intercept to zero, as a Gaussian prior's precision.
-# It matters only for a hold-out of a few thousand rows or fewer.
-PRIOR_PRECISION = 100.0
+# Standard deviations of a Gaussian prior. They matter only for a hold-out of a few thousand rows or fewer.
+INTERCEPT_SPREAD = 0.04
+WEIGHT_SPREAD = 0.06
 
 
-def fit_blend(logits: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Return the intercept, then one weight for each column of `logits`."""
+def fit_blend(logits: np.ndarray, y: np.ndarray, weight: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Return the intercept, then a weight for each column of `logits`, shrunk towards the `expected` ones."""
     x = np.column_stack([np.ones(len(y)), logits])
-    prior = np.append(0, np.full(logits.shape[1], 1 / logits.shape[1]))
+    prior = np.append(0, expected)
+    precision = np.append(INTERCEPT_SPREAD, np.full(len(expected), WEIGHT_SPREAD)) ** -2
 
     def objective(blend: np.ndarray) -> float:
         logit = x @ blend
-        return weight @ (np.logaddexp(0, logit) - y * logit) + PRIOR_PRECISION / 2 * np.sum(
-            (blend - prior) ** 2
-        )
+        return weight @ (np.logaddexp(0, logit) - y * logit) + np.sum(precision / 2 * (blend - prior) ** 2)
 
     blend, loss = prior, objective(prior)
     for _ in range(50):
         probability = sigmoid(x @ blend)
-        gradient = x.T @ (weight * (probability - y)) + PRIOR_PRECISION * (blend - prior)
-        hessian = (x.T * (weight * probability * (1 - probability))) @ x + PRIOR_PRECISION * np.eye(
-            len(prior)
-        )
+        gradient = x.T @ (weight * (probability - y)) + precision * (blend - prior)
+        hessian = (x.T * (weight * probability * (1 - probability))) @ x + np.diag(precision)
         step = np.linalg.solve(hessian, gradient)
         if step @ gradient < 1e-6:
             break
@@ -34,3 +31,21 @@ def fit_blend(logits: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarr
             step /= 2
         blend, loss = blend - step, lowered
     return blend
+
+
+def level_change(before: np.ndarray, after: np.ndarray, weight: np.ndarray) -> float:
+    """The constant which, added to the logits `before`, gives the mean probability of those `after`."""
+    target = np.average(sigmoid(after.astype(np.float64)), weights=weight)
+    change = 0.0
+    for _ in range(10):
+        probability = sigmoid(before.astype(np.float64) + change)
+        slope = np.average(probability * (1 - probability), weights=weight)
+        change += np.clip((target - np.average(probability, weights=weight)) / slope, -1, 1)
+    return change
+
+
+def trust(y: np.ndarray, weight: np.ndarray) -> float:
+    """How far, from 0 to 1, an intercept fitted on half of these rows follows them and not its prior."""
+    share = np.average(y, weights=weight)
+    information = weight.sum(dtype=np.float64) / 2 * share * (1 - share)
+    return float(information / (information + INTERCEPT_SPREAD**-2))

@@ -7,21 +7,29 @@ import numpy as np
 
 from streamclf import modelfile
 from streamclf.features.block import Block, FeatureMap
-from streamclf.models.blend import fit_blend
+from streamclf.models.blend import fit_blend, level_change, trust
+from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import Chunk, input_count
-from streamclf.models.forest.fitting import ForestParameters
-from streamclf.models.forest.trees import Trees
+from streamclf.models.forest.recipe import ForestParameters
 from streamclf.models.linear import Linear, LinearParameters
 from streamclf.models.logits import logit_of
 from streamclf.models.online import OnlineLearner, StreamParameters
+from streamclf.models.parameters import parameter
 from streamclf.models.statistics import Statistics
 
 ONLINE_LEARNERS: dict[str, Any] = {"linear": Linear, "statistics": Statistics}
+PROBE_ROWS = 50_000
 LEAF_MARGIN = 1e-4  # How near to 0 or 1 a forest's own probability may come.
 
 
 @dataclass(frozen=True)
 class EnsembleParameters(ForestParameters, LinearParameters):
+    crosses: int | None = parameter(None, "most column crosses to find; by default 8 to 32", 0, 256)
+    boost_rate: float | None = parameter(None, "learning rate within a forest; 0 for random forests", 0, 1)
+
+    def boosting(self) -> float | None:
+        return self.boost_rate
+
     def member_names(self) -> tuple[str, ...]:
         return ("linear", "forest")
 
@@ -34,7 +42,7 @@ def learner_names(parameters: StreamParameters) -> list[str]:
 @dataclass
 class Ensemble:
     learners: dict[str, OnlineLearner]
-    bag: Trees | None = None  # Every chunk's trees; the forest member is their mean.
+    bag: Bag | None = None
     blend: np.ndarray | None = None  # The intercept, then a weight per member. None for one online member.
 
     def member_logits(self, block: Block) -> dict[str, np.ndarray]:
@@ -42,7 +50,7 @@ class Ensemble:
         logits = {name: output for name, output in known.items() if name != "statistics"}
         if self.bag is not None:
             chunk = Chunk.of(block, known)
-            mean = self.bag.predict(chunk.bins) / len(self.bag)
+            mean = self.bag.predict(chunk.bins)
             logits["forest"] = chunk.base + mean if logits else logit_of(mean, LEAF_MARGIN)
         return logits
 
@@ -52,8 +60,26 @@ class Ensemble:
 
     def fit_blend(self, block: Block) -> None:
         if self.needs_blend:
-            self.blend = fit_blend(
-                np.column_stack(list(self.member_logits(block).values())), block.y, block.weight
+            logits = self.member_logits(block)
+            # A forest that corrects the online members holds their mean already.
+            prior = np.array([self.bag is None or name == "forest" for name in logits], float)
+            columns = np.column_stack(list(logits.values()))
+            self.blend = fit_blend(columns, block.y, block.weight, prior / prior.sum())
+
+    def learn_last(self, block: Block) -> None:
+        """Learn the rows that the blend was fitted on, without correcting twice for a level that moved."""
+        probe = block[:: 1 + len(block) // PROBE_ROWS]
+        moved = []
+        for name, learner in self.learners.items():
+            before = learner.predict(probe)
+            learner.learn(block)
+            if name != "statistics" and probe.weight.any():
+                moved.append(level_change(before, learner.predict(probe), probe.weight))
+        if self.blend is not None and moved:
+            self.blend[0] -= (
+                trust(block.y, block.weight)
+                * self.blend[1:]
+                @ [*moved, np.mean(moved)][: len(self.blend) - 1]
             )
 
     def blended(self, logits: dict[str, np.ndarray]) -> np.ndarray:
@@ -74,7 +100,7 @@ class Ensemble:
         if isinstance(linear := self.learners.get("linear"), Linear):
             facts["rate"] = round(linear.rate, 6)
         if self.bag is not None:
-            facts["trees"] = len(self.bag)
+            facts["trees"] = len(self.bag.trees)
         if self.blend is not None:
             members = [name for name in self.learners if name != "statistics"] + ["forest"] * (
                 self.bag is not None
@@ -85,7 +111,7 @@ class Ensemble:
     def arrays(self) -> dict[str, np.ndarray]:
         groups = {name: learner.arrays() for name, learner in self.learners.items()}
         if self.bag is not None:
-            groups["bag"] = vars(self.bag)
+            groups["bag"] = self.bag.arrays()
         if self.blend is not None:
             groups["blend"] = {"weights": self.blend}
         return modelfile.nest(groups)
@@ -99,9 +125,7 @@ class Ensemble:
             {name: ONLINE_LEARNERS[name].restore(modelfile.group(arrays, name), features) for name in names}
         )
         if "statistics" in names:
-            ensemble.bag = Trees.restore(
-                modelfile.group(arrays, "bag"), input_count(features, len(names) - 1)
-            )
+            ensemble.bag = Bag.restore(modelfile.group(arrays, "bag"), input_count(features, len(names) - 1))
         if ensemble.needs_blend:
             ensemble.blend = modelfile.take(arrays, "blend/weights", np.float64, (1 + len(names),))
         return ensemble

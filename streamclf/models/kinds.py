@@ -5,7 +5,7 @@ from typing import Any
 
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.models.ensemble import EnsembleParameters
-from streamclf.models.forest.fitting import ForestParameters
+from streamclf.models.forest.recipe import ForestParameters
 from streamclf.models.linear import LinearParameters
 from streamclf.models.online import StreamParameters
 

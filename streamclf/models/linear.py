@@ -1,5 +1,6 @@
 """Online logistic regression by FTRL-Proximal (McMahan et al., 2013) on hashed tokens and standard scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from streamclf.jit import vector_kernel
 from streamclf.metrics import log_loss
 from streamclf.models.online import (
     StreamParameters,
+    new_table,
     positive_share,
     prefetch_slots,
     restore_table,
@@ -44,11 +46,11 @@ class Linear:
     def start(parameters: LinearParameters, sample: Block) -> "Linear":
         rate = parameters.rate or pick_rate(parameters, sample)
         share = positive_share(sample)
-        # FTRL's beta, in units of a typical gradient, so that rare positives are learned as fast as common ones.
+        # FTRL's beta follows the size of a typical gradient, so rare positives do not slow learning.
         smoothing = 2 * np.sqrt(share * (1 - share))
         settings = [rate, smoothing, parameters.l1, parameters.l2, np.log(share / (1 - share))]
         return Linear(
-            np.zeros((1 << parameters.bits, 2), np.float32),
+            new_table(parameters, 2),
             np.zeros((1 + sample.scores.shape[1], 2), np.float32),
             np.array(settings, np.float32),
         )
@@ -71,6 +73,31 @@ class Linear:
         )
         return logits
 
+    def age(self, keep: float) -> None:
+        # Scaling z and the root alike leaves a well-known weight where it is, but quicker to move.
+        if keep < 1:
+            self.table *= np.float32(keep**0.5)
+            self.dense *= np.float32(keep**0.5)
+
+    def merge(self, shards: Sequence[tuple[np.ndarray, "Linear"]]) -> None:
+        every = np.arange(len(self.dense))
+        self._merge(self.table, [(slots, shard.table) for slots, shard in shards])
+        self._merge(self.dense, [(every, shard.dense) for _, shard in shards])
+
+    def _merge(self, pairs: np.ndarray, shards: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Average each weight over the shards, by the squared gradient each gave it. A sum would diverge."""
+        rate, smoothing, _, l2, _ = self.settings
+        moves, squares = np.zeros((2, len(pairs)), np.float32)
+        for slots, learned in shards:
+            z, root = learned.T
+            gained = (root - pairs[slots, 1]) * (root + pairs[slots, 1])
+            moves[slots] += gained * z / ((smoothing + root) / rate + l2)
+            squares[slots] += gained
+        slots = np.flatnonzero(squares > 0)
+        root = np.sqrt(pairs[slots, 1] ** 2 + squares[slots])
+        pairs[slots, 0] = moves[slots] / squares[slots] * ((smoothing + root) / rate + l2)
+        pairs[slots, 1] = root
+
     def arrays(self) -> dict[str, np.ndarray]:
         return dict(vars(self))
 
@@ -90,7 +117,7 @@ def pick_rate(parameters: LinearParameters, sample: Block) -> float:
 
     def loss(step: int) -> float:
         if step not in losses:
-            trial = replace(parameters, rate=RATES[step], bits=min(parameters.bits, TRIAL_BITS))
+            trial = replace(parameters, rate=RATES[step], bits=min(parameters.bits or TRIAL_BITS, TRIAL_BITS))
             logits = Linear.start(trial, sample).learn(sample)
             losses[step] = log_loss(sample.y[late], logits[late], sample.weight[late])
         return losses[step]

@@ -1,7 +1,8 @@
 """What the online driver asks of a learner."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from streamclf.features.block import Block
 from streamclf.jit import inlined, prefetch
 from streamclf.models.parameters import Parameters, parameter
 
+L = TypeVar("L", bound="OnlineLearner")
+
 MAX_BITS = 28
+BITS = 22
 ROWS_AHEAD = 4  # How many rows early a kernel asks for a row's table slots.
 
 
@@ -18,7 +22,8 @@ ROWS_AHEAD = 4  # How many rows early a kernel asks for a row's table slots.
 class StreamParameters(Parameters):
     """What every model that learns as the rows stream by can be told."""
 
-    bits: int = parameter(22, "a hash table has 2^bits slots", 4, MAX_BITS)
+    bits: int | None = parameter(None, "a hash table has 2^bits slots; by default up to 22", 4, MAX_BITS)
+    crosses: int | None = parameter(0, "most column crosses to find automatically", 0, 256)
     holdout: float = parameter(0.1, "share of rows held out, up to 400,000 rows", 0, 0.5)
     passes: int = parameter(1, "passes over the data; statistics and forests use the first", 1, 1000)
 
@@ -27,17 +32,43 @@ class StreamParameters(Parameters):
 
 
 class OnlineLearner(Protocol):
+    table: np.ndarray  # float32 (2^bits, width)
+
     def learn(self, block: Block) -> np.ndarray:
         """Update the state row by row. Return what `predict` gave for each row just before it was learned."""
 
     def predict(self, block: Block) -> np.ndarray: ...
 
-    def arrays(self) -> dict[str, np.ndarray]: ...
+    def age(self, keep: float) -> None:
+        """Let the evidence so far count only `keep` times as much. Called before every block or round."""
+
+    def merge(self, shards: Sequence[tuple[np.ndarray, Self]]) -> None:
+        """Take in what copies of this state learned, each given as by `changes`."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The state: the learner's dataclass fields."""
+
+
+def changes(snapshot: L, shard: L) -> tuple[np.ndarray, L]:
+    """The slots of the table where `shard` differs from `snapshot`, and `shard` with only those slots."""
+    slots = np.flatnonzero(shard.table != snapshot.table) // shard.table.shape[1]
+    slots = slots[np.diff(slots, prepend=-1) > 0].astype(np.uint32)
+    return slots, type(shard)(**{**shard.arrays(), "table": shard.table[slots]})
+
+
+def blended(left: L, right: L, share: float) -> L:
+    """The state `share` of the way from `left` to `right`, which learned the same rows in another order."""
+    theirs = right.arrays()
+    return type(left)(**{name: own + (theirs[name] - own) * share for name, own in left.arrays().items()})
 
 
 def positive_share(sample: Block) -> float:
     """The share of positives, kept off 0 and 1."""
     return float((np.sum(sample.y * sample.weight, dtype=np.float64) + 0.5) / (sample.weight.sum() + 1))
+
+
+def new_table(parameters: StreamParameters, width: int) -> np.ndarray:
+    return np.zeros((1 << (parameters.bits or BITS), width), np.float32)
 
 
 def slot_shift(table: np.ndarray) -> np.uint32:

@@ -1,9 +1,10 @@
 """Running click rate and count of every token, in a fixed table, as bins for the forests.
 
-A row's bins are read before the row is counted, so they never hold its own label. Counts are given as shares of
-all rows, which mean the same early and late in a log.
+A row's bins are read before the row is counted, so they never hold its own label. Counts are given as
+shares of all rows, which mean the same early and late in a log.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +14,14 @@ from streamclf.features.block import Block, FeatureMap
 from streamclf.jit import float_bits, kernel
 from streamclf.models.online import (
     StreamParameters,
+    new_table,
     positive_share,
     prefetch_slots,
     restore_table,
     slot_shift,
 )
 
-PRIOR_EVENTS = 0.5  # A rate is shrunk towards the overall one by this many rows of the rarer class.
+PRIOR_EVENTS = 0.25  # A rate is shrunk towards the overall one by this many rows of the rarer class.
 MAX_TOTAL = 2.0**23  # Counts fade past this, well before float32 stops counting at 2^24.
 FADE = 0.75
 
@@ -34,14 +36,9 @@ class Statistics:
     def start(parameters: StreamParameters, sample: Block) -> "Statistics":
         share = positive_share(sample)
         prior = np.array([1 - share, share]) * PRIOR_EVENTS / min(share, 1 - share)
-        return Statistics(
-            np.zeros((1 << parameters.bits, 2), np.float32), prior.astype(np.float32), np.zeros(1)
-        )
+        return Statistics(new_table(parameters, 2), prior.astype(np.float32), np.zeros(1))
 
     def learn(self, block: Block) -> np.ndarray:
-        if self.total[0] > MAX_TOTAL:
-            self.table *= np.float32(FADE)
-            self.total *= FADE
         return self._run(block, block.y)
 
     def predict(self, block: Block) -> np.ndarray:
@@ -54,6 +51,21 @@ class Statistics:
             self.table, slot_shift(self.table), self.prior, self.total, block.tokens, y, block.weight, bins
         )
         return bins
+
+    def age(self, keep: float) -> None:
+        if self.total[0] * keep > MAX_TOTAL:
+            keep = FADE * MAX_TOTAL / self.total[0]
+        if keep < 1:
+            self.table *= np.float32(keep)
+            self.total *= keep
+
+    def merge(self, shards: Sequence[tuple[np.ndarray, "Statistics"]]) -> None:
+        added = [
+            (slots, shard.table - self.table[slots], shard.total - self.total) for slots, shard in shards
+        ]
+        for slots, counts, total in added:
+            self.table[slots] += counts
+            self.total += total
 
     def arrays(self) -> dict[str, np.ndarray]:
         return dict(vars(self))

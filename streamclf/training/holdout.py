@@ -1,4 +1,4 @@
-"""The end of training: fit the blend on half of the held-out rows, score on the rest, then learn from both."""
+"""The end of training: fit the blend on half of the held-out rows, score on the rest, then learn both."""
 
 from typing import Any
 
@@ -30,6 +30,5 @@ def finish(
             report = BinaryScores.of(table_rows.y, probability, table_rows.weight).report()
             table.append({"model": name, **{figure: report[figure] for figure in FIGURES}})
 
-    for learner in ensemble.learners.values():
-        learner.learn(held_out)
+    ensemble.learn_last(held_out)
     return ensemble, {"blend_rows": len(blend_rows), "table_rows": len(table_rows), "table": table}

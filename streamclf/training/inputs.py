@@ -8,7 +8,7 @@ from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.reading import Part, ReadOptions, SliceIndex, Source, open_source
 from streamclf.training.job import Reading, Running
-from streamclf.training.scheduler import Threads
+from streamclf.training.scheduler import Scheduler, Threads
 from streamclf.training.selection import select
 
 Path = str | os.PathLike[str]
@@ -26,7 +26,7 @@ class Input:
     source: Source
     reading: Reading
     running: Running
-    scheduler: Threads
+    scheduler: Scheduler
 
     @staticmethod
     def open(data: Data, spec: Spec, reading: Reading, running: Running) -> "Input":

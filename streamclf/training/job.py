@@ -1,9 +1,12 @@
 """What every command is told: which rows to read, how to run, and whom to keep informed."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from streamclf.errors import StreamclfError
-from streamclf.features.roles import Roles
+
+if TYPE_CHECKING:
+    from streamclf.features.roles import Roles
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,13 @@ class Running:
     threads: int | None = None  # By default, one per core.
     chunk_rows: int | None = None  # Rows per forest. By default a million, or fewer for a wide table.
     temp_dir: str | None = None
+    shards: int | None = None  # Blocks learned at once from one snapshot, then merged.
 
     def __post_init__(self) -> None:
         for option, value, least in [
             ("--seed", self.seed, 0),
             ("--threads", self.threads, 1),
+            ("--shards", self.shards, 1),
             ("--chunk-rows", self.chunk_rows, 1),
         ]:
             if value is not None and value < least:
@@ -51,7 +56,7 @@ class Running:
 class Observer:
     """Hears how a job is going. The library never prints; override these to show progress."""
 
-    def roles(self, roles: Roles) -> None:
+    def roles(self, roles: "Roles") -> None:
         """The columns' roles are settled."""
 
     def progress(self, stage: str, done: float, rows: int, loss: float | None = None) -> None:

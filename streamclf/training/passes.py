@@ -1,44 +1,48 @@
-"""The online and per-chunk drivers: blocks through the online learners, and a forest for each chunk.
+"""Passes over the input: blocks through the online learners, and a forest for each chunk.
 
-Blocks are read in parallel. Each online learner is a chain of tasks, one after another, beside the other learners'
-chains. What they knew before each row is gathered into chunks, whose trees grow in parallel.
+Blocks are read in parallel. Each online learner is a chain of tasks beside the other learners' chains. What they
+knew before each row is gathered into chunks, whose forests grow in parallel. A pass is cut into legs, each one
+Dask graph; between legs `State` is all that there is.
 """
 
+import copy
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from operator import getitem
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from dask.task_spec import TaskRef
 
 from streamclf.features.block import FeatureMap
+from streamclf.features.rows import Rows
 from streamclf.metrics import log_loss
 from streamclf.models.forest.chunk import Chunk
-from streamclf.models.forest.fitting import ForestParameters, fit_trees, trees_per_chunk
+from streamclf.models.forest.fitting import fit_boosted_forest, fit_random_trees
+from streamclf.models.forest.recipe import Recipe
 from streamclf.models.forest.trees import Trees
-from streamclf.models.online import OnlineLearner, StreamParameters
+from streamclf.models.online import blended
 from streamclf.training.graph import Graph, back
-from streamclf.training.job import Observer
 from streamclf.training.plan import Plan
 from streamclf.training.preparation import Prepared, Preparer
-from streamclf.training.scheduler import Threads
+from streamclf.training.rounds import Step, add_round, cut_rounds
+from streamclf.training.scheduler import Scheduler
 
-BLOCKS_PER_GRAPH = 512
-CHUNKS_IN_MEMORY = 2
+RUNS_PER_LEG = 32
 
 ReadBlock = Callable[[Graph, np.ndarray, list[TaskRef]], TaskRef]
+Counts = dict[str, float]
 
 
 @dataclass
 class State:
-    """Everything that has been learned so far."""
+    """Everything that has been learned so far. On a cluster, learners and held-out rows are futures."""
 
     learners: dict[str, Any]
     trees: list[Trees] = field(default_factory=list)
     held_out: list[Any] = field(default_factory=list)
-    tally: Counter[str] = field(default_factory=Counter)
+    tally: Counter[str] = field(default_factory=Counter)  # Of the first pass.
 
 
 @dataclass(frozen=True)
@@ -47,136 +51,158 @@ class Passes:
     read: ReadBlock
     preparer: Preparer
     features: FeatureMap
-    parameters: StreamParameters
-    chunk_rows: int | None
-    scheduler: Threads
-    observer: Observer
+    recipe: Recipe | None
+    shards: int
+    scheduler: Scheduler
+    on_block: Callable[[Counts], None]
 
-    def run(self, state: State) -> None:
-        runs, chunks_per_run = self.plan.chunks(self.chunk_rows, self.parameters.holdout)
-        trees = [0] * len(runs) * chunks_per_run
-        if isinstance(self.parameters, ForestParameters) and "statistics" in state.learners:
-            trees = trees_per_chunk(self.parameters, len(trees))
-        progress = _Progress(self.observer, self.plan.rows * self.parameters.passes)
-        for pass_number in range(self.parameters.passes):
-            blocks = self.plan.blocks(pass_number)
-            leg = _Leg(self, state, pass_number, progress)
-            for number, run in enumerate(runs):
-                chunks = range(number * chunks_per_run, (number + 1) * chunks_per_run)
-                counts = {chunk: trees[chunk] for chunk in chunks if pass_number == 0}
-                leg.add_run([blocks[block] for block in run], counts)
-                if len(leg.steps) >= BLOCKS_PER_GRAPH or run is runs[-1]:
-                    leg.compute()
-                    leg = _Leg(self, state, pass_number, progress)
+    def legs(self, passes: int) -> Iterator[tuple[int, range]]:
+        """Each leg's pass, and its runs of blocks."""
+        runs = len(self.plan.runs)
+        size = max(RUNS_PER_LEG, self.shards * 2)
+        for pass_number in range(passes):
+            for first in range(0, runs, size):
+                yield pass_number, range(first, min(first + size, runs))
+
+    def run_leg(self, state: State, pass_number: int, runs: range) -> None:
+        leg = _Leg(self, pass_number)
+        # A second pass would show the statistics each row's own label.
+        learners = {
+            name: own for name, own in state.learners.items() if not pass_number or name != "statistics"
+        }
+        if self.recipe and self.recipe.deals > 1 and not pass_number:
+            learners = leg.add_deals(learners, self.recipe.deals)
+        else:
+            learners = leg.add_runs(learners, runs)
+        watchers = dict.fromkeys(leg.steps, self.on_block)
+        results, kept = self.scheduler.run(
+            leg.graph, leg.steps + leg.forests, keep=[*learners.values(), *leg.held_out], watchers=watchers
+        )
+        state.learners |= dict(zip(learners, kept, strict=False))
+        state.held_out += kept[len(learners) :]
+        state.trees += chain.from_iterable(results[len(leg.steps) :])
+        for counts in results[: len(leg.steps) * (not pass_number)]:
+            state.tally.update(counts)
 
 
 class _Leg:
-    """One graph's worth of a pass."""
-
-    def __init__(self, passes: Passes, state: State, pass_number: int, progress: "_Progress") -> None:
-        self.passes, self.state, self.pass_number, self.progress = passes, state, pass_number, progress
+    def __init__(self, passes: Passes, pass_number: int) -> None:
+        self.passes, self.pass_number = passes, pass_number
         self.graph = Graph()
-        # A second pass would show the statistics each row's own label.
-        self.learners = {
-            n: learner for n, learner in state.learners.items() if not pass_number or n != "statistics"
-        }
-        self.steps: list[TaskRef] = []
+        self.steps: list[TaskRef] = []  # A block's counts, ready once nothing needs the block any more.
         self.held_out: list[TaskRef] = []
         self.forests: list[TaskRef] = []
 
-    def add_run(self, blocks: list[np.ndarray], tree_counts: dict[int, int]) -> None:
-        graph, passes = self.graph, self.passes
-        names, inputs = tuple(self.learners), []
-        for slices in blocks:
-            gates = back(self.steps, passes.scheduler.threads + 1) + back(self.forests, CHUNKS_IN_MEMORY)
-            rows = passes.read(graph, slices, gates)
-            prepared = graph.call(passes.preparer.prepare, passes.features, rows, slices, self.pass_number)
-            known = []
-            for name, learner in self.learners.items():
-                learned = graph.call(_learn, learner, prepared)
-                self.learners[name] = graph.call(getitem, learned, 0)
-                known.append(graph.call(getitem, learned, 1))
-            step = graph.call(_measure, prepared, names, known)
-            if self.pass_number == 0:
-                self.held_out.append(graph.call(_held_out, prepared))
-            if any(tree_counts.values()):
-                inputs.append(graph.call(_describe, prepared, names, known))
-            self.steps.append(graph.call(_after, step, after=self.held_out[-1:] + inputs[-1:]))
-        if inputs:
-            self._add_forests(graph.call(Chunk.join, inputs), tree_counts)
+    def add_deals(self, start: dict[str, Any], deals: int) -> dict[str, Any]:
+        """Learn an input of one block several times from the start, each in its own order, and take the mean."""
+        graph = self.graph
+        mean: dict[str, Any] = {}
+        for deal in range(deals):
+            gate = back(self.forests, self.passes.scheduler.threads + 1)
+            learners = {
+                name: graph.call(copy.deepcopy, learner, after=gate) for name, learner in start.items()
+            }
+            for name, learner in self.add_runs(learners, range(1), deal).items():
+                mean[name] = graph.call(blended, mean[name], learner, 1 / (deal + 1)) if deal else learner
+        del self.steps[1:], self.held_out[1:]
+        return mean
 
-    def _add_forests(self, rows: TaskRef, tree_counts: dict[int, int]) -> None:
-        passes, grown = self.passes, []
-        for place, (chunk, count) in enumerate(tree_counts.items()):
-            size = max(1, count // (2 * passes.scheduler.threads))
+    def add_runs(self, learners: dict[str, Any], runs: range, deal: int = 0) -> dict[str, Any]:
+        graph, passes, plan, scheduler = self.graph, self.passes, self.passes.plan, self.passes.scheduler
+        slices, names, learners = plan.blocks(self.pass_number), tuple(learners), dict(learners)
+        forested = [run for run in runs if self._tree_counts(run + deal)]
+        inputs: dict[int, TaskRef | None] = {block: None for run in forested for block in plan.runs[run]}
+        blocks = range(plan.runs[runs[0]].start, plan.runs[runs[-1]].stop)
+        for shards in cut_rounds(blocks, passes.shards, scheduler.blocks_per_task):
+            numbers = sorted(chain.from_iterable(shards))
+            prepared = {}
+            for place, number in enumerate(numbers):
+                gates = back(self.steps, max(scheduler.threads + 1, 2 * len(numbers)) - place)
+                gates += back(self.forests, scheduler.chunks_in_memory)
+                rows = passes.read(graph, slices[number], gates)
+                shuffle = self.pass_number + (deal << 10)
+                prepared[number] = graph.call(
+                    passes.preparer.prepare, passes.features, rows, slices[number], shuffle
+                )
+            work = [
+                [(prepared[number], Step(lag=plan.lag * (number in inputs))) for number in shard]
+                for shard in shards
+            ]
+            known = {}
+            for name in names:
+                learners[name], known[name] = add_round(graph, learners[name], work, scheduler.in_place)
+            for place, number in enumerate(numbers):
+                index, shard = divmod(place, len(shards))
+                seen = (prepared[number], names, [known[name][shard] for name in names], index)
+                uses = []
+                if not self.pass_number:
+                    uses.append(graph.call(_held_out, prepared[number]))
+                    self.held_out.append(uses[-1])
+                if number in inputs:
+                    uses.append(graph.call(_forest_inputs, *seen))
+                    inputs[number] = uses[-1]
+                self.steps.append(graph.call(_count, *seen, after=uses))
+                if forested and number == plan.runs[forested[0]][-1]:
+                    run = forested.pop(0)
+                    self._add_forests(graph.call(Chunk.join, [inputs[n] for n in plan.runs[run]]), run + deal)
+        return learners
+
+    def _tree_counts(self, run: int) -> dict[int, int]:
+        """The trees to grow for each chunk of a run."""
+        recipe, cuts = self.passes.recipe, self.passes.plan.chunks_per_run
+        if recipe is None or self.pass_number:
+            return {}
+        return {
+            chunk: recipe.counts[chunk]
+            for chunk in range(run * cuts, (run + 1) * cuts)
+            if recipe.counts[chunk]
+        }
+
+    def _add_forests(self, rows: TaskRef, run: int) -> None:
+        passes, recipe, grown = self.passes, self.passes.recipe, []
+        assert recipe is not None
+        for chunk, count in self._tree_counts(run).items():
+            size = count if recipe.rate else max(1, count // (2 * passes.scheduler.threads))
             for first in range(0, count, size):
-                numbers, seed = range(first, min(first + size, count)), (passes.plan.seed, chunk)
+                numbers = range(first, min(first + size, count))
                 grown.append(
-                    self.graph.call(_grow, rows, place, len(tree_counts), passes.parameters, seed, numbers)
+                    self.graph.call(
+                        _grow, rows, passes.plan.chunks_per_run, recipe, (passes.plan.seed, chunk), numbers
+                    )
                 )
         self.forests.append(self.graph.call(_concatenate, grown))
 
-    def compute(self) -> None:
-        wanted = [*self.learners.values(), *self.held_out, *self.forests, *self.steps]
-        results = iter(
-            self.passes.scheduler.run(self.graph, wanted, dict.fromkeys(self.steps, self.progress.add))
-        )
-        self.state.learners |= {name: next(results) for name in self.learners}
-        self.state.held_out += [next(results) for _ in self.held_out]
-        self.state.trees += [tree for _ in self.forests for tree in next(results)]
-        if self.pass_number == 0:
-            for step in results:
-                self.state.tally.update(step)
 
-
-def _learn(learner: OnlineLearner, prepared: Prepared) -> tuple[OnlineLearner, np.ndarray]:
-    return learner, learner.learn(prepared.block)
-
-
-def _measure(prepared: Prepared, names: tuple[str, ...], known: list[np.ndarray]) -> dict[str, float]:
+def _count(prepared: Prepared, names: tuple[str, ...], known: list[list[np.ndarray]], index: int) -> Counts:
     block = prepared.block
     weight = float(block.weight.sum(dtype=np.float64))
-    step = {
+    counts = {
         **prepared.tally,
         "weight": weight,
-        "positive_weight": float(block.weight[block.y > 0].sum(dtype=np.float64)),
+        "positive_weight": float(np.sum(block.weight * block.y, dtype=np.float64)),
     }
     if weight and names[0] != "statistics":
-        step["loss"] = log_loss(block.y, known[0], block.weight) * weight
-    return step
+        # Only the progress bar shows this, so some of the rows will do.
+        y, logits, weights = (array[::8] for array in (block.y, known[0][index], block.weight))
+        counts["loss"] = np.nan_to_num(log_loss(y, logits, weights)) * weight
+    return counts
 
 
-def _after(step: Any) -> Any:
-    return step
-
-
-def _held_out(prepared: Prepared) -> Any:
+def _held_out(prepared: Prepared) -> Rows:
     return prepared.held_out
 
 
-def _describe(prepared: Prepared, names: tuple[str, ...], known: list[np.ndarray]) -> Chunk:
-    return Chunk.of(prepared.block, dict(zip(names, known, strict=True)))
+def _forest_inputs(
+    prepared: Prepared, names: tuple[str, ...], known: list[list[np.ndarray]], index: int
+) -> Chunk:
+    return Chunk.of(prepared.block, {name: own[index] for name, own in zip(names, known, strict=True)})
 
 
-def _grow(
-    rows: Chunk, place: int, places: int, parameters: ForestParameters, seed: tuple[int, int], numbers: range
-) -> list[Trees]:
-    chunk = rows[len(rows) * place // places : len(rows) * (place + 1) // places]
-    return fit_trees(chunk, parameters, seed, numbers)
+def _grow(rows: Chunk, cuts: int, recipe: Recipe, seed: tuple[int, int], numbers: range) -> list[Trees]:
+    place = seed[1] % cuts
+    chunk = rows[len(rows) * place // cuts : len(rows) * (place + 1) // cuts]
+    return (fit_boosted_forest if recipe.rate else fit_random_trees)(chunk, recipe, seed, numbers)
 
 
 def _concatenate(groups: list[list[Trees]]) -> list[Trees]:
-    return [tree for group in groups for tree in group]
-
-
-@dataclass
-class _Progress:
-    observer: Observer
-    rows: int
-    total: Counter[str] = field(default_factory=Counter)
-
-    def add(self, step: dict[str, float]) -> None:
-        self.total.update(step)
-        done = sum(self.total[kind] for kind in ("rows", "bad_rows", "blank_labels"))
-        loss = self.total["loss"] / self.total["weight"] if "loss" in self.total else None
-        self.observer.progress("training", done / self.rows, done, loss)
+    return list(chain.from_iterable(groups))

@@ -1,19 +1,21 @@
 """Which slices make each block, and which blocks make each forest's chunk."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 
 import numpy as np
 
 from streamclf.training.order import deal_blocks, mixed_slices
 
-# Sizes for a table of up to USUAL_COLUMNS. They shrink in proportion for a wider one, so that memory does not grow.
+# Sizes for a table of up to USUAL_COLUMNS. They shrink for a wider one, so that memory does not grow.
 USUAL_COLUMNS = 48
 BLOCK_ROWS = 1 << 16
 SAMPLE_ROWS = 1 << 17
 WHOLE_ROWS = 1 << 19  # An input up to this size is one block, so it is shuffled perfectly.
 CHUNK_ROWS = 1_000_000
 MAX_HOLDOUT_ROWS = 400_000
+LAGS = 40  # In a log of one block, labels arrive in this many batches.
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,9 @@ class Plan:
     rows: int
     columns: int
     seed: int
-    head_times: np.ndarray | None
+    heads: np.ndarray | None  # The `moments` of each slice's first row, if time is declared.
+    chunk_rows: int | None
+    holdout: float
 
     def sized(self, rows: int) -> int:
         return max(1024, rows * USUAL_COLUMNS // max(self.columns, USUAL_COLUMNS))
@@ -30,26 +34,49 @@ class Plan:
     def whole(self) -> bool:
         return self.rows <= self.sized(WHOLE_ROWS)
 
-    def holdout_share(self, asked: float) -> float:
-        return min(asked, self.sized(MAX_HOLDOUT_ROWS) / self.rows)
+    @property
+    def holdout_share(self) -> float:
+        return min(self.holdout, self.sized(MAX_HOLDOUT_ROWS) / self.rows)
+
+    @property
+    def learned_rows(self) -> int:
+        return ceil(self.rows * (1 - self.holdout_share))
+
+    @property
+    def lag(self) -> int:
+        """How many rows late the forests get to know labels: a model of a timed log predicts later rows."""
+        return 0 if self.heads is None else min(ceil(self.rows / LAGS), self.sized(BLOCK_ROWS))
 
     def blocks(self, pass_number: int = 0) -> list[np.ndarray]:
-        slices = mixed_slices(self.rows, self.seed + pass_number, self.head_times)
-        return [np.sort(slices)] if self.whole else deal_blocks(slices, self.sized(BLOCK_ROWS))
+        slices = mixed_slices(self.rows, self.seed + pass_number, self.heads)
+        return [np.sort(slices)] if self.whole else deal_blocks(slices, self.sized(BLOCK_ROWS), self.heads)
 
+    @cached_property
     def sample(self) -> np.ndarray:
         """Slices from all over the input, whatever their time, to settle features and rates on."""
         if self.whole:
             return self.blocks()[0]
         return deal_blocks(mixed_slices(self.rows, self.seed), self.sized(SAMPLE_ROWS))[0]
 
-    def chunks(self, chunk_rows: int | None, holdout: float) -> tuple[list[range], int]:
-        """Runs of blocks, and how many chunks each run is cut into: one, unless a chunk is less than a block."""
-        kept = 1 - self.holdout_share(holdout)
-        chunks = ceil(self.rows * kept / (chunk_rows or self.sized(CHUNK_ROWS)))
+    @cached_property
+    def runs(self) -> list[range]:
+        """Runs of blocks. Each is a chunk, or several if a chunk is smaller than a block."""
         blocks = len(self.blocks())
-        # In a log in time order the last blocks are all held out; they join the last run.
-        learned = blocks if self.head_times is None else ceil(blocks * kept)
-        runs = min(chunks, learned)
+        learned = blocks
+        if self.heads is not None:
+            # In a log in time order the last blocks are held out or unlabelled: they join the last run.
+            usable = np.flatnonzero(self.heads[mixed_slices(self.rows, self.seed, self.heads), 1])
+            if len(usable):
+                last = usable[int((len(usable) - 1) * (1 - self.holdout_share))]
+                learned = ceil(blocks * (last + 1) / len(self.heads))
+        runs = min(self._chunks, learned)
         edges = [run * learned // runs for run in range(runs)] + [blocks]
-        return [range(edges[run], edges[run + 1]) for run in range(runs)], ceil(chunks / runs)
+        return [range(edges[run], edges[run + 1]) for run in range(runs)]
+
+    @property
+    def chunks_per_run(self) -> int:
+        return ceil(self._chunks / len(self.runs))
+
+    @property
+    def _chunks(self) -> int:
+        return ceil(self.learned_rows / (self.chunk_rows or self.sized(CHUNK_ROWS)))

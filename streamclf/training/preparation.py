@@ -15,6 +15,10 @@ class UnseenClass(Exception):
     """A label that the sample did not have. Training starts again once every label has been counted."""
 
 
+class SortedByLabel(Exception):
+    """Slices that each hold one class would tie whatever else they share to it. The rows must be remixed."""
+
+
 def tally(rows: Rows, codes: np.ndarray) -> Counter[str]:
     """How many rows are used, and how many are left out for each reason."""
     bad, unused, positives = (int(np.count_nonzero(mask)) for mask in (rows.bad, codes == BLANK, codes == 1))
@@ -35,20 +39,20 @@ class Preparer:
     seed: int
 
     def split(
-        self, rows: Rows, slices: np.ndarray, pass_number: int = 0
+        self, rows: Rows, slices: np.ndarray, shuffle: int = 0
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Every row's class, the places of the rows to learn in their order, and those of the held-out rows."""
+        """Every row's class, the places of the rows to learn in the `shuffle`'s order, and of those held out."""
         codes = class_codes(rows, self.classes)
         if np.any(codes == UNKNOWN):
             raise UnseenClass
         lots = draw_lots(slices, len(rows), self.seed)
         held, usable = self.holdout.holds(lots, rows.time), codes != BLANK
-        if pass_number:
-            lots = draw_lots(slices, len(rows), self.seed + pass_number)
+        if shuffle:
+            lots = draw_lots(slices, len(rows), self.seed + shuffle)
         return codes, shuffled(lots, rows.time, usable & ~held), np.flatnonzero(usable & held)
 
-    def prepare(self, features: FeatureMap, rows: Rows, slices: np.ndarray, pass_number: int) -> Prepared:
-        codes, order, held = self.split(rows, slices, pass_number)
+    def prepare(self, features: FeatureMap, rows: Rows, slices: np.ndarray, shuffle: int) -> Prepared:
+        codes, order, held = self.split(rows, slices, shuffle)
         return Prepared(features.transform(rows, order, codes), rows.take(held), tally(rows, codes))
 
     def held_out_block(self, features: FeatureMap, parts: list[Rows]) -> Block:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Protocol
 
 import dask.threaded
 from dask.system import CPU_COUNT
@@ -15,31 +15,28 @@ from streamclf.training.graph import Graph, back
 Position = tuple[int, int]  # Of a piece: the number of its part, and its number within the part.
 Watchers = Mapping[TaskRef, Callable[[Any], None]]
 MAX_PIECES_PER_GRAPH = 256
+MAX_CHUNKS_IN_MEMORY = 6
 
 
-class Threads:
-    def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads or CPU_COUNT
+class Scheduler(Protocol):
+    threads: int
+    in_place: bool  # Whether a task may change its inputs: only where no task is ever run twice.
+    blocks_per_task: int  # For an online learner. The model does not depend on it.
+    chunks_in_memory: int
 
-    def run(self, graph: Graph, wanted: Sequence[TaskRef], watchers: Watchers | None = None) -> list[Any]:
-        """Compute the `wanted` results. Each watcher is called with its task's result once that is ready."""
-        by_key = {task.key: watcher for task, watcher in (watchers or {}).items()}
+    def run(
+        self,
+        graph: Graph,
+        fetch: Sequence[TaskRef],
+        keep: Sequence[TaskRef] = (),
+        watchers: Watchers | None = None,
+    ) -> tuple[list[Any], list[Any]]:
+        """Return the results to `fetch`, and handles on those to `keep`, which later graphs take as arguments.
 
-        def finished(key: Any, result: Any, *_: Any) -> None:
-            if key in by_key:
-                by_key[key](result)
+        Each watcher is called with its task's result once that is ready.
+        """
 
-        keys = [task.key for task in wanted] + list(by_key)
-        # Leaving the pool waits for running tasks, so none outlives an error and touches files being removed.
-        with ThreadPoolExecutor(self.threads) as pool:
-            results = dask.threaded.get(
-                graph.tasks, keys, pool=pool, callbacks=[(None, None, None, finished, None)]
-            )
-        return list(results[: len(wanted)])
-
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        graph = Graph()
-        return self.run(graph, [graph.call(operator.call, function, item) for item in items])
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]: ...
 
     def stream(
         self,
@@ -48,6 +45,47 @@ class Threads:
         consume: Callable[[Any], None],
     ) -> None:
         """The reduction driver: summarise the pieces in parallel, and consume the summaries in order."""
+
+
+class Threads:
+    in_place = True
+    blocks_per_task = 1
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or CPU_COUNT
+        self.chunks_in_memory = min(self.threads + 1, MAX_CHUNKS_IN_MEMORY)
+
+    def run(
+        self,
+        graph: Graph,
+        fetch: Sequence[TaskRef],
+        keep: Sequence[TaskRef] = (),
+        watchers: Watchers | None = None,
+    ) -> tuple[list[Any], list[Any]]:
+        by_key = {task.key: watcher for task, watcher in (watchers or {}).items()}
+
+        def finished(key: Any, result: Any, *_: Any) -> None:
+            if key in by_key:
+                by_key[key](result)
+
+        keys = [task.key for task in [*fetch, *keep]] + list(by_key)
+        # Leaving the pool waits for running tasks, so none outlives an error and touches files being removed.
+        with ThreadPoolExecutor(self.threads) as pool:
+            results = dask.threaded.get(
+                graph.tasks, keys, pool=pool, callbacks=[(None, None, None, finished, None)]
+            )
+        return list(results[: len(fetch)]), list(results[len(fetch) : len(fetch) + len(keep)])
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        graph = Graph()
+        return self.run(graph, [graph.call(operator.call, function, item) for item in items])[0]
+
+    def stream(
+        self,
+        summarise: Callable[[Piece, Position], Any],
+        parts: Sequence[Part],
+        consume: Callable[[Any], None],
+    ) -> None:
         pieces = _Pieces(parts)
         ahead = self.threads + 1
 

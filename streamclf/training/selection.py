@@ -14,7 +14,7 @@ from streamclf.features.rows import NO_TIME
 from streamclf.features.times import parse_instant
 from streamclf.reading import Batch, Part, Piece
 from streamclf.training.job import Reading
-from streamclf.training.scheduler import Position, Threads
+from streamclf.training.scheduler import Position, Scheduler
 
 DRAWS_PER_STREAM = 4096
 
@@ -46,9 +46,10 @@ class Span:
         return Span(clock, since, until, reading.skip_bad_rows)
 
     def rows(self, batch: Batch) -> np.ndarray:
-        time = self.clock.encode(batch, labelled=False, skip_bad_rows=self.skip_bad_rows).time
-        assert time is not None
-        return np.flatnonzero((time >= self.since) & (time < self.until))
+        rows = self.clock.encode(batch, labelled=False, skip_bad_rows=self.skip_bad_rows)
+        assert rows.time is not None
+        # A row whose time cannot be read stays, to be skipped and counted like any other bad row.
+        return np.flatnonzero(rows.bad | ((rows.time >= self.since) & (rows.time < self.until)))
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class _SelectedPart:
 
 
 def select(
-    parts: Sequence[Part], reading: Reading, roles: Roles, column: str, seed: int, scheduler: Threads
+    parts: Sequence[Part], reading: Reading, roles: Roles, column: str, seed: int, scheduler: Scheduler
 ) -> Sequence[Part]:
     """Narrow the parts as `reading` asks. A sample needs the rows counted first, by reading any one `column`."""
     span = Span.of(reading, roles)

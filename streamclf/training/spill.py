@@ -1,10 +1,12 @@
-"""Encoded rows on disk, for input that cannot be read out of order. A row is one record, so a slice is one read."""
+"""Encoded rows on disk, for input that cannot be read out of order. A row is one record."""
 
 import errno
 import shutil
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 
@@ -23,9 +25,28 @@ class Spilled:
     record: np.dtype
     label_names: dict[int, str]
 
-    @staticmethod
-    def write(rows: Rows, path: Path, share: float) -> "Spilled":
+
+@dataclass(frozen=True)
+class Spill:
+    """A folder under `temp_dir`, made on first use by each machine that writes to it."""
+
+    temp_dir: str | None
+    name: str = field(default_factory=lambda: f"streamclf-{uuid4().hex}")
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.temp_dir or tempfile.gettempdir(), self.name)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def write(self, rows: Rows, name: str, share: float) -> Spilled:
         """`share` is how much of the input these rows are, to tell early that the whole will not fit."""
+        path = self.folder / name
+        try:
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise _no_room(path, error.strerror) from None
         record = np.dtype(
             [(name, array.dtype, array.shape[1:]) for name, array in rows.arrays.items()], align=True
         )
@@ -48,7 +69,7 @@ def read_spilled(runs: Sequence[tuple[Spilled, list[tuple[int, int]]]]) -> Rows:
     """Join the (start, stop) row ranges of each piece."""
     record = runs[0][0].record
     records = np.empty(sum(stop - start for _, ranges in runs for start, stop in ranges), record)
-    unfilled = memoryview(records.view(np.uint8))
+    unfilled = records.view(np.uint8).data
     for spilled, ranges in runs:
         with open(spilled.path, "rb") as file:
             for start, stop in ranges:
@@ -61,5 +82,5 @@ def read_spilled(runs: Sequence[tuple[Spilled, list[tuple[int, int]]]]) -> Rows:
     return Rows(**{name: records[name].copy() for name in record.names or ()}, label_names=label_names)
 
 
-def _no_room(path: Path, why: str) -> StreamclfError:
-    return StreamclfError(f"No room in {path.parent.parent} for the encoded rows: {why}. Set --temp-dir.")
+def _no_room(path: Path, why: str | None) -> StreamclfError:
+    return StreamclfError(f"Cannot keep the encoded rows in {path.parent.parent}: {why}. Set --temp-dir.")

@@ -1,26 +1,21 @@
 """Encoded rows by slice: straight from plain text, and through the spill from anything else."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 from dask.task_spec import TaskRef
 
-from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.reading import SLICE_ROWS, Piece, SliceIndex
 from streamclf.training.graph import Graph
 from streamclf.training.inputs import Input
 from streamclf.training.job import Observer
-from streamclf.training.order import slice_count
-from streamclf.training.scheduler import Position, Threads
-from streamclf.training.spill import Spilled, read_spilled
+from streamclf.training.order import moments, slice_count
+from streamclf.training.scheduler import Position, Scheduler
+from streamclf.training.spill import Spill, Spilled, read_spilled
 
 HEADS_PER_TASK = 16_384
 
@@ -44,35 +39,24 @@ class Store(Protocol):
     def read(self, graph: Graph, slices: np.ndarray, after: list[TaskRef]) -> TaskRef:
         """Add the tasks that give the `Rows` of these slices."""
 
-    def head_times(self) -> np.ndarray:
-        """The declared time of each slice's first row."""
+    def heads(self) -> np.ndarray:
+        """The `moments` of each slice's first row."""
 
 
-@contextmanager
-def open_store(data: Input, encoder: Encoder, observer: Observer) -> Iterator[Store]:
+def open_store(data: Input, encoder: Encoder, spill: Spill, observer: Observer) -> Store:
     piece_encoder = PieceEncoder(encoder, data.reading.skip_bad_rows)
     if (index := data.slice_index()) is not None:
-        yield _TextStore(index, piece_encoder, data.scheduler)
-        return
-    try:
-        folder = tempfile.TemporaryDirectory(prefix="streamclf-", dir=data.running.temp_dir)
-    except OSError as error:
-        raise StreamclfError(
-            f"Cannot keep temporary files in {error.filename}: {error.strerror}. Set --temp-dir."
-        ) from None
-    with folder:
-        store = _SpillStore(observer)
-        data.scheduler.stream(
-            partial(_spill, piece_encoder, Path(folder.name)), data.parts(encoder.roles), store.add
-        )
-        yield store
+        return _TextStore(index, piece_encoder, data.scheduler)
+    store = SpillStore("reading", observer)
+    data.scheduler.stream(partial(_spill_piece, piece_encoder, spill), data.parts(encoder.roles), store.add)
+    return store
 
 
 @dataclass(frozen=True)
 class _TextStore:
     index: SliceIndex
     encoder: PieceEncoder
-    scheduler: Threads
+    scheduler: Scheduler
 
     @property
     def rows(self) -> int:
@@ -81,44 +65,49 @@ class _TextStore:
     def read(self, graph: Graph, slices: np.ndarray, after: list[TaskRef]) -> TaskRef:
         return graph.call(self.encoder.encode, self.index.take(slices), after=after)
 
-    def head_times(self) -> np.ndarray:
+    def heads(self) -> np.ndarray:
         slices = np.arange(slice_count(self.rows))
         heads = [self.index.heads(some) for some in np.split(slices, slices[::HEADS_PER_TASK][1:])]
         return np.concatenate(self.scheduler.map(partial(_times, self.encoder), heads))
 
 
-def _times(encoder: PieceEncoder, piece: Piece) -> np.ndarray | None:
-    return encoder.encode(piece).time
+def _times(encoder: PieceEncoder, piece: Piece) -> np.ndarray:
+    return moments(encoder.encode(piece))
 
 
-def _spill(
-    encoder: PieceEncoder, folder: Path, piece: Piece, position: Position
-) -> tuple[Spilled, float, np.ndarray | None]:
-    rows = encoder.encode(piece)
-    # Only the first piece speaks for the whole input; later ones need room just for themselves.
-    share = piece.share if position == (0, 0) else 1
-    return Spilled.write(rows, folder / "{}-{}".format(*position), share), piece.share, rows.time
+Written = tuple[Spilled, float, np.ndarray | None]  # Also their share of the input, and their `moments`.
 
 
-class _SpillStore:
-    def __init__(self, observer: Observer) -> None:
+def spill_rows(spill: Spill, rows: Rows, name: str, share: float, first: bool) -> Written:
+    # Only the first rows speak for the whole input; later ones need room just for themselves.
+    return spill.write(rows, name, share if first else 1), share, None if rows.time is None else moments(rows)
+
+
+def _spill_piece(encoder: PieceEncoder, spill: Spill, piece: Piece, position: Position) -> Written:
+    return spill_rows(
+        spill, encoder.encode(piece), "{}-{}".format(*position), piece.share, position == (0, 0)
+    )
+
+
+class SpillStore:
+    def __init__(self, stage: str, observer: Observer) -> None:
         self.rows = 0
-        self._observer = observer
+        self._stage, self._observer = stage, observer
         self._done = 0.0
         self._pieces: list[Spilled] = []
         self._starts: list[int] = []
-        self._head_times: list[np.ndarray] = []
+        self._heads: list[np.ndarray] = []
 
-    def add(self, summary: tuple[Spilled, float, np.ndarray | None]) -> None:
+    def add(self, summary: Written) -> None:
         spilled, share, times = summary
         if spilled.rows:
             self._pieces.append(spilled)
             self._starts.append(self.rows)
         if times is not None:
-            self._head_times.append(times[-self.rows % SLICE_ROWS :: SLICE_ROWS].copy())
+            self._heads.append(times[-self.rows % SLICE_ROWS :: SLICE_ROWS].copy())
         self.rows += spilled.rows
         self._done += share
-        self._observer.progress("reading", self._done, self.rows)
+        self._observer.progress(self._stage, self._done, self.rows)
 
     def read(self, graph: Graph, slices: np.ndarray, after: list[TaskRef]) -> TaskRef:
         runs: dict[int, list[tuple[int, int]]] = {}
@@ -134,5 +123,5 @@ class _SpillStore:
         wanted = tuple((self._pieces[number], ranges) for number, ranges in runs.items())
         return graph.call(read_spilled, wanted, after=after)
 
-    def head_times(self) -> np.ndarray:
-        return np.concatenate(self._head_times)
+    def heads(self) -> np.ndarray:
+        return np.concatenate(self._heads)

@@ -52,6 +52,7 @@ def test_counts_fade_but_bins_mean_the_same_late_in_a_log(make_block, monkeypatc
     learner.learn(block)
     early = learner.predict(block).astype(int)
     for _ in range(30):
+        learner.age(1)
         learner.learn(block)
     assert learner.total[0] < 30_000
     assert abs(learner.predict(block) - early).max() <= 2

@@ -58,7 +58,7 @@ def test_more_passes_help_a_slow_learner(any_blocks, clicks, train, gain):
 
 def test_cutting_a_pass_into_several_graphs_changes_nothing(many_blocks, clicks, train, saved, monkeypatch):
     expected = saved(train(clicks(ROWS), "ensemble", {"passes": 2}))
-    monkeypatch.setattr(passes, "BLOCKS_PER_GRAPH", 1)
+    monkeypatch.setattr(passes, "RUNS_PER_LEG", 1)
     assert saved(train(clicks(ROWS), "ensemble", {"passes": 2})) == expected
 
 

@@ -1,7 +1,8 @@
 """What a forest learns from: rows described by what the online learners knew before they met them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,13 @@ class Chunk:
         return len(self.bins)
 
     def __getitem__(self, rows: slice) -> "Chunk":
-        return Chunk(**{name: array[rows] for name, array in vars(self).items()})
+        return Chunk(self.bins[rows], self.base[rows], self.y[rows], self.weight[rows])
+
+    @cached_property
+    def varying(self) -> np.ndarray:
+        """The inputs worth splitting on. A constant column's statistics change only while they warm up."""
+        settled = self.bins[len(self) // 4 :]
+        return np.flatnonzero(settled.max(axis=0) > settled.min(axis=0))
 
     @staticmethod
     def of(block: Block, known: Mapping[str, np.ndarray]) -> "Chunk":
@@ -37,7 +44,7 @@ class Chunk:
         if len(parts) == 1:
             return parts[0]
         return Chunk(
-            **{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])}
+            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Chunk))
         )
 
 

@@ -1,7 +1,7 @@
 """Grow one tree from gradients and hessians, by histograms of a few columns drawn at each node.
 
-A row's gradient and hessian are scaled to integers and packed into one int64, so a histogram costs one addition
-per cell and its sums are exact in any order.
+A row's gradient and hessian are scaled to integers and packed into one int64, so a histogram costs one
+addition per cell and its sums are exact in any order.
 """
 
 import numpy as np
@@ -18,6 +18,7 @@ ROWS_AHEAD = 12
 def grow_tree(
     bins: np.ndarray,
     rows: np.ndarray,
+    pool: np.ndarray,
     gradient: np.ndarray,
     hessian: np.ndarray,
     *,
@@ -29,7 +30,7 @@ def grow_tree(
 ) -> Trees:
     """Fit leaves of sum(gradient) / (sum(hessian) + l2) to the `rows` of `bins`, which are reordered.
 
-    A leaf holds at least `leaf_size` rows' worth of the mean hessian.
+    Each split tries `columns` of those in `pool`. A leaf holds at least `leaf_size` rows' worth of the mean hessian.
     """
     gradient_unit = max(float(np.abs(gradient).sum(dtype=np.float64)), 1e-30) / 2**29
     hessian_unit = max(float(hessian.sum(dtype=np.float64)), 1e-30) / 2**30
@@ -39,7 +40,20 @@ def grow_tree(
     capacity = 2 * min(1 << depth, len(rows))
     nodes, values = np.empty(capacity, np.uint64), np.empty(capacity, np.float32)
     gains = np.zeros(bins.shape[1])
-    size = _grow(bins, rows, packed, depth, least, columns, l2 / hessian_unit, seed, nodes, values, gains)
+    size = _grow(
+        bins,
+        rows,
+        packed,
+        pool.astype(np.uint32),
+        depth,
+        least,
+        min(columns, len(pool)),
+        l2 / hessian_unit,
+        seed,
+        nodes,
+        values,
+        gains,
+    )
     scale = gradient_unit / hessian_unit
     values = (values[: size[0]] * scale).astype(np.float32)
     return Trees(nodes[: size[0]].copy(), values, np.array([size]), gains * gradient_unit * scale / 2)
@@ -105,7 +119,7 @@ def _partition(
         lefts += np.uint64(1) - right
     for j in range(rights):
         rows[lefts + j], packed[lefts + j] = spare[j, 0], spare[j, 1]
-    return np.int64(lefts)
+    return int(np.int64(lefts))
 
 
 @kernel
@@ -113,6 +127,7 @@ def _grow(
     bins: np.ndarray,
     rows: np.ndarray,
     packed: np.ndarray,
+    pool: np.ndarray,
     max_depth: int,
     least: int,
     columns: int,
@@ -122,10 +137,7 @@ def _grow(
     values: np.ndarray,
     gains: np.ndarray,
 ) -> tuple[int, int]:
-    """Grow depth first, so that a subtree's rows stay in the cache. Return the count of nodes and the depth."""
-    pool = np.empty(bins.shape[1], np.uint32)
-    for k in range(len(pool)):
-        pool[k] = k
+    """Grow depth first, so that a subtree's rows stay in the cache. Return the node count and depth."""
     histograms = np.zeros(columns * BINS, np.int64)
     spare = np.empty((len(rows), 2), np.int64)
     total = 0
@@ -148,7 +160,7 @@ def _grow(
         score, k, threshold, left = _best_split(histograms, columns, total, least, l2)
         if k < 0:
             continue
-        column = np.int64(pool[k])
+        column = int(np.int64(pool[k]))
         gains[column] += score - _score(total, l2)
         nodes[node] = (count << 32) | (column << 8) | threshold
         middle = start

@@ -10,29 +10,39 @@ from streamclf.jit import kernel
 
 MAX_DEPTH = 32
 MAX_COLUMNS = 1 << 24
-LEAF = 255  # No bin exceeds this threshold, so a leaf, which is its own left child, keeps the rows that reach it.
+LEAF = 255  # No bin exceeds this threshold, so a leaf, which is its own left child, keeps its rows.
 ROWS_TOGETHER = 64  # Rows that walk a tree in step, so that their loads overlap.
 
 
 @dataclass(frozen=True)
 class Trees:
-    """Trees whose leaf values are summed. A row goes to the right child when its bin exceeds the threshold."""
+    """Trees whose leaf values are summed. A row goes right when its bin exceeds the threshold."""
 
     nodes: np.ndarray  # uint64; left child within the tree << 32 | column << 8 | threshold
     values: np.ndarray  # float32, one per node
     sizes: np.ndarray  # int64 (trees, 2); nodes, depth
-    gains: np.ndarray  # float64 (columns,); how much the splits on each column lowered the training loss
+    gains: np.ndarray  # (columns,); how much the splits on each column lowered the training loss
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def predict(self, bins: np.ndarray) -> np.ndarray:
         total = np.zeros(len(bins), np.float32)
-        _walk(self.nodes, self.values, self.sizes, bins, total)
+        self.add_to(total, bins)
         return total
+
+    def add_to(self, total: np.ndarray, bins: np.ndarray) -> None:
+        """Add each row's leaf values to its entry of `total`."""
+        _walk(self.nodes, self.values, self.sizes, bins, total)
 
     def scaled(self, factor: float) -> "Trees":
         return Trees(self.nodes, self.values * np.float32(factor), self.sizes, self.gains)
+
+    @staticmethod
+    def constant(value: float, columns: int) -> "Trees":
+        return Trees(
+            np.array([LEAF], np.uint64), np.array([value], np.float32), np.array([[1, 0]]), np.zeros(columns)
+        )
 
     @staticmethod
     def join(parts: Sequence["Trees"]) -> "Trees":
@@ -43,21 +53,15 @@ class Trees:
             np.sum([part.gains for part in parts], axis=0),
         )
 
-    @staticmethod
-    def restore(arrays: dict[str, np.ndarray], columns: int) -> "Trees":
-        nodes = modelfile.take(arrays, "nodes", np.uint64, (None,))
-        sizes = modelfile.take(arrays, "sizes", np.int64, (None, 2))
-        counts, depths = sizes.T
-        fits = np.all((counts >= 1) & (counts <= len(nodes)) & (depths <= MAX_DEPTH)) and counts.sum() == len(
-            nodes
-        )
-        if not fits or not len(nodes):
+    def check(self, columns: int) -> None:
+        """Refuse trees from a file if a walk could leave them, or read past a row of `columns` bins."""
+        nodes, (counts, depths) = self.nodes, self.sizes.T
+        fit = (counts >= 1) & (counts <= len(nodes)) & (depths <= MAX_DEPTH)
+        if not (len(nodes) and fit.all() and counts.sum() == len(nodes)):
             raise modelfile.damaged("the trees' sizes do not add up")
         last_child = (nodes >> 32).astype(np.int64) + ((nodes & 255) != LEAF)
         if np.any(last_child >= np.repeat(counts, counts)) or np.any((nodes >> 8) % MAX_COLUMNS >= columns):
             raise modelfile.damaged("a tree points outside itself")
-        values = modelfile.take(arrays, "values", np.float32, (len(nodes),))
-        return Trees(nodes, values, sizes, modelfile.take(arrays, "gains", np.float64, (columns,)))
 
 
 @kernel

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from streamclf.models.ensemble import EnsembleParameters
 from streamclf.models.forest.chunk import Chunk
-from streamclf.models.forest.fitting import ForestParameters, fit_trees, trees_per_chunk
+from streamclf.models.forest.fitting import fit_boosted_forest, fit_random_trees
+from streamclf.models.forest.recipe import ForestParameters, Recipe
 from streamclf.models.forest.trees import Trees
 
 ROWS = 4000
@@ -20,14 +22,17 @@ def chunk():
 
 
 def fit(chunk, numbers=range(1), **parameters):
-    return Trees.join(fit_trees(chunk, ForestParameters(**parameters), (0, 0), numbers))
+    recipe = Recipe.choose(ForestParameters(**parameters), len(chunk), 1, False)
+    return Trees.join(fit_random_trees(chunk, recipe, (0, 0), numbers))
 
 
 @pytest.mark.parametrize(
     ("chunks", "expected"), [(1, [3]), (2, [3, 3]), (3, [2, 2, 3]), (9, [0, 0, 1, 1, 1, 1, 1, 1, 1])]
 )
 def test_the_budget_is_shared_evenly_and_favours_late_chunks(chunks, expected):
-    assert trees_per_chunk(ForestParameters(trees=3, tree_budget=7), chunks) == expected
+    assert (
+        list(Recipe.choose(ForestParameters(trees=3, tree_budget=7), ROWS, chunks, False).counts) == expected
+    )
 
 
 def test_trees_differ_but_not_by_how_the_work_is_divided(chunk):
@@ -57,3 +62,18 @@ def test_depth_leaf_size_and_column_share_are_obeyed(chunk):
     assert 300 <= np.unique(leaves, return_counts=True)[1].min() < 600
     assert np.count_nonzero(fit(chunk, range(20), depth=1, column_share=1).gains) == 1
     assert np.count_nonzero(fit(chunk, range(20), depth=1, column_share=0.1).gains) > 4
+
+
+def test_boosted_forests_are_kept_whole_for_the_latest_chunks():
+    recipe = Recipe.choose(EnsembleParameters(trees=3, tree_budget=7), ROWS, 4, False)
+    assert recipe.counts == (0, 0, 3, 3)
+
+
+def test_boosting_finds_what_the_base_misses_and_stops_when_nothing_is_left(chunk):
+    truth = np.where(chunk.bins[:, 0] > 127, 0.7, 0.2)
+    recipe = Recipe.choose(EnsembleParameters(depth=2), ROWS, 1, False)
+    blind = replace(chunk, base=np.zeros(ROWS, np.float32))
+    [forest] = fit_boosted_forest(blind, recipe, (0, 0), range(150))
+    assert np.abs(expit(forest.predict(chunk.bins)) - truth).mean() < 0.04
+    knowing = replace(chunk, base=np.log(truth / (1 - truth)).astype(np.float32))
+    assert len(fit_boosted_forest(knowing, recipe, (0, 0), range(150))[0]) < len(forest) / 2

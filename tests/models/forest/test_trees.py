@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from streamclf.errors import StreamclfError
+from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.trees import LEAF, Trees
 
 COLUMNS = 300  # More than a byte can number.
@@ -40,7 +41,7 @@ def test_walking_in_step_matches_walking_row_by_row(rows):
     random = np.random.default_rng(0)
     depths = [3, 0, 9, 1, 6]
     nested = [random_tree(random, depth) for depth in depths]
-    trees = Trees.restore(vars(Trees.join(list(map(flatten, nested, depths)))), COLUMNS)
+    trees = Bag.restore(Bag(tuple(map(flatten, nested, depths))).arrays(), COLUMNS).trees
     bins = random.integers(256, size=(rows, COLUMNS), dtype=np.uint8)
     expected = [sum(walk(tree, row) for tree in nested) for row in bins]
     np.testing.assert_allclose(trees.predict(bins), expected, atol=1e-5)
@@ -61,4 +62,4 @@ def test_stored_trees_that_point_outside_themselves_are_refused(name, place, val
     arrays = vars(Trees.join([flatten((0, 7, -1.0, 1.0), 1)] * 2))
     arrays[name][place] = value
     with pytest.raises(StreamclfError, match="damaged"):
-        Trees.restore(arrays, COLUMNS)
+        Trees(**arrays).check(COLUMNS)

@@ -1,0 +1,120 @@
+"""Find the crosses that best explain what a logistic model leaves unexplained in a sample.
+
+A candidate is scored as it would be used: each of its values gets a running Newton step on the residual, and the
+score is the loss which that saves on rows not yet seen. A cross that only memorises scores below zero.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from streamclf.features.block import CROSS_WIDTH, Block
+from streamclf.jit import kernel
+from streamclf.models.logits import sigmoid
+
+Cross = tuple[int, ...]
+
+SHRINKAGE = 6.0  # One over the prior variance of a value's effect on the logit.
+FEW = 8
+MAX_FIELDS = 32  # Of a wider table, only the fields that matter most alone are crossed.
+LEAST_GAIN = 2.0  # In nats over the whole sample; noise rarely reaches it.
+
+
+def find_crosses(sample: Block, logits: np.ndarray, count: int, lag: int = 0) -> list[Cross]:
+    """Choose up to `count` crosses, best first.
+
+    Each of `logits` was given before its row was learned. A row's label is known `lag` rows later, so a cross
+    that only follows a passing burst gains nothing.
+    """
+    trial = _Trial(sample, logits, lag)
+    fields = [field for field, tokens in enumerate(trial.tokens) if tokens.min() != tokens.max()]
+    if len(fields) > MAX_FIELDS:
+        alone = _Trial(sample, np.full_like(logits, logits.mean()), lag)
+        fields = sorted(sorted(fields, key=lambda field: -alone.gain((field,)))[:MAX_FIELDS])
+
+    # A choice seldom raises another candidate's gain, so only the leader is scored again.
+    gains: dict[Cross, float] = {pair: trial.gain(pair) for pair in combinations(fields, 2)}
+    fresh = set(gains)
+    chosen: list[Cross] = []
+    # With room for many crosses, each takes only part of what it explains: overlapping ones help each other.
+    taken = min(1, FEW / count)
+    while gains and len(chosen) < count:
+        best = max(gains, key=gains.__getitem__)
+        if best not in fresh:
+            gains[best] = trial.gain(best)
+            fresh.add(best)
+            continue
+        if gains.pop(best) < LEAST_GAIN:
+            break
+        chosen.append(best)
+        trial.accept(best, taken)
+        wider = {tuple(sorted({*best, field})) for field in fields if len(best) < CROSS_WIDTH}
+        fresh = wider - set(chosen) - set(gains)
+        gains |= {cross: trial.gain(cross) for cross in sorted(fresh)}
+    return chosen
+
+
+class _Trial:
+    def __init__(self, sample: Block, logits: np.ndarray, lag: int) -> None:
+        self.sample, self.logits, self.lag = sample, logits.copy(), lag
+        self.tokens = np.ascontiguousarray(sample.tokens.T)
+        self.table = np.empty((1 << (len(sample).bit_length() + 1), 2), np.float32)
+        self.slots, self.steps = np.empty(len(sample), np.uint32), np.empty(len(sample), np.float32)
+        self._find_residuals()
+
+    def _find_residuals(self) -> None:
+        probability = sigmoid(self.logits)
+        self.gradient = (self.sample.y - probability) * self.sample.weight
+        self.hessian = probability * (1 - probability) * self.sample.weight
+
+    def gain(self, cross: Cross) -> float:
+        self.table.fill(0)
+        return _gain(
+            self.tokens,
+            np.array(cross),
+            self.lag,
+            self.gradient,
+            self.hessian,
+            self.table,
+            self.slots,
+            self.steps,
+        )
+
+    def accept(self, cross: Cross, taken: float) -> None:
+        self.gain(cross)
+        scale = np.sum(self.steps * self.gradient) / np.sum(self.steps**2 * self.hessian)
+        self.logits += taken * scale * self.steps
+        self._find_residuals()
+
+
+@kernel
+def _gain(
+    tokens: np.ndarray,
+    cross: np.ndarray,
+    lag: int,
+    gradient: np.ndarray,
+    hessian: np.ndarray,
+    table: np.ndarray,
+    slots: np.ndarray,
+    steps: np.ndarray,
+) -> float:
+    """The second-order gain of the cross's running steps, at their best scale. `tokens` is (fields, rows)."""
+    for row in range(len(slots)):
+        slots[row] = 0
+    for field in cross:
+        own = tokens[field]
+        for row in range(len(slots)):
+            slots[row] = np.uint32(slots[row] * np.uint32(0x9E3779B1) + own[row])
+    mask = np.uint32(len(table) - 1)
+    agreement, size = 0.0, 1e-9
+    for row in range(len(slots)):
+        slot = slots[row] & mask
+        step = table[slot, 0] / (table[slot, 1] + np.float32(SHRINKAGE))
+        if row >= lag:
+            known = np.uint64(row - lag)
+            table[slots[known] & mask, 0] += gradient[known]
+            table[slots[known] & mask, 1] += hessian[known]
+        steps[row] = step
+        agreement += step * gradient[row]
+        size += step * step * hessian[row]
+    return agreement * abs(agreement) / (2 * size)

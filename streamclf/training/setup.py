@@ -1,0 +1,84 @@
+"""What is settled on a sample before the first pass: classes, hold-out, bins, crosses and learning rates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamclf.errors import StreamclfError
+from streamclf.features.block import Block, FeatureMap
+from streamclf.features.encoder import Encoder
+from streamclf.features.labels import choose_classes
+from streamclf.features.rows import Rows
+from streamclf.models.crosses import find_crosses
+from streamclf.models.ensemble import ONLINE_LEARNERS, learner_names
+from streamclf.models.linear import Linear, LinearParameters
+from streamclf.models.online import BITS, OnlineLearner, StreamParameters
+from streamclf.training.order import Holdout, moments, sorted_by_label
+from streamclf.training.plan import SAMPLE_ROWS, Plan
+from streamclf.training.preparation import Preparer, SortedByLabel, UnseenClass
+
+CROSSES, SMALL_INPUT_CROSSES = 8, 32
+CROSS_LAG = 0.1  # With a declared time, a cross must still help this share of the log later.
+LEAST_BITS = 18
+
+
+@dataclass(frozen=True)
+class Setup:
+    preparer: Preparer
+    features: FeatureMap
+    parameters: StreamParameters  # With the table size settled.
+
+
+def set_up(
+    sample: Rows,
+    plan: Plan,
+    encoder: Encoder,
+    parameters: StreamParameters,
+    labels: set[str] | None,
+    remixed: bool,
+) -> tuple[Setup, dict[str, OnlineLearner]]:
+    """`labels` are all of the input's, or None to go by the sample."""
+    roles = encoder.roles
+    assert sample.label is not None
+    if not (plan.whole or remixed) and sorted_by_label(sample.label):
+        raise SortedByLabel
+    if labels is None and len(sample.label_names) < 2 and not plan.whole:
+        raise UnseenClass
+    classes = choose_classes(
+        sample.label_names.values() if labels is None else labels, roles.positive, roles.label
+    )
+    if len(classes) > 2:
+        raise StreamclfError(
+            f"The label {roles.label!r} has {len(classes)} classes ({', '.join(classes[:5])}); this model needs two."
+        )
+    holdout = Holdout.choose(plan.holdout_share, moments(sample) if plan.whole and roles.time else plan.heads)
+    preparer = Preparer(classes, holdout, plan.seed)
+    codes, order, _ = preparer.split(sample, plan.sample)
+    # Out of time order: a few slices from each hour may hold runs of one label, which would favour a high rate.
+    order = np.random.default_rng(plan.seed).permutation(np.sort(order))[: plan.sized(2 * SAMPLE_ROWS)]
+
+    features = FeatureMap.fit(sample.take(order), [name in roles.integer for name in encoder.number_names])
+    block = features.transform(sample, order, codes)
+    count = (
+        (SMALL_INPUT_CROSSES if plan.whole else CROSSES) if parameters.crosses is None else parameters.crosses
+    )
+    if count and len(block):
+        features = features.with_crosses(
+            _crosses(block, count, None if sample.time is None else sample.time[order])
+        )
+        block = features.transform(sample, order, codes)
+
+    if parameters.bits is None:
+        parameters = replace(
+            parameters, bits=int(np.clip((plan.rows * features.fields * 4).bit_length(), LEAST_BITS, BITS))
+        )
+    learners = {name: ONLINE_LEARNERS[name].start(parameters, block) for name in learner_names(parameters)}
+    return Setup(preparer, features, parameters), learners
+
+
+def _crosses(sample: Block, count: int, times: np.ndarray | None) -> list[tuple[int, ...]]:
+    logits = Linear.start(LinearParameters(bits=20), sample).learn(sample)
+    if times is None:
+        return find_crosses(sample, logits, count)
+    by_time = np.argsort(times, kind="stable")
+    return find_crosses(sample[by_time], logits[by_time], count, int(CROSS_LAG * len(sample)))
