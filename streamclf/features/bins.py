@@ -60,7 +60,7 @@ def _cuts(values: np.ndarray, groups: int) -> np.ndarray:
     """Where sorted `values` are cut into at most `groups` groups: midway between neighbours that differ."""
     starts = 1 + np.flatnonzero(values[1:] != values[:-1])
     if len(starts) >= groups:
-        # Half of the cuts' spacing follows rows and half distinct values, so one common value cannot use them up.
+        # Spaced half by rows and half by distinct values, so that one common value cannot use the cuts up.
         position = starts / len(values) + np.arange(1, len(starts) + 1) / len(starts)
         chosen = np.searchsorted(position, np.arange(1, groups) * position[-1] / groups)
         starts = starts[chosen[np.diff(chosen, prepend=-1) > 0]]

@@ -1,7 +1,7 @@
 """Find the crosses that best explain what a logistic model leaves unexplained in a sample.
 
-A candidate is scored as it would be used: each of its values gets a running Newton step on the residual, and the
-score is the loss which that saves on rows not yet seen. A cross that only memorises scores below zero.
+A candidate is scored as it would be used: each of its values gets a running Newton step on the residual,
+and the score is the loss which that saves on rows not yet seen. A cross that only memorises gains nothing.
 """
 
 from itertools import combinations

@@ -71,9 +71,10 @@ class Ensemble:
         probe = block[:: 1 + len(block) // PROBE_ROWS]
         moved = []
         for name, learner in self.learners.items():
-            before = learner.predict(probe)
+            watched = self.blend is not None and name != "statistics" and probe.weight.any()
+            before = learner.predict(probe) if watched else None
             learner.learn(block)
-            if name != "statistics" and probe.weight.any():
+            if before is not None:
                 moved.append(level_change(before, learner.predict(probe), probe.weight))
         if self.blend is not None and moved:
             self.blend[0] -= (

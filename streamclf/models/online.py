@@ -26,6 +26,7 @@ class StreamParameters(Parameters):
     crosses: int | None = parameter(0, "most column crosses to find automatically", 0, 256)
     holdout: float = parameter(0.1, "share of rows held out, up to 400,000 rows", 0, 0.5)
     passes: int = parameter(1, "passes over the data; statistics and forests use the first", 1, 1000)
+    half_life: str | None = parameter(None, "rows, or a time such as 3d, after which evidence counts half")
 
     def member_names(self) -> tuple[str, ...]:
         raise NotImplementedError

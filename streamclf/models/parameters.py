@@ -27,7 +27,8 @@ class Parameters:
         for name in values:
             if name not in fields:
                 raise StreamclfError(
-                    f"This model has no parameter {name!r}.{suggestion(name, fields)} It has: {', '.join(fields)}."
+                    f"This model has no parameter {name!r}.{suggestion(name, fields)} "
+                    f"It has: {', '.join(fields)}."
                 )
         return cls(**{name: _convert(fields[name], value) for name, value in values.items()})
 

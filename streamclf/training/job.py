@@ -41,6 +41,9 @@ class Running:
     chunk_rows: int | None = None  # Rows per forest. By default a million, or fewer for a wide table.
     temp_dir: str | None = None
     shards: int | None = None  # Blocks learned at once from one snapshot, then merged.
+    scheduler: str | None = None  # A Dask scheduler's address. By default, the active Client or else threads.
+    scheduler_file: str | None = None
+    checkpoint: str | None = None  # A folder in which training keeps its progress.
 
     def __post_init__(self) -> None:
         for option, value, least in [

@@ -1,8 +1,8 @@
 """Passes over the input: blocks through the online learners, and a forest for each chunk.
 
-Blocks are read in parallel. Each online learner is a chain of tasks beside the other learners' chains. What they
-knew before each row is gathered into chunks, whose forests grow in parallel. A pass is cut into legs, each one
-Dask graph; between legs `State` is all that there is.
+Blocks are read in parallel. Each online learner is a chain of tasks beside the other learners' chains.
+What they knew before each row is gathered into chunks, whose forests grow in parallel. A pass is cut into
+legs, each one Dask graph; between legs `State` is all that there is.
 """
 
 import copy
@@ -94,7 +94,7 @@ class _Leg:
         self.forests: list[TaskRef] = []
 
     def add_deals(self, start: dict[str, Any], deals: int) -> dict[str, Any]:
-        """Learn an input of one block several times from the start, each in its own order, and take the mean."""
+        """Learn a one-block input several times afresh, each in its own order, and take the mean."""
         graph = self.graph
         mean: dict[str, Any] = {}
         for deal in range(deals):
@@ -117,7 +117,7 @@ class _Leg:
             numbers = sorted(chain.from_iterable(shards))
             prepared = {}
             for place, number in enumerate(numbers):
-                gates = back(self.steps, max(scheduler.threads + 1, 2 * len(numbers)) - place)
+                gates = back(self.steps, max(2 * scheduler.threads + 1, 2 * len(numbers)) - place)
                 gates += back(self.forests, scheduler.chunks_in_memory)
                 rows = passes.read(graph, slices[number], gates)
                 shuffle = self.pass_number + (deal << 10)

@@ -8,7 +8,7 @@ import numpy as np
 from streamclf.features.block import Block, FeatureMap
 from streamclf.features.labels import BLANK, UNKNOWN, class_codes
 from streamclf.features.rows import Rows
-from streamclf.training.order import Holdout, draw_lots, shuffled
+from streamclf.training.order import LOT_BITS, Holdout, draw_lots, shuffled
 
 
 class UnseenClass(Exception):
@@ -41,7 +41,7 @@ class Preparer:
     def split(
         self, rows: Rows, slices: np.ndarray, shuffle: int = 0
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Every row's class, the places of the rows to learn in the `shuffle`'s order, and of those held out."""
+        """Every row's class, the places to learn in the `shuffle`'s order, and the places held out."""
         codes = class_codes(rows, self.classes)
         if np.any(codes == UNKNOWN):
             raise UnseenClass
@@ -58,7 +58,6 @@ class Preparer:
     def held_out_block(self, features: FeatureMap, parts: list[Rows]) -> Block:
         """The held-out rows, mixed, and in time order if time is declared."""
         rows = Rows.join(parts)
-        order = np.random.default_rng(self.seed).permutation(len(rows))
-        if rows.time is not None:
-            order = order[np.argsort(rows.time[order], kind="stable")]
+        lots = np.random.default_rng(self.seed).integers(1 << LOT_BITS, size=len(rows), dtype=np.uint64)
+        order = shuffled(lots, rows.time, np.ones(len(rows), bool))
         return features.transform(rows, order, class_codes(rows, self.classes))

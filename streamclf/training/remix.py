@@ -4,6 +4,7 @@ There each slice holds one class, and whatever else its rows share, such as an h
 So the blocks are shuffled and spilled, and a slice of the spill then holds rows from all over the input.
 """
 
+from dataclasses import replace
 from operator import getitem
 
 import numpy as np
@@ -22,6 +23,10 @@ MAX_EARLY_ROWS = 4096  # More than this are not stragglers: the log is not in ti
 
 
 def remix(store: Store, plan: Plan, spill: Spill, scheduler: Scheduler, observer: Observer) -> Store:
+    if plan.heads is not None:  # Where time falls within a slice, the slice goes with the earlier time.
+        earliest = plan.heads.copy()
+        earliest[:-1, 0] = np.minimum(plan.heads[:-1, 0], plan.heads[1:, 0])
+        plan = replace(plan, heads=earliest)
     graph, blocks, early = Graph(), plan.blocks(), None
     written: list[TaskRef] = []
     for number, slices in enumerate(blocks):

@@ -31,7 +31,7 @@ class Scheduler(Protocol):
         keep: Sequence[TaskRef] = (),
         watchers: Watchers | None = None,
     ) -> tuple[list[Any], list[Any]]:
-        """Return the results to `fetch`, and handles on those to `keep`, which later graphs take as arguments.
+        """Return the results to `fetch`, and handles on those to `keep` for later graphs' tasks.
 
         Each watcher is called with its task's result once that is ready.
         """
@@ -96,7 +96,7 @@ class Threads:
             for summary in summaries:
                 consume(summary)
 
-        # How many pieces a compressed file has is not known until its end, so graphs are run until none is left.
+        # A compressed file's pieces cannot be counted ahead, so graphs are run until none is left.
         size = 2 * ahead
         while not pieces.exhausted:
             graph = Graph()

@@ -33,7 +33,7 @@ def evaluate(
     running: Running = Running(),
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
-    """Measure the model on labelled rows. A row is predicted positive when its probability reaches `threshold`."""
+    """Measure the model on labelled rows. A probability that reaches `threshold` predicts a positive."""
     if not 0 <= threshold <= 1:
         raise StreamclfError(f"--threshold is {threshold}; it must be from 0 to 1.")
     opened = Input.open(data, model.spec, reading, running)
@@ -64,7 +64,7 @@ def predict(
     running: Running = Running(),
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
-    """Write the id column if there is one, the columns in `keep` and the probability, a row for each input row."""
+    """Write a row for each input row: its id if it has one, the columns in `keep`, and the probability."""
     check_output(output, paths_of(data))
     table_format = writing.format_for(output)
     opened = Input.open(data, model.spec, reading, running)
@@ -107,8 +107,8 @@ def _measure(
     if np.any(codes == UNKNOWN):
         row = int(np.argmax(codes == UNKNOWN))
         raise StreamclfError(
-            f"{batch.place(row)}: the label {shown(batch.table.column(model.roles.label), row)} is not one that "
-            f"the model was trained on ({', '.join(model.classes)})."
+            f"{batch.place(row)}: the label {shown(batch.table.column(model.roles.label), row)} "
+            f"is not one that the model was trained on ({', '.join(model.classes)})."
         )
     used = codes != BLANK
     weight = None if rows.weight is None else rows.weight[used]

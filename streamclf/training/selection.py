@@ -117,7 +117,7 @@ class _SelectedPart:
 def select(
     parts: Sequence[Part], reading: Reading, roles: Roles, column: str, seed: int, scheduler: Scheduler
 ) -> Sequence[Part]:
-    """Narrow the parts as `reading` asks. A sample needs the rows counted first, by reading any one `column`."""
+    """Narrow the parts as `reading` asks. For a sample, the rows of any one `column` are counted first."""
     span = Span.of(reading, roles)
     selected = [_SelectedPart(part, span) for part in parts]
     if reading.sample is None:

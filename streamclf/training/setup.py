@@ -49,12 +49,13 @@ def set_up(
     )
     if len(classes) > 2:
         raise StreamclfError(
-            f"The label {roles.label!r} has {len(classes)} classes ({', '.join(classes[:5])}); this model needs two."
+            f"The label {roles.label!r} has {len(classes)} classes ({', '.join(classes[:5])}); "
+            "this model needs two."
         )
     holdout = Holdout.choose(plan.holdout_share, moments(sample) if plan.whole and roles.time else plan.heads)
     preparer = Preparer(classes, holdout, plan.seed)
     codes, order, _ = preparer.split(sample, plan.sample)
-    # Out of time order: a few slices from each hour may hold runs of one label, which would favour a high rate.
+    # Out of time order: the few slices from each hour may hold runs of one label, which favour a high rate.
     order = np.random.default_rng(plan.seed).permutation(np.sort(order))[: plan.sized(2 * SAMPLE_ROWS)]
 
     features = FeatureMap.fit(sample.take(order), [name in roles.integer for name in encoder.number_names])

@@ -46,7 +46,7 @@ class Stall:
     ("model", "owner", "step"), [("linear", Linear, "learn"), ("forest", fitting, "grow_tree")]
 )
 def test_reading_waits_for_a_slow_learner(model, owner, step, many_blocks, clicks, train, monkeypatch):
-    limit = plan.SAMPLE_ROWS + (THREADS + 1) * plan.CHUNK_ROWS + (THREADS + 2) * plan.BLOCK_ROWS
+    limit = plan.SAMPLE_ROWS + (THREADS + 1) * plan.CHUNK_ROWS + (2 * THREADS + 2) * plan.BLOCK_ROWS
     stall = Stall(monkeypatch, limit)
     monkeypatch.setattr(owner, step, stall.before(getattr(owner, step)))
     parameters = {"rate": 0.1} if model == "linear" else {"trees": 1}

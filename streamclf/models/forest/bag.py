@@ -1,4 +1,4 @@
-"""The bag: the mean of its members, each a tree of a random forest or a whole boosted forest, oldest first."""
+"""The bag: the mean of its members, oldest first. Each is a random forest's tree or a boosted forest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

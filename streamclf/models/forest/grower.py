@@ -30,7 +30,8 @@ def grow_tree(
 ) -> Trees:
     """Fit leaves of sum(gradient) / (sum(hessian) + l2) to the `rows` of `bins`, which are reordered.
 
-    Each split tries `columns` of those in `pool`. A leaf holds at least `leaf_size` rows' worth of the mean hessian.
+    Each split tries `columns` of those in `pool`. A leaf holds at least `leaf_size` rows' worth of the mean
+    hessian.
     """
     gradient_unit = max(float(np.abs(gradient).sum(dtype=np.float64)), 1e-30) / 2**29
     hessian_unit = max(float(hessian.sum(dtype=np.float64)), 1e-30) / 2**30

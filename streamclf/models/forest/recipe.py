@@ -1,4 +1,4 @@
-"""How many trees each chunk gets, and of what shape. What the parameters leave open follows the input's size."""
+"""How many trees each chunk gets, and of what shape. What is left open follows the input's size."""
 
 from dataclasses import dataclass
 from math import ceil, sqrt
@@ -12,7 +12,7 @@ TREE_BUDGET = 200
 BOOTSTRAP_SHARE = 0.632  # The share of distinct rows in a bootstrap sample.
 ROWS_PER_TREE = 200_000  # More rows than this cost more time than they gain.
 
-# A small input gets more work per row: longer boosting, and several forests, each on its own shuffle of the rows.
+# A small input gets more work per row: longer boosting, and several forests, each on its own shuffle.
 WORK = 25_000_000  # Rows times trees.
 MAX_BOOSTED_TREES = 150
 MAX_DEALS = 10
