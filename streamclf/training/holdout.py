@@ -16,9 +16,11 @@ def finish(
     ensemble: Ensemble, held_out: Block, kind: str, base_rate: float
 ) -> tuple[Ensemble, dict[str, Any]]:
     """`base_rate` is the share of positives among the rows learned so far: the constant baseline."""
-    half = len(held_out) // 2 if ensemble.needs_blend else 0
+    unblended = ensemble.needs_blend and ensemble.blend is None
+    half = len(held_out) // 2 if unblended else 0
     blend_rows, table_rows = held_out[:half], held_out[half:]
-    ensemble.fit_blend(blend_rows)
+    if unblended:
+        ensemble.fit_blend(blend_rows)
 
     table = []
     if table_rows.weight.any():

@@ -44,7 +44,11 @@ class Preparer:
         """Every row's class, the places to learn in the `shuffle`'s order, and the places held out."""
         codes = class_codes(rows, self.classes)
         if np.any(codes == UNKNOWN):
-            raise UnseenClass
+            assert rows.label is not None
+            label = rows.label_names[int(rows.label[np.argmax(codes == UNKNOWN)])]
+            raise UnseenClass(
+                f"the label {label!r} is not one of the classes, {' and '.join(map(repr, self.classes))}."
+            )
         lots = draw_lots(slices, len(rows), self.seed)
         held, usable = self.holdout.holds(lots, rows.time), codes != BLANK
         if shuffle:

@@ -1,5 +1,6 @@
 """What is settled on a sample before the first pass: classes, hold-out, bins, crosses and learning rates."""
 
+import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from streamclf.models.crosses import find_crosses
 from streamclf.models.ensemble import ONLINE_LEARNERS, learner_names
 from streamclf.models.linear import Linear, LinearParameters
 from streamclf.models.online import BITS, OnlineLearner, StreamParameters
+from streamclf.training.model import Model
 from streamclf.training.order import Holdout, moments, sorted_by_label
 from streamclf.training.plan import SAMPLE_ROWS, Plan
 from streamclf.training.preparation import Preparer, SortedByLabel, UnseenClass
@@ -39,9 +41,7 @@ def set_up(
 ) -> tuple[Setup, dict[str, OnlineLearner]]:
     """`labels` are all of the input's, or None to go by the sample."""
     roles = encoder.roles
-    assert sample.label is not None
-    if not (plan.whole or remixed) and sorted_by_label(sample.label):
-        raise SortedByLabel
+    _check_mixed(sample, plan, remixed)
     if labels is None and len(sample.label_names) < 2 and not plan.whole:
         raise UnseenClass
     classes = choose_classes(
@@ -52,8 +52,7 @@ def set_up(
             f"The label {roles.label!r} has {len(classes)} classes ({', '.join(classes[:5])}); "
             "this model needs two."
         )
-    holdout = Holdout.choose(plan.holdout_share, moments(sample) if plan.whole and roles.time else plan.heads)
-    preparer = Preparer(classes, holdout, plan.seed)
+    preparer = Preparer(classes, _holdout(sample, plan), plan.seed)
     codes, order, _ = preparer.split(sample, plan.sample)
     # Out of time order: the few slices from each hour may hold runs of one label, which favour a high rate.
     order = np.random.default_rng(plan.seed).permutation(np.sort(order))[: plan.sized(2 * SAMPLE_ROWS)]
@@ -75,6 +74,28 @@ def set_up(
         )
     learners = {name: ONLINE_LEARNERS[name].start(parameters, block) for name in learner_names(parameters)}
     return Setup(preparer, features, parameters), learners
+
+
+def carry_over(
+    sample: Rows, plan: Plan, previous: Model, parameters: StreamParameters, in_place: bool, remixed: bool
+) -> tuple[Setup, dict[str, OnlineLearner]]:
+    """As `set_up`, where an earlier model has settled everything but the hold-out."""
+    preparer = Preparer(previous.classes, _holdout(sample, plan), plan.seed)
+    preparer.split(sample, plan.sample)  # Refuses what it can before anything is learned.
+    _check_mixed(sample, plan, remixed)
+    learners = previous.ensemble.learners
+    return Setup(preparer, previous.features, parameters), learners if in_place else copy.deepcopy(learners)
+
+
+def _check_mixed(sample: Rows, plan: Plan, remixed: bool) -> None:
+    assert sample.label is not None
+    if not (plan.whole or remixed) and sorted_by_label(sample.label):
+        raise SortedByLabel
+
+
+def _holdout(sample: Rows, plan: Plan) -> Holdout:
+    exact = plan.whole and plan.heads is not None
+    return Holdout.choose(plan.holdout_share, moments(sample) if exact else plan.heads)
 
 
 def _crosses(sample: Block, count: int, times: np.ndarray | None) -> list[tuple[int, ...]]:

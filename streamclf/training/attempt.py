@@ -1,0 +1,175 @@
+"""One attempt at training: look at a sample, make the passes, finish on the held-out rows."""
+
+import copy
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import getitem
+from typing import Any
+
+import numpy as np
+from dask.task_spec import TaskRef
+
+from streamclf.errors import StreamclfError
+from streamclf.features.encoder import Encoder
+from streamclf.features.rows import Rows
+from streamclf.features.spec import Spec
+from streamclf.models.ensemble import Ensemble, learner_names
+from streamclf.models.forest.bag import Bag
+from streamclf.models.forest.chunk import input_count
+from streamclf.models.forest.recipe import ForestParameters, Recipe
+from streamclf.models.forest.trees import Trees
+from streamclf.models.online import OnlineLearner, StreamParameters
+from streamclf.training import update
+from streamclf.training.graph import Graph
+from streamclf.training.holdout import finish
+from streamclf.training.inputs import Input
+from streamclf.training.job import Observer
+from streamclf.training.model import Model
+from streamclf.training.order import deal_blocks
+from streamclf.training.passes import Counts, Passes, State
+from streamclf.training.plan import BLOCK_ROWS, Plan
+from streamclf.training.setup import Setup, carry_over, set_up
+from streamclf.training.store import Store
+
+LEAST_ROWS_TO_HOLD_OUT = 10  # Of a batch. With fewer, none might be left to learn from.
+
+
+@dataclass(frozen=True)
+class Attempt:
+    kind: str
+    parameters: StreamParameters
+    spec: Spec
+    encoder: Encoder
+    data: Input
+    store: Store
+    observer: Observer
+    previous: Model | None
+    in_place: bool
+    labels: set[str] | None = None  # Given, or all of the input's once the sample's have proved too few.
+    remixed: bool = False
+
+    def run(self) -> Model:
+        scheduler, running, plan = self.data.scheduler, self.data.running, self.plan
+        graph = Graph()
+        parts = [
+            self.store.read(graph, part, []) for part in deal_blocks(plan.sample, plan.sized(BLOCK_ROWS))
+        ]
+        sample = graph.call(Rows.join, parts)
+        if self.previous:
+            in_place = self.in_place and scheduler.in_place
+            ready = graph.call(
+                carry_over, sample, plan, self.previous, self.parameters, in_place, self.remixed
+            )
+        else:
+            ready = graph.call(set_up, sample, plan, self.encoder, self.parameters, self.labels, self.remixed)
+        names = learner_names(self.parameters)
+        learners = [graph.call(getitem, graph.call(getitem, ready, 1), name) for name in names]
+        [setup], kept = scheduler.run(
+            graph, [graph.call(getitem, ready, 0)], keep=learners + [sample] * plan.whole
+        )
+
+        def read(graph: Graph, slices: np.ndarray, after: list[TaskRef]) -> TaskRef:
+            if plan.whole:
+                return graph.call(Rows.join, kept[-1:], after=after)
+            return self.store.read(graph, slices, after)
+
+        state = State(dict(zip(names, kept, strict=False)))
+        recipe = self._recipe()
+        pass_count = 1 if names == ["statistics"] else self.parameters.passes
+        progress = _Progress(self.observer, plan.rows * pass_count)
+        passes = Passes(
+            plan, read, setup.preparer, setup.features, recipe, running.shards or 1, scheduler, progress.add
+        )
+        for pass_number, runs in passes.legs(pass_count):
+            passes.run_leg(state, pass_number, runs)
+        return self._finish(setup, state, recipe)
+
+    @cached_property
+    def plan(self) -> Plan:
+        heads = self.store.heads() if self.encoder.roles.time else None
+        columns = len(self.encoder.token_names) + len(self.encoder.number_names)
+        running = self.data.running
+        batch = self.previous or self.labels
+        few = self._slight or (batch and self.store.rows < LEAST_ROWS_TO_HOLD_OUT)
+        return Plan(
+            self.store.rows,
+            columns,
+            running.seed,
+            heads,
+            running.chunk_rows,
+            0 if few else self.parameters.holdout,
+        )
+
+    @property
+    def _slight(self) -> bool:
+        return self.previous is not None and update.is_slight(self.previous, self.store.rows)
+
+    def _recipe(self) -> Recipe | None:
+        if (
+            not isinstance(self.parameters, ForestParameters)
+            or "forest" not in self.parameters.member_names()
+            or self._slight
+        ):
+            return None
+        chunks = len(self.plan.runs) * self.plan.chunks_per_run
+        if self.previous:
+            return update.recipe(self.previous, self.parameters, self.plan.learned_rows, chunks)
+        return Recipe.choose(self.parameters, self.plan.learned_rows, chunks, self.plan.whole and chunks == 1)
+
+    def _finish(self, setup: Setup, state: State, recipe: Recipe | None) -> Model:
+        tally = state.tally
+        if not tally["weight"]:
+            raise StreamclfError(
+                f"{self.data.source.name}: no row with a weight above 0 is left to learn from."
+            )
+        base_rate = (tally["positive_weight"] + 0.5) / (tally["weight"] + 1)
+        earlier = self.previous.ensemble if self.previous else Ensemble({})
+        bag, blend = earlier.bag, copy.copy(earlier.blend) if self._slight else None
+        if recipe:  # The chunks that were given trees may have had no row to learn from.
+            logits = len(state.learners) - 1
+            blank = Trees.constant(0 if logits else base_rate, input_count(setup.features, logits))
+            bag = Bag.of([*(bag.members if bag else ()), *state.trees] or [blank], recipe.budget)
+        graph = Graph()
+        held_out = graph.call(setup.preparer.held_out_block, setup.features, state.held_out)
+        names, learners = tuple(state.learners), list(state.learners.values())
+        ensemble = graph.call(_assemble, names, learners, bag, blend, self.data.scheduler.in_place)
+        [(ensemble, holdout)], _ = self.data.scheduler.run(
+            graph, [graph.call(finish, ensemble, held_out, self.kind, base_rate)]
+        )
+        training: dict[str, Any] = {
+            name: tally[name] for name in ("rows", "positives", "blank_labels", "bad_rows")
+        }
+        if self.previous:
+            training = update.totals(self.previous, training)
+        training |= {"seed": self.plan.seed, "crosses": setup.features.cross_names(self.encoder)}
+        training |= {**ensemble.describe(), "holdout": holdout}
+        roles, classes = self.encoder.roles, setup.preparer.classes
+        return Model(
+            self.kind, setup.parameters, roles, self.spec.names, classes, setup.features, ensemble, training
+        )
+
+
+def _assemble(
+    names: tuple[str, ...],
+    learners: list[OnlineLearner],
+    bag: Bag | None,
+    blend: np.ndarray | None,
+    in_place: bool,
+) -> Ensemble:
+    return Ensemble(
+        dict(zip(names, learners if in_place else copy.deepcopy(learners), strict=True)), bag, blend
+    )
+
+
+@dataclass
+class _Progress:
+    observer: Observer
+    rows: int
+    total: Counter[str] = field(default_factory=Counter)
+
+    def add(self, counts: Counts) -> None:
+        self.total.update(counts)
+        done = sum(self.total[kind] for kind in ("rows", "bad_rows", "blank_labels"))
+        loss = self.total["loss"] / self.total["weight"] if "loss" in self.total else None
+        self.observer.progress("training", done / self.rows, done, loss)
