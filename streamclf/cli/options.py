@@ -97,11 +97,21 @@ reading_options = _option_group(
     _option("--until", "TIME", "Use only rows before this time."),
 )
 
-running_options = _option_group(
-    "running",
-    lambda **values: streamclf.Running(**values),
+_RUNNING = (
     _option("--seed", "N", "The same input and seed give the same result.", default=0, show_default=True),
     _option("--threads", "N", "By default, one per core.", type=int),
     _option("--chunk-rows", "N", "Rows per forest in training. By default, at most 1M.", type=COUNT),
     _option("--temp-dir", "DIR", "Where temporary files go.", type=PATH),
+    _option("--scheduler", "ADDRESS", "Run on the Dask cluster whose scheduler is here."),
+    _option("--scheduler-file", "FILE", "Run on the Dask cluster that wrote this file.", type=PATH),
+)
+
+
+def _running_options(*more: tuple[str, dict[str, Any]]) -> Decorator:
+    return _option_group("running", lambda **values: streamclf.Running(**values), *_RUNNING, *more)
+
+
+running_options = _running_options()
+training_options = _running_options(
+    _option("--shards", "N", "Learn N blocks at once and merge them. By default, 1.", type=int),
 )

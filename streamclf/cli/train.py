@@ -18,7 +18,7 @@ from streamclf.cli.text import escaped
 @model_options
 @options.role_options
 @options.reading_options
-@options.running_options
+@options.training_options
 @options.json_option
 def train(
     data: tuple[str, ...],
