@@ -17,7 +17,7 @@ from streamclf.cli.text import counted, escaped
     metavar="OUT",
     required=True,
     type=options.PATH,
-    help="A .csv, .tsv, .csv.gz or .parquet file, or - for CSV on standard output.",
+    help="A .csv, .tsv, .csv.gz or .parquet file; FOLDER/ for ordered parts; - for CSV on standard output.",
 )
 @click.option("--keep", metavar="COL,...", multiple=True, help="Columns to copy to the output. Repeatable.")
 @options.reading_options
@@ -44,7 +44,8 @@ def predict(
     from streamclf.atomic import check_output
 
     piped = claims_stdout(output, as_json)
-    check_output(output, [model_path, *data])
+    if not output.endswith("/"):
+        check_output(output, [model_path, *data])
     kept = [name.strip() for names in keep for name in names.split(",") if name.strip()]
 
     from streamclf.cli.progress import watching

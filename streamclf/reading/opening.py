@@ -76,6 +76,10 @@ class FileSource:
         self._marks: list[Marks] | None = None
         self._sample: Batch | None = None
 
+    @property
+    def files(self) -> list[InputFile]:
+        return [file.text.file if isinstance(file, TextFile) else file.file for file in self._files]
+
     def sample(self) -> Batch:
         if self._sample is None:
             self._sample = self._read_sample()

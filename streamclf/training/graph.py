@@ -10,9 +10,16 @@ from dask.task_spec import List, Task, TaskRef
 class Graph:
     def __init__(self) -> None:
         self.tasks: dict[Any, Task] = {}
+        self.hosts: dict[Any, str] = {}  # For the tasks that read a file on one machine's own disk.
         self._run = uuid4().hex
 
-    def call(self, function: Callable[..., Any], *arguments: Any, after: Iterable[Any] = ()) -> TaskRef:
+    def call(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        after: Iterable[Any] = (),
+        host: str | None = None,
+    ) -> TaskRef:
         """Add a task. An argument may be another task's result, or a list of results.
 
         The task also waits for the results in `after`. Dask starts whatever is ready, so this is what keeps
@@ -21,6 +28,8 @@ class Graph:
         key = (f"{function.__name__.lstrip('_')}-{self._run}", len(self.tasks))
         resolved = [List(*value) if type(value) is list else value for value in (list(after), *arguments)]
         self.tasks[key] = Task(key, _call, function, *resolved)
+        if host is not None:
+            self.hosts[key] = host
         return TaskRef(key)
 
 

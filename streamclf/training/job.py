@@ -54,6 +54,8 @@ class Running:
         ]:
             if value is not None and value < least:
                 raise StreamclfError(f"{option} is {value}; it must be at least {least}.")
+        if self.scheduler and self.scheduler_file:
+            raise StreamclfError("Give --scheduler or --scheduler-file, not both.")
 
 
 class Observer:

@@ -1,4 +1,4 @@
-"""Where graphs run: Dask's threaded scheduler on this machine."""
+"""What the drivers ask of the place where graphs run, and Dask's threads as one such place."""
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +10,9 @@ from dask.system import CPU_COUNT
 from dask.task_spec import TaskRef
 
 from streamclf.reading import Part, Piece
+from streamclf.reading.files import InputFile
 from streamclf.training.graph import Graph, back
+from streamclf.training.spill import Spill
 
 Position = tuple[int, int]  # Of a piece: the number of its part, and its number within the part.
 Watchers = Mapping[TaskRef, Callable[[Any], None]]
@@ -45,6 +47,14 @@ class Scheduler(Protocol):
         consume: Callable[[Any], None],
     ) -> None:
         """The reduction driver: summarise the pieces in parallel, and consume the summaries in order."""
+
+    def check_visible(self, files: Sequence[InputFile]) -> None:
+        """Refuse files that some task would not be able to read."""
+
+    def remove(self, spill: Spill) -> None:
+        """Remove the spill from every machine."""
+
+    def close(self) -> None: ...
 
 
 class Threads:
@@ -107,6 +117,15 @@ class Threads:
                 delivered.append(graph.call(deliver, graph.call(work, taken[-1]), after=delivered[-1:]))
             self.run(graph, delivered[-1:])
             size = min(4 * size, MAX_PIECES_PER_GRAPH)
+
+    def check_visible(self, files: Sequence[InputFile]) -> None:
+        pass
+
+    def remove(self, spill: Spill) -> None:
+        spill.remove()
+
+    def close(self) -> None:
+        pass
 
 
 class _Pieces:

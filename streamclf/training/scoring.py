@@ -17,6 +17,7 @@ from streamclf.features.labels import BLANK, UNKNOWN, class_codes
 from streamclf.features.spec import folded
 from streamclf.metrics import BinaryScores
 from streamclf.reading import Piece
+from streamclf.training.folder import Folder, is_folder
 from streamclf.training.inputs import Data, Input, Path, paths_of
 from streamclf.training.job import Observer, Reading, Running
 from streamclf.training.model import Model
@@ -36,7 +37,6 @@ def evaluate(
     """Measure the model on labelled rows. A probability that reaches `threshold` predicts a positive."""
     if not 0 <= threshold <= 1:
         raise StreamclfError(f"--threshold is {threshold}; it must be from 0 to 1.")
-    opened = Input.open(data, model.spec, reading, running)
     totals = _Totals("evaluating", observer)
     scores = BinaryScores.of(np.empty(0), np.empty(0), threshold=threshold)
 
@@ -45,9 +45,10 @@ def evaluate(
         scores += summary[0]
         totals.add(summary[1])
 
-    opened.scheduler.stream(
-        partial(_measure, model, threshold, reading.skip_bad_rows), opened.parts(model.roles), consume
-    )
+    with Input.open(data, model.spec, reading, running) as opened:
+        opened.scheduler.stream(
+            partial(_measure, model, threshold, reading.skip_bad_rows), opened.parts(model.roles), consume
+        )
     if not totals.counts["rows"]:
         raise StreamclfError(f"{opened.source.name}: no labelled rows to evaluate on{reading.why_none}.")
     left_out = {reason: totals.counts[reason] for reason in ("blank_labels", "bad_rows")}
@@ -64,28 +65,43 @@ def predict(
     running: Running = Running(),
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
-    """Write a row for each input row: its id if it has one, the columns in `keep`, and the probability."""
-    check_output(output, paths_of(data))
+    """Write a row for each input row: its id if it has one, the columns in `keep`, and the probability.
+
+    An `output` that ends in a slash is a folder, which gets a file for each piece of the input.
+    """
+    folder = Folder.at(output) if is_folder(output) else None
+    if folder is None:
+        check_output(output, paths_of(data))
     table_format = writing.format_for(output)
-    opened = Input.open(data, model.spec, reading, running)
-    present = {folded(name): name for name in opened.source.columns}
+    totals = _Totals("predicting", observer)
+    with Input.open(data, model.spec, reading, running) as opened:
+        predictor = _Predictor(model, _echoed(model, opened.source.columns, keep), reading.skip_bad_rows)
+        if folder:
+            parts = opened.parts(model.roles)
+            with folder.filling(opened.scheduler):
+                opened.scheduler.stream(partial(predictor.write, folder), parts, totals.add)
+        else:
+            with writing.open_table(output, predictor.schema) as writer:
+
+                def consume(summary: tuple[Any, Counter[str]]) -> None:
+                    writer.write(summary[0])
+                    totals.add(summary[1])
+
+                opened.scheduler.stream(
+                    partial(predictor.render, table_format), opened.parts(model.roles), consume
+                )
+    return {"rows": totals.counts["rows"], "bad_rows": totals.counts["bad_rows"], "output": str(output)}
+
+
+def _echoed(model: Model, columns: Sequence[str], keep: Sequence[str]) -> tuple[str, ...]:
+    present = {folded(name): name for name in columns}
     identifier = [model.roles.id] if model.roles.id and folded(model.roles.id) in present else []
     echoed = {folded(name): present.get(folded(name), name) for name in [*identifier, *keep]}
     if "probability" in echoed:
         raise StreamclfError(
             f"Cannot keep the column {echoed['probability']!r}: the predictions have that name."
         )
-    predictor = _Predictor(model, tuple(echoed.values()), table_format, reading.skip_bad_rows)
-    totals = _Totals("predicting", observer)
-    schema = pa.schema([*((name, pa.string()) for name in predictor.echoed), ("probability", pa.float64())])
-    with writing.open_table(output, schema) as writer:
-
-        def consume(summary: tuple[Any, Counter[str]]) -> None:
-            writer.write(summary[0])
-            totals.add(summary[1])
-
-        opened.scheduler.stream(predictor.render, opened.parts(model.roles), consume)
-    return {"rows": totals.counts["rows"], "bad_rows": totals.counts["bad_rows"], "output": str(output)}
+    return tuple(echoed.values())
 
 
 class _Totals:
@@ -120,10 +136,24 @@ def _measure(
 class _Predictor:
     model: Model
     echoed: tuple[str, ...]
-    table_format: writing.Format
     skip_bad_rows: bool
 
-    def render(self, piece: Piece, position: Position) -> tuple[Any, dict[str, float]]:
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([*((name, pa.string()) for name in self.echoed), ("probability", pa.float64())])
+
+    def render(
+        self, table_format: writing.Format, piece: Piece, position: Position
+    ) -> tuple[Any, dict[str, float]]:
+        table, counts = self._predict(piece)
+        return table_format.render(table), counts
+
+    def write(self, folder: Folder, piece: Piece, position: Position) -> dict[str, float]:
+        table, counts = self._predict(piece)
+        folder.write(table, position)
+        return counts
+
+    def _predict(self, piece: Piece) -> tuple[pa.Table, dict[str, float]]:
         wanted = {folded(name): name for name in [*self.echoed, *self.model.encoder.columns(labelled=False)]}
         batch = piece.read(list(wanted.values()))
         rows = self.model.encoder.encode(batch, False, self.skip_bad_rows)
@@ -136,4 +166,4 @@ class _Predictor:
             [*columns, pa.Array.from_buffers(pa.float64(), len(rows), buffers)], [*self.echoed, "probability"]
         )
         counts = {"rows": len(rows), "bad_rows": int(np.count_nonzero(rows.bad)), "share": piece.share}
-        return self.table_format.render(table), counts
+        return table, counts

@@ -3,9 +3,12 @@
 import errno
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from socket import gethostname
+from typing import BinaryIO, TypeVar
 from uuid import uuid4
 
 import numpy as np
@@ -14,6 +17,16 @@ from streamclf.errors import StreamclfError
 from streamclf.features.rows import Rows
 
 SPARE_BYTES = 100 << 20  # Left free on the disk for everything else.
+MAX_RESPILLS = 3
+
+T = TypeVar("T")
+
+# A worker cannot stop a task whose job has ended, and that task must not make the folder again.
+_removed: set[str] = set()
+
+
+class SpillLost(StreamclfError):
+    """A spilled file is gone, or the machine that has it."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,7 @@ class Spilled:
     rows: int
     record: np.dtype
     label_names: dict[int, str]
+    host: str
 
 
 @dataclass(frozen=True)
@@ -38,31 +52,53 @@ class Spill:
         return Path(self.temp_dir or tempfile.gettempdir(), self.name)
 
     def remove(self) -> None:
+        _removed.add(self.name)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def write(self, rows: Rows, name: str, share: float) -> Spilled:
         """`share` is how much of the input these rows are, to tell early that the whole will not fit."""
-        path = self.folder / name
-        try:
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-        except OSError as error:
-            raise _no_room(path, error.strerror) from None
         record = np.dtype(
             [(name, array.dtype, array.shape[1:]) for name, array in rows.arrays.items()], align=True
         )
         records = np.empty(len(rows), record)
-        for name, array in rows.arrays.items():
-            records[name] = array
-        needed, free = records.nbytes / (share or 1), shutil.disk_usage(path.parent).free
+        for column, array in rows.arrays.items():
+            records[column] = array
+        path = self.write_bytes(records.view(np.uint8).data, name, share)
+        return Spilled(path, len(rows), record, rows.label_names, gethostname())
+
+    def write_bytes(self, data: bytes | memoryview, name: str, share: float = 1) -> Path:
+        path = self.folder / name
+        if self.name in _removed:
+            raise SpillLost(f"{self.folder}: the job has ended.")
+        try:
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise _no_room(path, error.strerror) from None
+        needed, free = len(data) / (share or 1), shutil.disk_usage(path.parent).free
         if needed + min(needed, SPARE_BYTES) > free:
             raise _no_room(path, f"about {needed / 1e6:,.0f} MB are needed and {free / 1e6:,.0f} MB are free")
         try:
-            path.write_bytes(records.data)
+            path.write_bytes(data)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise _no_room(path, "the disk is full") from None
             raise
-        return Spilled(path, len(rows), record, rows.label_names)
+        return path
+
+
+def respilling(job: Callable[[], T]) -> T:
+    """Start `job` again, a few times at most, if what it spilled is lost."""
+    for _ in range(MAX_RESPILLS):
+        with suppress(SpillLost):
+            return job()
+    return job()
+
+
+def open_spilled(path: Path) -> BinaryIO:
+    try:
+        return open(path, "rb")
+    except FileNotFoundError:
+        raise SpillLost(f"{path}: a temporary file was removed while in use. Set --temp-dir.") from None
 
 
 def read_spilled(runs: Sequence[tuple[Spilled, list[tuple[int, int]]]]) -> Rows:
@@ -71,12 +107,12 @@ def read_spilled(runs: Sequence[tuple[Spilled, list[tuple[int, int]]]]) -> Rows:
     records = np.empty(sum(stop - start for _, ranges in runs for start, stop in ranges), record)
     unfilled = records.view(np.uint8).data
     for spilled, ranges in runs:
-        with open(spilled.path, "rb") as file:
+        with open_spilled(spilled.path) as file:
             for start, stop in ranges:
                 size = (stop - start) * record.itemsize
                 file.seek(start * record.itemsize)
                 if file.readinto(unfilled[:size]) != size:
-                    raise StreamclfError(f"{spilled.path}: a temporary file was cut short while in use.")
+                    raise SpillLost(f"{spilled.path}: a temporary file was cut short while in use.")
                 unfilled = unfilled[size:]
     label_names = {key: name for spilled, _ in runs for key, name in spilled.label_names.items()}
     return Rows(**{name: records[name].copy() for name in record.names or ()}, label_names=label_names)

@@ -120,8 +120,25 @@ class SpillStore:
                 stop = min(end, start + self._pieces[number].rows)
                 runs.setdefault(number, []).append((row - start, stop - start))
                 row, number = stop, number + 1
-        wanted = tuple((self._pieces[number], ranges) for number, ranges in runs.items())
-        return graph.call(read_spilled, wanted, after=after)
+        wanted = [(self._pieces[number], ranges) for number, ranges in runs.items()]
+        hosts = list(dict.fromkeys(piece.host for piece, _ in wanted))
+        reads = [
+            graph.call(
+                read_spilled, tuple(run for run in wanted if run[0].host == host), after=after, host=host
+            )
+            for host in hosts
+        ]
+        if len(reads) == 1:
+            return reads[0]
+        owners = np.array([hosts.index(piece.host) for piece, _ in wanted])
+        sizes = np.array([sum(stop - start for start, stop in ranges) for _, ranges in wanted])
+        return graph.call(_interleave, reads, owners, sizes)
 
     def heads(self) -> np.ndarray:
         return np.concatenate(self._heads)
+
+
+def _interleave(by_host: list[Rows], owners: np.ndarray, sizes: np.ndarray) -> Rows:
+    """Put rows back in the order of their pieces. Piece `i` gave `sizes[i]` rows, read by host `owners[i]`."""
+    places = np.argsort(np.repeat(owners, sizes), kind="stable")
+    return Rows.join(by_host).take(np.argsort(places))

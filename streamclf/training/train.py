@@ -19,7 +19,7 @@ from streamclf.training.model import Model
 from streamclf.training.preparation import SortedByLabel, UnseenClass
 from streamclf.training.remix import remix
 from streamclf.training.scheduler import Position
-from streamclf.training.spill import Spill
+from streamclf.training.spill import Spill, respilling
 from streamclf.training.store import PieceEncoder, open_store
 
 
@@ -52,12 +52,9 @@ def train(
         model = model or "ensemble"
         checked = parameters_for(model, parameters or {})
     opened = Input.open(data, spec, reading, running)
-    encoder = Encoder(
-        previous.roles if previous else infer_roles(opened.source.sample(), spec, opened.source.name)
-    )
-    observer.roles(encoder.roles)
     spill = Spill(running.temp_dir)
-    try:
+
+    def learn() -> Model:
         store = open_store(opened, encoder, spill, observer)
         if store.rows == 0:
             raise StreamclfError(f"{opened.source.name}: no rows to train on{reading.why_none}.")
@@ -78,8 +75,17 @@ def train(
                         f"{opened.source.name}: the labels changed while it was read."
                     ) from None
                 training = replace(training, labels=_all_labels(opened, encoder))
-    finally:
-        spill.remove()
+
+    with opened:
+        encoder = Encoder(
+            previous.roles if previous else infer_roles(opened.source.sample(), spec, opened.source.name)
+        )
+        observer.roles(encoder.roles)
+        try:
+            # Tables that were changed in place are no longer there to start again from.
+            return learn() if in_place and opened.scheduler.in_place else respilling(learn)
+        finally:
+            opened.scheduler.remove(spill)
 
 
 def _all_labels(data: Input, encoder: Encoder) -> set[str]:
