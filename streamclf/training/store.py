@@ -139,6 +139,6 @@ class SpillStore:
 
 
 def _interleave(by_host: list[Rows], owners: np.ndarray, sizes: np.ndarray) -> Rows:
-    """Put rows back in the order of their pieces. Piece `i` gave `sizes[i]` rows, read by host `owners[i]`."""
+    """Put rows back in their pieces' order. Piece `i` gave `sizes[i]` rows, read by host `owners[i]`."""
     places = np.argsort(np.repeat(owners, sizes), kind="stable")
     return Rows.join(by_host).take(np.argsort(places))

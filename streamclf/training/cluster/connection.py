@@ -1,9 +1,10 @@
 """Reach a cluster, and find out before any work starts whether it can do the job."""
 
 import asyncio
-import os
+import json
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from pkgutil import resolve_name
 
 from distributed import Client, get_worker
@@ -29,15 +30,22 @@ def active_client() -> Client | None:
 
 
 def connect(running: Running) -> Client:
-    file = running.scheduler_file
-    if file and not os.path.isfile(file):  # The client would wait for it for ever.
-        raise StreamclfError(f"{file}: no such scheduler file. Is `dask scheduler --scheduler-file` running?")
+    address = _address_in(running.scheduler_file) if running.scheduler_file else running.scheduler
     try:
-        return Client(running.scheduler, scheduler_file=file, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # Addresses, sockets and TLS each fail in their own way.
         cause = "nothing answers" if str(error).startswith("Timed out") else str(error).partition("\n")[0]
-        where = f"named in {file}" if file else f"at {running.scheduler}"
-        raise StreamclfError(f"Cannot reach the Dask scheduler {where}: {cause.rstrip('.')}.") from None
+        raise StreamclfError(f"Cannot reach the Dask scheduler at {address}: {cause.rstrip('.')}.") from None
+
+
+def _address_in(file: str) -> str:
+    """Given the file, a `Client` would wait for ever for it to appear."""
+    try:
+        return json.loads(Path(file).read_bytes())["address"]
+    except FileNotFoundError:
+        raise StreamclfError(f"{file}: no such scheduler file. Is the scheduler running?") from None
+    except (ValueError, KeyError, TypeError):
+        raise StreamclfError(f"{file}: not a Dask scheduler file.") from None
 
 
 def check_cluster(client: Client) -> None:
