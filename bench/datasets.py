@@ -71,6 +71,10 @@ class Workspace:
         """The day after `log`, in the same world."""
         return self._generated(rows, first_day=10, days=1)
 
+    def day(self, number: int, rows: int) -> Dataset:
+        """One of the days of `log`, counted from 0."""
+        return self._generated(rows, first_day=number, days=1)
+
     def real(self, name: str, part: str) -> Dataset:
         stem, label = _REAL[name]
         path = self.real_dir / f"{stem}_{part}.csv.gz"

@@ -113,5 +113,6 @@ def _running_options(*more: tuple[str, dict[str, Any]]) -> Decorator:
 
 running_options = _running_options()
 training_options = _running_options(
+    _option("--checkpoint", "DIR", "Keep progress here, so that the same command resumes.", type=PATH),
     _option("--shards", "N", "Learn N blocks at once and merge them. By default, 1.", type=int),
 )

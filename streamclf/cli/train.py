@@ -15,6 +15,10 @@ from streamclf.cli.text import escaped
 @click.command(short_help="Learn a model from labelled rows.")
 @options.data_argument
 @click.option("-o", "--output", metavar="MODEL", required=True, type=options.PATH, help="The file to write.")
+@click.option(
+    "--continue-from", metavar="MODEL", type=options.PATH, help="Update this model. -o may be the same."
+)
+@click.option("--allow-overlap", is_flag=True, help="In an update, learn rows of times already seen too.")
 @model_options
 @options.role_options
 @options.reading_options
@@ -23,6 +27,8 @@ from streamclf.cli.text import escaped
 def train(
     data: tuple[str, ...],
     output: str,
+    continue_from: str | None,
+    allow_overlap: bool,
     kind: str,
     parameters: dict[str, str],
     spec: "streamclf.Spec",
@@ -39,6 +45,7 @@ def train(
     Examples:
       streamclf train clicks.csv --label click -o clicks.model
       streamclf train train.gz --spec avazu --model linear -p l2=1 -o clicks.model
+      streamclf train tuesday.csv --continue-from clicks.model -p half_life=7d -o clicks.model
       streamclf train --model forest --list-parameters
     """
     from streamclf.atomic import check_output
@@ -46,19 +53,35 @@ def train(
     piped = claims_stdout(output, as_json)
     if piped and sys.stdout.isatty():
         raise click.UsageError("A model is not text, and standard output is a terminal. Give -o a file.")
-    spec_file = click.get_current_context().params["spec"]
+    if allow_overlap and continue_from is None:
+        raise click.UsageError("--allow-overlap applies only with --continue-from.")
+    context = click.get_current_context()
+    spec_file = context.params["spec"]
     check_output(output, [*data, spec_file] if spec_file and spec_file.endswith(".toml") else data)
 
     from streamclf.cli.progress import watching
 
+    previous = None if continue_from is None else streamclf.Model.load(continue_from)
+    if previous and context.get_parameter_source("kind") is click.core.ParameterSource.DEFAULT:
+        kind = previous.kind
     with watching() as observer:
         model = streamclf.train(
-            data, spec, kind, parameters, reading=reading, running=running, observer=observer
+            data,
+            spec,
+            kind,
+            parameters,
+            previous=previous,
+            in_place=True,
+            allow_overlap=allow_overlap,
+            output=output,
+            reading=reading,
+            running=running,
+            observer=observer,
         )
-    model.save(output)
     if as_json:
         print_json({**model.describe(), "output": output})
     else:
-        print_lines(outcome_lines(model.describe()), err=piped)
+        same = ["Nothing new to learn: the model is unchanged."]
+        print_lines(same if model is previous else outcome_lines(model.describe()), err=piped)
         if not piped:
             click.echo(f"Saved the {kind} model as {escaped(output)}.", err=True)

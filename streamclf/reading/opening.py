@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import pyarrow as pa
 
@@ -79,6 +79,10 @@ class FileSource:
     @property
     def files(self) -> list[InputFile]:
         return [file.text.file if isinstance(file, TextFile) else file.file for file in self._files]
+
+    def only(self, wanted: Sequence[bool]) -> "FileSource":
+        """The source of those `files` that are wanted."""
+        return FileSource(self.name, list(compress(self._files, wanted)), self._piece_bytes)
 
     def sample(self) -> Batch:
         if self._sample is None:

@@ -1,8 +1,7 @@
 """One attempt at training: look at a sample, make the passes, finish on the held-out rows."""
 
 import copy
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from operator import getitem
 from typing import Any
@@ -21,14 +20,18 @@ from streamclf.models.forest.recipe import ForestParameters, Recipe
 from streamclf.models.forest.trees import Trees
 from streamclf.models.online import OnlineLearner, StreamParameters
 from streamclf.training import update
+from streamclf.training.checkpoint import Checkpoint
+from streamclf.training.fading import HalfLife
 from streamclf.training.graph import Graph
+from streamclf.training.history import History
 from streamclf.training.holdout import finish
 from streamclf.training.inputs import Input
 from streamclf.training.job import Observer
 from streamclf.training.model import Model
 from streamclf.training.order import deal_blocks
-from streamclf.training.passes import Counts, Passes, State
+from streamclf.training.passes import Passes, State
 from streamclf.training.plan import BLOCK_ROWS, Plan
+from streamclf.training.progress import Progress
 from streamclf.training.setup import Setup, carry_over, set_up
 from streamclf.training.store import Store
 
@@ -42,10 +45,14 @@ class Attempt:
     spec: Spec
     encoder: Encoder
     data: Input
-    store: Store
     observer: Observer
     previous: Model | None
     in_place: bool
+    allow_overlap: bool
+    files: list[str]  # For the `History`.
+    half_life: HalfLife | None
+    checkpoint: Checkpoint | None
+    store: Store
     labels: set[str] | None = None  # Given, or all of the input's once the sample's have proved too few.
     remixed: bool = False
 
@@ -58,8 +65,9 @@ class Attempt:
         sample = graph.call(Rows.join, parts)
         if self.previous:
             in_place = self.in_place and scheduler.in_place
+            learned = History() if self.allow_overlap else self._history
             ready = graph.call(
-                carry_over, sample, plan, self.previous, self.parameters, in_place, self.remixed
+                carry_over, sample, plan, self.previous, self.parameters, learned, in_place, self.remixed
             )
         else:
             ready = graph.call(set_up, sample, plan, self.encoder, self.parameters, self.labels, self.remixed)
@@ -77,12 +85,33 @@ class Attempt:
         state = State(dict(zip(names, kept, strict=False)))
         recipe = self._recipe()
         pass_count = 1 if names == ["statistics"] else self.parameters.passes
-        progress = _Progress(self.observer, plan.rows * pass_count)
-        passes = Passes(
-            plan, read, setup.preparer, setup.features, recipe, running.shards or 1, scheduler, progress.add
+        if self.checkpoint:
+            state = self.checkpoint.resume(state, setup.features, self.labels)
+        progress = Progress(
+            self.observer, plan.rows * pass_count, plan.rows * state.runs_done // len(plan.runs)
         )
-        for pass_number, runs in passes.legs(pass_count):
+        if state.runs_done:
+            self.observer.note(
+                f"Resuming from the checkpoint, {progress.done / progress.rows:.0%} of the way."
+            )
+        keeps = self.half_life.keeps(plan, self._history.span, setup.span) if self.half_life else {}
+        if self.half_life and plan.whole and not self.previous:
+            self.observer.note("This input is one block, so half_life takes effect from the first update.")
+        passes = Passes(
+            plan,
+            read,
+            setup.preparer,
+            setup.features,
+            recipe,
+            running.shards or 1,
+            scheduler,
+            progress.add,
+            keeps,
+        )
+        for pass_number, runs in passes.legs(pass_count, state.runs_done, self.checkpoint is not None):
             passes.run_leg(state, pass_number, runs)
+            if self.checkpoint:
+                self.checkpoint.save(state, self.labels)
         return self._finish(setup, state, recipe)
 
     @cached_property
@@ -100,6 +129,10 @@ class Attempt:
             running.chunk_rows,
             0 if few else self.parameters.holdout,
         )
+
+    @property
+    def _history(self) -> History:
+        return self.previous.history if self.previous else History()
 
     @property
     def _slight(self) -> bool:
@@ -145,8 +178,17 @@ class Attempt:
         training |= {"seed": self.plan.seed, "crosses": setup.features.cross_names(self.encoder)}
         training |= {**ensemble.describe(), "holdout": holdout}
         roles, classes = self.encoder.roles, setup.preparer.classes
+        history = self._history.extended(self.files, state.span)
         return Model(
-            self.kind, setup.parameters, roles, self.spec.names, classes, setup.features, ensemble, training
+            self.kind,
+            setup.parameters,
+            roles,
+            self.spec.names,
+            classes,
+            setup.features,
+            ensemble,
+            training,
+            history,
         )
 
 
@@ -160,16 +202,3 @@ def _assemble(
     return Ensemble(
         dict(zip(names, learners if in_place else copy.deepcopy(learners), strict=True)), bag, blend
     )
-
-
-@dataclass
-class _Progress:
-    observer: Observer
-    rows: int
-    total: Counter[str] = field(default_factory=Counter)
-
-    def add(self, counts: Counts) -> None:
-        self.total.update(counts)
-        done = sum(self.total[kind] for kind in ("rows", "bad_rows", "blank_labels"))
-        loss = self.total["loss"] / self.total["weight"] if "loss" in self.total else None
-        self.observer.progress("training", done / self.rows, done, loss)

@@ -1,7 +1,7 @@
 """A trained model, and what its file holds."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,10 @@ from streamclf.models.ensemble import Ensemble
 from streamclf.models.kinds import parameters_for
 from streamclf.models.logits import sigmoid
 from streamclf.models.online import StreamParameters
+from streamclf.training.history import History
+
+_COUNTS = ("rows", "positives", "blank_labels", "bad_rows")
+_OWN_FACTS = {"model", "label", "classes", "positive", "columns", "parameters", "seen"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Model:
     features: FeatureMap
     ensemble: Ensemble
     training: dict[str, Any]  # What training counted, chose and measured.
+    history: History = field(default_factory=History)
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -44,6 +49,17 @@ class Model:
         """Of the positive class."""
         return sigmoid(self.ensemble.predict(self.features.transform(rows)))
 
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        """(rows, classes), in the order of `classes`."""
+        positive = self.probability(rows)
+        return np.column_stack([1 - positive, positive])
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        """(rows, classes), highest for the class that is predicted. Only their differences mean anything."""
+        scores = np.zeros((len(rows), 2))
+        scores[:, 1] = self.ensemble.predict(self.features.transform(rows))
+        return scores
+
     def describe(self) -> dict[str, Any]:
         """What `inspect` shows, as plain data."""
         return {
@@ -56,6 +72,7 @@ class Model:
             ],
             "parameters": self.parameters.to_json(),
             **self.training,
+            "seen": self.history.describe(),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -67,6 +84,7 @@ class Model:
             "names": self.names,
             "classes": self.classes,
             "training": self.training,
+            "seen": vars(self.history),
         }
         arrays = modelfile.nest({"features": self.features.arrays(), "ensemble": self.ensemble.arrays()})
         modelfile.write(path, header, arrays)
@@ -78,7 +96,8 @@ class Model:
             parameters = parameters_for(header["kind"], header["parameters"])
             roles = Roles.from_json(header["roles"])
             names, classes = (tuple(map(str.__str__, header[key])) for key in ("names", "classes"))
-            training = dict(header["training"])
+            training = _checked_training(header["training"])
+            history = History.from_json(header["seen"]) if "seen" in header else History()
             if len(classes) != 2:
                 raise modelfile.damaged("it does not have two classes")
             encoder = Encoder(roles)
@@ -90,4 +109,25 @@ class Model:
             raise StreamclfError(f"{path}: {error}") from None
         except (KeyError, TypeError, ValueError):
             raise StreamclfError(f"{path}: {modelfile.damaged('its description is incomplete')}") from None
-        return Model(header["kind"], parameters, roles, names, classes, features, ensemble, training)
+        return Model(header["kind"], parameters, roles, names, classes, features, ensemble, training, history)
+
+
+def _checked_training(stored: Any) -> dict[str, Any]:
+    """Check what showing the model, or going on from it, relies on."""
+    training = {**stored}
+    holdout = {**training["holdout"]}
+    counts = [training.get("updates", 0), holdout["blend_rows"], holdout["table_rows"]]
+    if not (
+        all(type(count) is int and 0 <= count < 2**63 for count in counts + [training[n] for n in _COUNTS])
+        and isinstance(holdout["table"], list)
+        and all(isinstance(row, dict) and row for row in holdout["table"])
+        and _OWN_FACTS.isdisjoint(training)
+        and _is_shallow(training)
+    ):
+        raise modelfile.damaged("its record of training makes no sense")
+    return training
+
+
+def _is_shallow(value: Any, levels: int = 8) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels > 0 and all(_is_shallow(item, levels - 1) for item in items)

@@ -7,7 +7,7 @@ legs, each one Dask graph; between legs `State` is all that there is.
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -24,15 +24,18 @@ from streamclf.models.forest.recipe import Recipe
 from streamclf.models.forest.trees import Trees
 from streamclf.models.online import blended
 from streamclf.training.graph import Graph, back
+from streamclf.training.history import Span, span_of
 from streamclf.training.plan import Plan
 from streamclf.training.preparation import Prepared, Preparer
 from streamclf.training.rounds import Step, add_round, cut_rounds
 from streamclf.training.scheduler import Scheduler
 
 RUNS_PER_LEG = 32
+RUNS_PER_SHORT_LEG = 8  # The most that a killed job loses, given a checkpoint.
 
 ReadBlock = Callable[[Graph, np.ndarray, list[TaskRef]], TaskRef]
 Counts = dict[str, float]
+ENDS = ("earliest", "latest")  # A block's span travels with its counts.
 
 
 @dataclass
@@ -43,6 +46,8 @@ class State:
     trees: list[Trees] = field(default_factory=list)
     held_out: list[Any] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)  # Of the first pass.
+    span: Span = ()
+    runs_done: int = 0  # Over all passes.
 
 
 @dataclass(frozen=True)
@@ -55,14 +60,20 @@ class Passes:
     shards: int
     scheduler: Scheduler
     on_block: Callable[[Counts], None]
+    keeps: Mapping[int, float]  # `Step.keep` for those blocks of the first pass before which evidence fades.
 
-    def legs(self, passes: int) -> Iterator[tuple[int, range]]:
-        """Each leg's pass, and its runs of blocks."""
+    def legs(self, passes: int, done: int, checkpointed: bool) -> Iterator[tuple[int, range]]:
+        """Each leg's pass, and its runs of blocks, after the runs that are `done`."""
         runs = len(self.plan.runs)
-        size = max(RUNS_PER_LEG, self.shards * 2)
-        for pass_number in range(passes):
-            for first in range(0, runs, size):
-                yield pass_number, range(first, min(first + size, runs))
+        while done < passes * runs:
+            if self.shards > 1:  # A leg's end cuts a round short, so a checkpoint must not move it.
+                size = max(RUNS_PER_SHORT_LEG, self.shards)
+            else:
+                size = min(max(done, 1), RUNS_PER_SHORT_LEG) if checkpointed else RUNS_PER_LEG
+            pass_number, first = divmod(done, runs)
+            leg = range(first, min(first + size, runs))
+            yield pass_number, leg
+            done += len(leg)
 
     def run_leg(self, state: State, pass_number: int, runs: range) -> None:
         leg = _Leg(self, pass_number)
@@ -82,7 +93,9 @@ class Passes:
         state.held_out += kept[len(learners) :]
         state.trees += chain.from_iterable(results[len(leg.steps) :])
         for counts in results[: len(leg.steps) * (not pass_number)]:
+            state.span = span_of([*state.span, *(int(counts.pop(end)) for end in ENDS if end in counts)])
             state.tally.update(counts)
+        state.runs_done += len(runs)
 
 
 class _Leg:
@@ -110,6 +123,7 @@ class _Leg:
     def add_runs(self, learners: dict[str, Any], runs: range, deal: int = 0) -> dict[str, Any]:
         graph, passes, plan, scheduler = self.graph, self.passes, self.passes.plan, self.passes.scheduler
         slices, names, learners = plan.blocks(self.pass_number), tuple(learners), dict(learners)
+        keeps = {} if self.pass_number else passes.keeps
         forested = [run for run in runs if self._tree_counts(run + deal)]
         inputs: dict[int, TaskRef | None] = {block: None for run in forested for block in plan.runs[run]}
         blocks = range(plan.runs[runs[0]].start, plan.runs[runs[-1]].stop)
@@ -125,7 +139,10 @@ class _Leg:
                     passes.preparer.prepare, passes.features, rows, slices[number], shuffle
                 )
             work = [
-                [(prepared[number], Step(lag=plan.lag * (number in inputs))) for number in shard]
+                [
+                    (prepared[number], Step(keeps.get(number, 1.0), plan.lag * (number in inputs)))
+                    for number in shard
+                ]
                 for shard in shards
             ]
             known = {}
@@ -178,6 +195,7 @@ def _count(prepared: Prepared, names: tuple[str, ...], known: list[list[np.ndarr
     weight = float(block.weight.sum(dtype=np.float64))
     counts = {
         **prepared.tally,
+        **dict(zip(ENDS, prepared.span, strict=False)),
         "weight": weight,
         "positive_weight": float(np.sum(block.weight * block.y, dtype=np.float64)),
     }

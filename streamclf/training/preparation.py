@@ -1,13 +1,14 @@
 """From a block's encoded rows to what is learned, in what order, and what is held out."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from streamclf.features.block import Block, FeatureMap
 from streamclf.features.labels import BLANK, UNKNOWN, class_codes
 from streamclf.features.rows import Rows
+from streamclf.training.history import History, Span, span_of
 from streamclf.training.order import LOT_BITS, Holdout, draw_lots, shuffled
 
 
@@ -30,6 +31,7 @@ class Prepared:
     block: Block
     held_out: Rows
     tally: Counter[str]
+    span: Span = ()
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Preparer:
     classes: tuple[str, ...]
     holdout: Holdout
     seed: int
+    learned: History = field(default_factory=History)  # Rows that overlap its span are refused.
 
     def split(
         self, rows: Rows, slices: np.ndarray, shuffle: int = 0
@@ -57,7 +60,13 @@ class Preparer:
 
     def prepare(self, features: FeatureMap, rows: Rows, slices: np.ndarray, shuffle: int) -> Prepared:
         codes, order, held = self.split(rows, slices, shuffle)
-        return Prepared(features.transform(rows, order, codes), rows.take(held), tally(rows, codes))
+        span = self.span(rows, codes)
+        return Prepared(features.transform(rows, order, codes), rows.take(held), tally(rows, codes), span)
+
+    def span(self, rows: Rows, codes: np.ndarray) -> Span:
+        span = () if rows.time is None else span_of(rows.time[codes != BLANK])
+        self.learned.refuse_overlap(span)
+        return span
 
     def held_out_block(self, features: FeatureMap, parts: list[Rows]) -> Block:
         """The held-out rows, mixed, and in time order if time is declared."""

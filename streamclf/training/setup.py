@@ -14,6 +14,7 @@ from streamclf.models.crosses import find_crosses
 from streamclf.models.ensemble import ONLINE_LEARNERS, learner_names
 from streamclf.models.linear import Linear, LinearParameters
 from streamclf.models.online import BITS, OnlineLearner, StreamParameters
+from streamclf.training.history import History, Span
 from streamclf.training.model import Model
 from streamclf.training.order import Holdout, moments, sorted_by_label
 from streamclf.training.plan import SAMPLE_ROWS, Plan
@@ -29,6 +30,7 @@ class Setup:
     preparer: Preparer
     features: FeatureMap
     parameters: StreamParameters  # With the table size settled.
+    span: Span  # Of the sample.
 
 
 def set_up(
@@ -73,18 +75,26 @@ def set_up(
             parameters, bits=int(np.clip((plan.rows * features.fields * 4).bit_length(), LEAST_BITS, BITS))
         )
     learners = {name: ONLINE_LEARNERS[name].start(parameters, block) for name in learner_names(parameters)}
-    return Setup(preparer, features, parameters), learners
+    return Setup(preparer, features, parameters, preparer.span(sample, codes)), learners
 
 
 def carry_over(
-    sample: Rows, plan: Plan, previous: Model, parameters: StreamParameters, in_place: bool, remixed: bool
+    sample: Rows,
+    plan: Plan,
+    previous: Model,
+    parameters: StreamParameters,
+    learned: History,
+    in_place: bool,
+    remixed: bool,
 ) -> tuple[Setup, dict[str, OnlineLearner]]:
     """As `set_up`, where an earlier model has settled everything but the hold-out."""
-    preparer = Preparer(previous.classes, _holdout(sample, plan), plan.seed)
-    preparer.split(sample, plan.sample)  # Refuses what it can before anything is learned.
+    preparer = Preparer(previous.classes, _holdout(sample, plan), plan.seed, learned)
+    span = preparer.span(sample, preparer.split(sample, plan.sample)[0])
     _check_mixed(sample, plan, remixed)
     learners = previous.ensemble.learners
-    return Setup(preparer, previous.features, parameters), learners if in_place else copy.deepcopy(learners)
+    return Setup(preparer, previous.features, parameters, span), learners if in_place else copy.deepcopy(
+        learners
+    )
 
 
 def _check_mixed(sample: Rows, plan: Plan, remixed: bool) -> None:

@@ -1,6 +1,6 @@
 """Train a model: settle what is to be learned, and start again if the sample proves misleading."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,14 +13,18 @@ from streamclf.models.kinds import parameters_for
 from streamclf.reading import Piece
 from streamclf.training import update
 from streamclf.training.attempt import Attempt
-from streamclf.training.inputs import Data, Input
+from streamclf.training.checkpoint import Checkpoint
+from streamclf.training.fading import HalfLife
+from streamclf.training.fingerprints import unseen
+from streamclf.training.history import History
+from streamclf.training.inputs import Data, Input, Path
 from streamclf.training.job import Observer, Reading, Running
 from streamclf.training.model import Model
 from streamclf.training.preparation import SortedByLabel, UnseenClass
 from streamclf.training.remix import remix
 from streamclf.training.scheduler import Position
 from streamclf.training.spill import Spill, respilling
-from streamclf.training.store import PieceEncoder, open_store
+from streamclf.training.store import PieceEncoder, Store, open_store
 
 
 def train(
@@ -32,6 +36,8 @@ def train(
     previous: Model | None = None,
     in_place: bool = False,
     classes: Sequence[str] | None = None,
+    allow_overlap: bool = False,
+    output: Path | None = None,
     reading: Reading = Reading(),
     running: Running = Running(),
     observer: Observer = Observer(),
@@ -42,6 +48,10 @@ def train(
 
     Training goes on from `previous`, which then supplies the kind, columns, classes and parameters. It is
     left as it was unless `in_place` is set, which saves copying its tables; use only the result after that.
+    Files that it has learned are skipped, and if all are, `previous` itself is returned. Other rows within
+    the time that it has learned are refused without `allow_overlap`.
+
+    With `output` the model is saved there. Only then is the checkpoint, if there is one, removed.
     """
     spec = spec or Spec()
     if previous:
@@ -51,41 +61,78 @@ def train(
     else:
         model = model or "ensemble"
         checked = parameters_for(model, parameters or {})
-    opened = Input.open(data, spec, reading, running)
-    spill = Spill(running.temp_dir)
+    labels = None if classes is None else set(map(str, classes))
+    with Input.open(data, spec, reading, running) as opened:
+        source = opened.source
+        encoder = Encoder(previous.roles if previous else infer_roles(source.sample(), spec, source.name))
+        half_life = HalfLife.parse(checked.half_life, encoder.roles)
+        checkpoint = None
+        if running.checkpoint:
+            settings = {"--model": model, "parameters": checked.to_json(), "classes": sorted(labels or ())}
+            checkpoint = Checkpoint.open(running.checkpoint, opened, encoder, previous, settings)
+        new, files = unseen(opened, previous.history if previous else History(), observer)
+        if new is None:
+            assert previous is not None
+            trained = previous
+        else:
+            if checkpoint:
+                checkpoint.refuse_another_job()
+            observer.roles(encoder.roles)
+            attempt = partial(
+                Attempt,
+                model,
+                checked,
+                spec,
+                encoder,
+                new,
+                observer,
+                previous,
+                in_place,
+                allow_overlap,
+                files,
+                half_life,
+                checkpoint,
+            )
+            job = partial(_persevere, attempt, new, encoder, observer, labels)
+            # Tables that were changed in place cannot be started from a second time.
+            trained = job() if previous and in_place and new.scheduler.in_place else respilling(job)
+        if output is not None:
+            trained.save(output)
+            # With nothing new, it may be left by this very job, killed just after it had updated the model.
+            if checkpoint and "data" not in checkpoint.differences():
+                checkpoint.remove()
+    return trained
 
-    def learn() -> Model:
-        store = open_store(opened, encoder, spill, observer)
-        if store.rows == 0:
-            raise StreamclfError(f"{opened.source.name}: no rows to train on{reading.why_none}.")
-        training = Attempt(model, checked, spec, encoder, opened, store, observer, previous, in_place)
-        if classes is not None:
-            training = replace(training, labels=set(map(str, classes)))
+
+def _persevere(
+    start: Callable[[Store], Attempt],
+    data: Input,
+    encoder: Encoder,
+    observer: Observer,
+    labels: set[str] | None,
+) -> Model:
+    name, spill = data.source.name, Spill(data.running.temp_dir)
+    try:
+        attempt = start(open_store(data, encoder, spill, observer))
+        if attempt.store.rows == 0:
+            raise StreamclfError(f"{name}: no rows to train on{data.reading.why_none}.")
+        attempt = replace(
+            attempt, labels=attempt.checkpoint.labels or labels if attempt.checkpoint else labels
+        )
         while True:
             try:
-                return training.run()
+                return attempt.run()
             except SortedByLabel:
-                store = remix(store, training.plan, spill, opened.scheduler, observer)
-                training = replace(training, store=store, remixed=True)
-            except UnseenClass as unseen:
-                if previous or classes is not None:
-                    raise StreamclfError(f"{opened.source.name}: {unseen}") from None
-                if training.labels is not None:
-                    raise StreamclfError(
-                        f"{opened.source.name}: the labels changed while it was read."
-                    ) from None
-                training = replace(training, labels=_all_labels(opened, encoder))
-
-    with opened:
-        encoder = Encoder(
-            previous.roles if previous else infer_roles(opened.source.sample(), spec, opened.source.name)
-        )
-        observer.roles(encoder.roles)
-        try:
-            # Tables that were changed in place are no longer there to start again from.
-            return learn() if in_place and opened.scheduler.in_place else respilling(learn)
-        finally:
-            opened.scheduler.remove(spill)
+                store = remix(attempt.store, attempt.plan, spill, data.scheduler, observer)
+                attempt = replace(attempt, store=store, remixed=True)
+            except UnseenClass as unseen_class:
+                if attempt.previous or labels is not None:
+                    raise StreamclfError(f"{name}: {unseen_class}") from None
+                if attempt.labels is not None:
+                    raise StreamclfError(f"{name}: the labels changed while it was read.") from None
+                attempt = replace(attempt, labels=_all_labels(data, encoder))
+    finally:
+        data.scheduler.remove(spill)
 
 
 def _all_labels(data: Input, encoder: Encoder) -> set[str]:

@@ -1,6 +1,7 @@
 """One set of checks, run over every kind of model."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -43,11 +44,13 @@ def test_neither_threads_nor_file_format_change_a_byte(
         "split": [write(part) for part in parts],
         "split, of three formats": list(map(write, parts, [".csv", ".parquet", ".csv.gz"])),
     }
-    expected = saved(train(frame, kind, roles=roles, running=Running(threads=1)))
+    first = train(frame, kind, roles=roles, running=Running(threads=1))
     models = {
         name: train(data, kind, roles=roles, running=Running(threads=3)) for name, data in inputs.items()
     }
-    assert [name for name, model in models.items() if saved(model) != expected] == []
+    for name, model in models.items():  # The record of the files that were read is all that may differ.
+        history = replace(model.history, files=first.history.files)
+        assert saved(replace(model, history=history)) == saved(first), name
 
 
 def test_the_seed_decides_the_model(kind, clicks, train, predicted):

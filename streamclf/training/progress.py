@@ -1,0 +1,21 @@
+"""Tell the observer how far the passes have come."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from streamclf.training.job import Observer
+from streamclf.training.passes import Counts
+
+
+@dataclass
+class Progress:
+    observer: Observer
+    rows: int
+    done: float  # Rows, including those of an interrupted run.
+    total: Counter[str] = field(default_factory=Counter)
+
+    def add(self, counts: Counts) -> None:
+        self.total.update(counts)
+        self.done = min(self.rows, self.done + sum(counts[k] for k in ("rows", "bad_rows", "blank_labels")))
+        loss = self.total["loss"] / self.total["weight"] if "loss" in self.total else None
+        self.observer.progress("training", self.done / self.rows, int(self.done), loss)
