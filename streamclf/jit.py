@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
@@ -42,7 +43,7 @@ def inlined(function: F) -> F:
     return cast(F, numba.njit(function, error_model="numpy", forceinline=True, no_cpython_wrapper=True))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def element_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
     return builder.gep(array.data, [index])
@@ -53,7 +54,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Start loading element `index` of a contiguous array, counted flat. Any index is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        pointer = builder.bitcast(element_address(context, builder, signature, arguments), cgutils.voidptr_t)
         int32 = ir.IntType(32)
         declaration = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
         function = cgutils.get_or_insert_function(builder.module, declaration, "llvm.prefetch.p0")
@@ -67,7 +68,7 @@ def load_word(typing_context: Any, data: Any, index: Any) -> Any:
     """Read the eight bytes from `data[index]` as one uint64. The caller makes sure that they exist."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _address(context, builder, signature, arguments)
+        pointer = element_address(context, builder, signature, arguments)
         return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
 
     return types.uint64(data, index), generate
@@ -82,3 +83,17 @@ def float_bits(typing_context: Any, value: Any) -> Any:
         return builder.bitcast(single, ir.IntType(32))
 
     return types.int32(value), generate
+
+
+@intrinsic
+def pointer(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return types.voidptr(types.int64), generate
+
+
+@inlined
+def borrowed(array: np.ndarray) -> np.ndarray:
+    """A view that owns nothing, so that numba counts no references when it is passed on for every cell."""
+    return numba.carray(pointer(np.int64(array.ctypes.data)), array.shape, array.dtype)

@@ -20,7 +20,6 @@ from streamclf.features.segments import (
     ROWS,
     TILE_ROWS,
     Segments,
-    borrowed,
     bounds,
     pointer,
     text_of,
@@ -41,7 +40,7 @@ from streamclf.features.words import (
     trimmed,
     word_at,
 )
-from streamclf.jit import inlined, kernel, load_word
+from streamclf.jit import borrowed, inlined, kernel, load_word
 
 # A number that is longer than this, or whose point lies further than this from its digits, stays as written.
 MAX_NUMBER_LENGTH = 64

@@ -17,7 +17,6 @@ from streamclf.features.segments import (
     ROWS,
     TILE_ROWS,
     Segments,
-    borrowed,
     bounds,
     pointer,
     text_of,
@@ -37,7 +36,7 @@ from streamclf.features.words import (
     word_at,
     word_of,
 )
-from streamclf.jit import inlined, kernel, load_word
+from streamclf.jit import borrowed, inlined, kernel, load_word
 
 _POWERS = np.array([float(f"1e{power}") for power in range(309)])
 _TRUE, _FALSE, _INF, _INFINITY = map(word_of, ["true", "false", "inf", "infinity"])

@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numba import carray
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 from streamclf.features.cells import Column, as_text, is_text, whole
-from streamclf.jit import inlined
+from streamclf.jit import inlined, pointer
 
 # The fields of a line. OFFSETS is 0 where DATA holds finished values, one per row, in place of text.
 COLUMN, FIRST_ROW, ROWS, OFFSETS, DATA, DATA_BYTES = range(6)
@@ -63,14 +61,6 @@ class Segments:
         return np.array(self._fields, np.int64).reshape(-1, 6)
 
 
-@intrinsic
-def pointer(typing_context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
-
-    return types.voidptr(types.int64), generate
-
-
 @inlined
 def text_of(table: np.ndarray, line: int) -> tuple[np.ndarray, np.ndarray]:
     """The offsets (rows + 1,) and the bytes of one line."""
@@ -82,9 +72,3 @@ def text_of(table: np.ndarray, line: int) -> tuple[np.ndarray, np.ndarray]:
 def bounds(offsets: np.ndarray, row: int) -> tuple[Any, Any]:
     """Where a cell starts and ends. Indexing by unsigned numbers spares the test for a negative index."""
     return np.int64(offsets[np.uint64(row)]), np.int64(offsets[np.uint64(row + 1)])
-
-
-@inlined
-def borrowed(array: np.ndarray) -> np.ndarray:
-    """A view that owns nothing, so that numba counts no references when it is passed on for every cell."""
-    return carray(pointer(np.int64(array.ctypes.data)), array.shape, array.dtype)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.features.rows import NO_TIME
-from streamclf.features.segments import Segments, borrowed, bounds, text_of
+from streamclf.features.segments import Segments, bounds, text_of
 from streamclf.features.words import (
     COMMA,
     LOWER_CASE,
@@ -23,7 +23,7 @@ from streamclf.features.words import (
     word_at,
     word_of,
 )
-from streamclf.jit import inlined, kernel
+from streamclf.jit import borrowed, inlined, kernel
 
 UNREADABLE = NO_TIME + 1
 

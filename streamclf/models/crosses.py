@@ -11,6 +11,7 @@ import numpy as np
 from streamclf.features.block import CROSS_WIDTH, Block
 from streamclf.jit import kernel
 from streamclf.models.logits import sigmoid
+from streamclf.models.online import positive_share
 
 Cross = tuple[int, ...]
 
@@ -27,10 +28,7 @@ def find_crosses(sample: Block, logits: np.ndarray, count: int, lag: int = 0) ->
     that only follows a passing burst gains nothing.
     """
     trial = _Trial(sample, logits, lag)
-    fields = [field for field, tokens in enumerate(trial.tokens) if tokens.min() != tokens.max()]
-    if len(fields) > MAX_FIELDS:
-        alone = _Trial(sample, np.full_like(logits, logits.mean()), lag)
-        fields = sorted(sorted(fields, key=lambda field: -alone.gain((field,)))[:MAX_FIELDS])
+    fields = strongest_fields(sample, sample.tokens.shape[1], MAX_FIELDS)
 
     # A choice seldom raises another candidate's gain, so only the leader is scored again.
     gains: dict[Cross, float] = {pair: trial.gain(pair) for pair in combinations(fields, 2)}
@@ -52,6 +50,16 @@ def find_crosses(sample: Block, logits: np.ndarray, count: int, lag: int = 0) ->
         fresh = wider - set(chosen) - set(gains)
         gains |= {cross: trial.gain(cross) for cross in sorted(fresh)}
     return chosen
+
+
+def strongest_fields(sample: Block, fields: int, count: int) -> list[int]:
+    """Up to `count` of the first `fields`: those that vary, and of too many, those that tell most alone."""
+    varying = np.flatnonzero((sample.tokens[:, :fields] != sample.tokens[:1, :fields]).any(axis=0)).tolist()
+    if len(varying) <= count:
+        return varying
+    share = positive_share(sample)
+    alone = _Trial(sample, np.full(len(sample), np.log(share / (1 - share)), np.float32), 0)
+    return sorted(sorted(varying, key=lambda field: -alone.gain((field,)))[:count])
 
 
 class _Trial:

@@ -1,0 +1,95 @@
+"""Eight float32 lanes as one numba value, for loops too short for the compiler to vectorise.
+
+LLVM lowers the lanes to whatever the processor has. `+`, `-` and `*` work lane by lane, and take a scalar on
+the right. As with `jit.py`, run `make clean` after editing this file.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, overload, register_model
+
+from streamclf.jit import element_address
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("lanes")
+
+
+_lanes = _Lanes()
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _lanes:
+        return value
+    scalar = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+@intrinsic
+def splat(typing_context: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _lanes(value), lambda context, builder, _, arguments: _as_lanes(
+        context, builder, arguments[0], value
+    )
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, index: Any) -> Any:
+    """The lanes from element `index` of a contiguous float32 array, counted flat and unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_address(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return _lanes(array, index), generate
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = element_address(context, builder, signature, arguments)
+        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return types.void(array, index, value), generate
+
+
+@intrinsic
+def total(typing_context: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        declaration = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
+        function = cgutils.get_or_insert_function(
+            builder.module, declaration, f"llvm.vector.reduce.fadd.v{LANES}f32"
+        )
+        return builder.call(function, [ir.FloatType()(-0.0), arguments[0]], fastmath=("reassoc",))
+
+    return types.float32(value), generate
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(typing_context: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            other = _as_lanes(context, builder, arguments[1], right)
+            return getattr(builder, instruction)(arguments[0], other, flags=("contract",))
+
+        return _lanes(left, right), generate
+
+    @overload(operation, jit_options={"forceinline": True})
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the two signatures.
+        return (lambda left, right: apply(left, right)) if left == _lanes else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
