@@ -7,7 +7,7 @@ from typing import Any
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import canonical_label, choose_classes
 from streamclf.features.spec import Spec, folded
-from streamclf.models.forest.recipe import ForestParameters, Recipe
+from streamclf.models.forest.recipe import TREES, ForestParameters, Recipe
 from streamclf.models.kinds import parameters_for
 from streamclf.models.online import StreamParameters
 from streamclf.training.model import Model
@@ -15,6 +15,7 @@ from streamclf.training.model import Model
 # Every other parameter is built into the features or into an online learner's state.
 CHANGEABLE = {field.name for field in fields(ForestParameters)} - {"bits", "crosses"} | {"boost_rate"}
 SLIGHT_ROWS, SLIGHT_SHARE = 10_000, 0.25
+LEAST_FORESTS = 4  # Boosted ones that the bag has room for, so that one update does not replace it whole.
 
 
 def check_same(previous: Model, kind: str | None, spec: Spec, classes: Sequence[str] | None) -> None:
@@ -62,7 +63,11 @@ def recipe(previous: Model, parameters: ForestParameters, rows: int, chunks: int
     assert previous.ensemble.bag is not None
     chosen = Recipe.choose(parameters, rows, chunks, can_deal=False)
     held = sum(map(len, previous.ensemble.bag.members))
-    return replace(chosen, budget=parameters.tree_budget or max(chosen.budget, held))
+    budget = parameters.tree_budget or max(chosen.budget, held)
+    if chosen.rate and parameters.trees is None:
+        trees = min(max(chosen.counts), max(budget // LEAST_FORESTS, TREES))
+        chosen = Recipe.choose(replace(parameters, trees=trees), rows, chunks, can_deal=False)
+    return replace(chosen, budget=budget)
 
 
 def totals(previous: Model, counts: Mapping[str, int]) -> dict[str, int]:

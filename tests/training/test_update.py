@@ -48,6 +48,13 @@ def test_old_forests_retire_but_not_for_a_slight_batch(train, clicks, write):
     assert streamclf.train(write(clicks(5, seed=2)), previous=model).ensemble.bag is model.ensemble.bag
 
 
+def test_one_update_does_not_replace_the_whole_bag(train, clicks, write):
+    model = train(clicks(500), "ensemble", {"crosses": 0, "tree_budget": 100})
+    for seed in (1, 2):
+        model = streamclf.train(write(clicks(500, seed=seed)), previous=model)
+    assert list(map(len, model.ensemble.bag.members)) == [25, 25]
+
+
 def test_files_are_known_by_their_content(train, clicks, write):
     path = write(clicks(500))
     model, copy = train(path), write(clicks(500))
