@@ -10,6 +10,12 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from streamclf.errors import StreamclfError as StreamclfError
+    from streamclf.estimators.hasher import FeatureHasher as FeatureHasher
+    from streamclf.estimators.kinds import EnsembleClassifier as EnsembleClassifier
+    from streamclf.estimators.kinds import ForestClassifier as ForestClassifier
+    from streamclf.estimators.kinds import LinearClassifier as LinearClassifier
+    from streamclf.estimators.kinds import load as load
+    from streamclf.estimators.read import read as read
     from streamclf.features.spec import Spec as Spec
     from streamclf.features.spec import load_spec as load_spec
     from streamclf.training.job import Observer as Observer
@@ -22,6 +28,9 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "errors": ["StreamclfError"],
+    "estimators.hasher": ["FeatureHasher"],
+    "estimators.kinds": ["EnsembleClassifier", "ForestClassifier", "LinearClassifier", "load"],
+    "estimators.read": ["read"],
     "features.spec": ["Spec", "load_spec"],
     "training.job": ["Observer", "Reading", "Running"],
     "training.model": ["Model"],
@@ -36,3 +45,7 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'streamclf' has no attribute {name!r}")
     return getattr(import_module(f"streamclf.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

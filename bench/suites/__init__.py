@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench.datasets import Workspace
 from bench.plan import Plan
-from bench.suites import ensemble, linear, memory, predict, real, startup, updates
+from bench.suites import cluster, ensemble, linear, memory, predict, python, real, startup, updates
 
 SUITES: dict[str, Callable[[Workspace], Plan]] = {
     "linear": linear.plan,
@@ -12,6 +12,8 @@ SUITES: dict[str, Callable[[Workspace], Plan]] = {
     "memory": memory.plan,
     "predict": predict.plan,
     "updates": updates.plan,
+    "python": python.plan,
+    "cluster": cluster.plan,
     "real": real.plan,
     "startup": startup.plan,
 }

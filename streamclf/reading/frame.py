@@ -1,6 +1,6 @@
 """A source as a Dask DataFrame. Importing this costs over a second, so the drivers read pieces directly."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dask
@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
+from streamclf.reading.numerals import as_type
 from streamclf.reading.source import Piece, Source
 from streamclf.reading.streams import StreamPart
 
@@ -16,15 +17,19 @@ from streamclf.reading.streams import StreamPart
 _PIECES_PER_STREAM_PARTITION = 16
 
 
-def to_dask(source: Source) -> dd.DataFrame:
-    """A lazy frame with Arrow-backed columns. Only the columns that a computation uses are parsed."""
+def to_dask(source: Source, types: Mapping[str, pa.DataType] | None = None) -> dd.DataFrame:
+    """A lazy frame with Arrow-backed columns. Only the columns that a computation uses are parsed.
+
+    A column that is not in `types` has the type that the source gives it.
+    """
     pieces: list[Piece] = []
     for part in source.parts(_parallel_map):
         if isinstance(part, StreamPart):
             pieces += part.detached(part.piece_bytes * _PIECES_PER_STREAM_PARTITION)
         else:
             pieces += part.pieces()
-    schema = source.sample().table.schema
+    own = source.sample().table.schema
+    schema = pa.schema([(field.name, (types or {}).get(field.name, field.type)) for field in own])
     meta = _to_pandas(schema.empty_table())
     with dask.config.set({"dataframe.convert-string": False}):
         if not pieces:
@@ -35,9 +40,10 @@ def to_dask(source: Source) -> dd.DataFrame:
 def _partition(piece: Piece, schema: pa.Schema, columns: Sequence[str] | None = None) -> pd.DataFrame:
     names = schema.names if columns is None else list(columns)
     batch = piece.read(names)
-    wanted = pa.schema([schema.field(name) for name in names])
+    if not names:
+        return pd.DataFrame(index=range(batch.table.num_rows))
     try:
-        return _to_pandas(batch.table if batch.table.schema == wanted else batch.table.cast(wanted))
+        return _to_pandas(pa.table({name: as_type(batch, name, schema.field(name).type) for name in names}))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise StreamclfError(
             f"{batch.place(0)}: the column types differ from the first file's: {error}"

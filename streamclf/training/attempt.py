@@ -154,7 +154,8 @@ class Attempt:
         tally = state.tally
         if not tally["weight"]:
             raise StreamclfError(
-                f"{self.data.source.name}: no row with a weight above 0 is left to learn from."
+                f"{self.data.source.name}: no row with a weight above 0 is left to learn from; "
+                "all have zero weight or are held out."
             )
         base_rate = (tally["positive_weight"] + 0.5) / (tally["weight"] + 1)
         earlier = self.previous.ensemble if self.previous else Ensemble({})
@@ -177,6 +178,9 @@ class Attempt:
             training = update.totals(self.previous, training)
         training |= {"seed": self.plan.seed, "crosses": setup.features.cross_names(self.encoder)}
         training |= {**ensemble.describe(), "holdout": holdout}
+        # For arrays, whose columns are known only by position.
+        order = self.previous.training.get("column_order") if self.previous else None
+        training["column_order"] = order or list(self.data.source.columns)
         roles, classes = self.encoder.roles, setup.preparer.classes
         history = self._history.extended(self.files, state.span)
         return Model(

@@ -52,7 +52,7 @@ def set_up(
     if len(classes) > 2:
         raise StreamclfError(
             f"The label {roles.label!r} has {len(classes)} classes ({', '.join(classes[:5])}); "
-            "this model needs two."
+            "this model needs two. Only binary classification is supported."
         )
     preparer = Preparer(classes, _holdout(sample, plan), plan.seed)
     codes, order, _ = preparer.split(sample, plan.sample)

@@ -1,0 +1,37 @@
+"""A classifier for each kind of model, and `load`."""
+
+import os
+
+from streamclf.estimators.classes import label_values
+from streamclf.estimators.classifier import Classifier
+from streamclf.training.model import Model
+
+
+class EnsembleClassifier(Classifier, kind="ensemble"):
+    """Online logistic regression and a forest per chunk, blended on held-out rows."""
+
+
+class LinearClassifier(Classifier, kind="linear"):
+    """Online logistic regression on hashed columns."""
+
+
+class ForestClassifier(Classifier, kind="forest"):
+    """A forest per chunk, bagged, on running statistics of the columns' values."""
+
+
+def load(path: str | os.PathLike[str]) -> Classifier:
+    """The fitted classifier in a file that `save` or the command line wrote."""
+    model = Model.load(path)
+    roles = model.roles
+    estimator = next(each for each in Classifier.__subclasses__() if each.kind == model.kind)
+    # With its roles, so that a clone learns from the same columns in the same way.
+    declared = {role: getattr(roles, role) for role in ("label", "positive", "id", "time", "weight")}
+    lists = {"categorical": roles.categorical, "numeric": roles.numeric, "drop": roles.ignored}
+    unfitted = estimator(
+        **model.parameters.to_json(),
+        **declared,
+        **{role: columns or None for role, columns in (lists | {"names": model.names}).items()},
+        time_format=dict(roles.times).get(roles.time or ""),
+        random_state=model.training.get("seed", 0),
+    )
+    return unfitted._adopt(model, label_values(model.classes, model.training.get("label_values", ())))

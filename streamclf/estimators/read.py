@@ -1,0 +1,66 @@
+"""Files as a Dask DataFrame whose columns can be computed with."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from streamclf.errors import StreamclfError
+from streamclf.features.spec import Spec, folded, load_spec
+from streamclf.reading import ReadOptions, Source, open_source
+from streamclf.reading.names import positions
+from streamclf.reading.numerals import number_type
+from streamclf.training.inputs import Data, paths_of
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+
+_TYPES = {"str": pa.string(), "string": pa.string(), "int": pa.int64(), "int64": pa.int64()}
+_TYPES |= {"float": pa.float64(), "float64": pa.float64()}
+
+
+def read(
+    paths: Data,
+    *,
+    spec: Spec | str | Path | None = None,
+    names: Sequence[str] = (),
+    dtype: type | str | Mapping[str, type | str] | None = None,
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    skip_bad_rows: bool = False,
+    temp_dir: str | None = None,
+) -> "dd.DataFrame":
+    """Open whatever the command line reads as a lazy, Arrow-backed Dask DataFrame.
+
+    A column of text becomes int64 or float64 if that holds each of its first 20,000 cells as written.
+    `dtype` is `str`, `int` or `float`, for all columns or by name. `spec` or `names` name the columns
+    of a file with no header.
+    """
+    from streamclf.reading.frame import to_dask
+
+    spec = spec_of(spec).overridden_by(Spec(names=tuple(names)))
+    options = ReadOptions(spec.names, spec.label, encoding, separator, skip_bad_rows, temp_dir)
+    source = open_source(paths_of(paths), options)
+    sample, columns = source.sample(), source.columns
+    types = {name: number_type(sample, name) for name in columns if folded(name) != folded(spec.id or "")}
+    declared = dtype if isinstance(dtype, Mapping) else dict.fromkeys(columns, dtype) if dtype else {}
+    for position, kind in zip(
+        positions(columns, list(declared), source.name), declared.values(), strict=True
+    ):
+        if (word := getattr(kind, "__name__", kind)) not in _TYPES:
+            raise StreamclfError(f"dtype is {kind!r}; it must be str, int or float.")
+        types[columns[position]] = _TYPES[str(word)]
+    frame = to_dask(source, types)
+    frame._streamclf_origin = (frame._name, source)
+    return frame
+
+
+def origin(frame: Any) -> Source | None:
+    """The files behind a frame that `read` gave, unless it has since been changed in place."""
+    name, source = vars(frame).get("_streamclf_origin", (None, None))
+    return source if name == frame._name else None
+
+
+def spec_of(spec: Spec | str | Path | None) -> Spec:
+    return Spec() if spec is None else spec if isinstance(spec, Spec) else load_spec(spec)

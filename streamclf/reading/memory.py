@@ -1,0 +1,107 @@
+"""What a Python program holds in memory, as an Arrow table: frames, arrays, lists and dictionaries."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from streamclf.errors import StreamclfError
+
+# Up to this many rows, writing every cell as text is quicker than converting each column by its type.
+_FEW_ROWS = 8
+_BLANKS = frozenset({type(None), type(pd.NA), type(pd.NaT)})
+_PLAIN = _BLANKS | {str, int, float, bool}
+
+
+def numbered(width: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"x{position}" for position in range(width)]
+
+
+def column_names(data: Any) -> list[str] | None:
+    """None where the columns are known only by their position."""
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return data.schema.names
+    names = data.columns.tolist() if hasattr(data, "columns") else []
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def from_records(data: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> pa.Table:
+    """One row, a list of rows, or a dictionary of columns. A key that a row lacks is a missing value."""
+    if not isinstance(data, Mapping):
+        data = {name: [row.get(name) for row in data] for name in _keys(data)}
+    elif _PLAIN.issuperset(map(type, data.values())):
+        return _text_table(list(data.values()), list(data), 1)
+    columns = [to_column(cells if np.ndim(cells) else [cells]) for cells in data.values()]
+    return pa.Table.from_arrays(columns, list(data))
+
+
+def to_table(data: Any, names: Sequence[str], brief: bool = False) -> pa.Table:
+    """An Arrow table, a pandas frame or a 2-D array, under these names.
+
+    With `brief`, a few rows may come back as text, which gives the same tokens and numbers sooner.
+    """
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        table = data if isinstance(data, pa.Table) else pa.Table.from_batches([data])
+        return table if table.schema.names == names else table.rename_columns(list(names))
+    is_frame = isinstance(data, pd.DataFrame)
+    if brief and 0 < len(data) <= _FEW_ROWS:
+        cells = (data.to_numpy(object) if is_frame else data).T.ravel().tolist()
+        if _PLAIN.issuperset(kinds := set(map(type, cells))) and not (float in kinds and _narrow(data)):
+            return _text_table(cells, names, len(data))
+    columns = [column for _, column in data.items()] if is_frame else data.T
+    return pa.Table.from_arrays([to_column(column) for column in columns], list(names))
+
+
+def to_column(values: Any) -> pa.Array | pa.ChunkedArray:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
+        values = np.asarray(values)[:, 0]
+    if getattr(values, "ndim", 1) != 1:
+        raise StreamclfError(f"Expected one value for each row, not the shape {values.shape}.")
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # Mixed types, or whole numbers beyond 64 bits.
+        return pa.array([_text(cell) for cell in values], pa.string())
+
+
+def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
+    """Add columns by position, each in the place of any column of its name."""
+    for name, values in columns.items():
+        column = to_column(values)
+        check_rows(name, len(column), table.num_rows)
+        same = [own for own in table.schema.names if own.strip().casefold() == name.strip().casefold()]
+        table = table.drop_columns(same).append_column(name, column)
+    return table
+
+
+def check_rows(name: str, rows: int, wanted: int) -> None:
+    if rows != wanted:
+        raise StreamclfError(f"Inconsistent numbers of samples: {rows:,} of {name!r} for {wanted:,} rows.")
+
+
+def _keys(rows: Sequence[Mapping[str, Any]]) -> dict[str, None]:
+    return dict.fromkeys(name for row in rows for name in row)
+
+
+def _narrow(data: Any) -> bool:
+    """Whether there are floats that would gain digits as Python's."""
+    kinds = data.dtypes.tolist() if isinstance(data, pd.DataFrame) else [data.dtype]
+    return any(kind.kind == "f" and kind.itemsize < 8 for kind in kinds)
+
+
+def _text(cell: Any) -> str:
+    return "" if type(cell) in _BLANKS else str(cell)
+
+
+def _text_table(cells: list[Any], names: Sequence[str], rows: int) -> pa.Table:
+    """`cells` run down each column in turn."""
+    texts = [_text(cell).encode(errors="replace") for cell in cells]
+    offsets = np.array([0, *accumulate(map(len, texts))], np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(texts))]
+    text = pa.Array.from_buffers(pa.binary(), len(texts), buffers)
+    return pa.Table.from_arrays([text.slice(at, rows) for at in range(0, len(texts), rows)], list(names))
