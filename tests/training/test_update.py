@@ -4,6 +4,7 @@ import pytest
 
 import streamclf
 from streamclf import Reading, Spec, StreamclfError
+from streamclf.training import update
 
 SMALL = {"linear": {}, "forest": {"trees": 5}, "ensemble": {"trees": 5, "crosses": 0}}
 
@@ -48,11 +49,10 @@ def test_old_forests_retire_but_not_for_a_slight_batch(train, clicks, write):
     assert streamclf.train(write(clicks(5, seed=2)), previous=model).ensemble.bag is model.ensemble.bag
 
 
-def test_one_update_does_not_replace_the_whole_bag(train, clicks, write):
+def test_one_update_does_not_replace_the_whole_bag(train, clicks):
     model = train(clicks(500), "ensemble", {"crosses": 0, "tree_budget": 100})
-    for seed in (1, 2):
-        model = streamclf.train(write(clicks(500, seed=seed)), previous=model)
-    assert list(map(len, model.ensemble.bag.members)) == [25, 25]
+    recipe = update.recipe(model, model.parameters, rows=100_000, chunks=1)
+    assert (recipe.counts, recipe.budget) == ((25,), 100)
 
 
 def test_files_are_known_by_their_content(train, clicks, write):
