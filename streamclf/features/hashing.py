@@ -11,7 +11,14 @@ import numpy as np
 import pyarrow as pa
 from numba import carray
 
-from streamclf.features.cells import Column, as_text, dictionary_codes, is_worth_a_dictionary, text_array
+from streamclf.features.cells import (
+    Column,
+    as_text,
+    dictionary_codes,
+    is_worth_a_dictionary,
+    raw_values,
+    text_array,
+)
 from streamclf.features.segments import (
     COLUMN,
     DATA,
@@ -85,9 +92,16 @@ def _seeds(names: tuple[str, ...]) -> np.ndarray:
 
 def _hash_typed(name: str, decimal_comma: bool, array: pa.Array) -> np.ndarray:
     if is_worth_a_dictionary(array):
+        if pa.types.is_int64(array.type) and not array.null_count:
+            values = raw_values(array)
+            low, high = int(values.min()), int(values.max())
+            if high - low < len(array) // 4:  # Codes lie close together, so each can be its own index.
+                span = [None, pa.py_buffer(np.arange(high - low + 1, dtype=np.int64) + low)]
+                every = as_text(pa.Array.from_buffers(pa.int64(), high - low + 1, span))
+                return hash_column(every, name).take(values - low)
         array = array.dictionary_encode()
     if pa.types.is_dictionary(array.type):
-        tokens = hash_column(array.dictionary, name, decimal_comma)
+        tokens = hash_column(as_text(array.dictionary), name, decimal_comma)
         return np.append(tokens, np.uint32(missing_token(name))).take(dictionary_codes(array))
     return hash_column(as_text(array), name, decimal_comma)
 

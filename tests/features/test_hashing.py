@@ -171,3 +171,10 @@ def test_no_kernel_reads_past_the_end_of_a_buffer():
         np.testing.assert_equal(parse_numbers(array), parse_numbers(roomy))
         assert read_times(array, "iso").instants == read_times(roomy, "iso").instants
         assert encode_labels(array, "y")[1] == encode_labels(roomy, "y")[1]
+
+
+@pytest.mark.parametrize("low", [-50, 2**63 - 5000])
+@pytest.mark.parametrize("distinct", [100, 5000])
+def test_a_long_column_of_integers_hashes_as_its_text(low, distinct):
+    column = pa.array(np.arange(5000) * 7 % distinct + low)
+    assert (hash_column(column, "code") == hash_column(column.cast(pa.string()), "code")).all()
