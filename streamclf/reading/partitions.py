@@ -6,7 +6,7 @@ Arrow tables: on a cluster with the workers, which spill what does not fit, and 
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,7 @@ import dask.dataframe as dd
 import numpy as np
 import pyarrow as pa
 from dask.base import get_scheduler
+from dask.task_spec import Task
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.batches import join, typed_batch
@@ -30,32 +31,9 @@ _PIECE_ROWS = 1 << 17
 _MOST_LABELS = 4096
 
 
-@dataclass(frozen=True)
-class _File:
-    path: Path
-
-    def rows(self, start: int) -> pa.Table:
-        with pa.OSFile(str(self.path)) as file:
-            return pa.Table.from_batches([pa.ipc.open_file(file).get_batch(start // _PIECE_ROWS)])
-
-
-@dataclass(frozen=True)
-class _OnWorker:
-    key: Any
-
-    def rows(self, start: int) -> pa.Table:
-        from distributed import Future, get_client, worker_client
-        from distributed.worker import thread_state
-
-        # A task gives up its thread while it waits, as a lost partition may need it to be computed again.
-        with ExitStack() as stack:
-            client = stack.enter_context(worker_client()) if hasattr(thread_state, "key") else get_client()
-            return Future(self.key, client).result().slice(start, _PIECE_ROWS)
-
-
 @dataclass(frozen=True, eq=False)
 class _Piece:
-    partition: _File | _OnWorker
+    partition: Path | pa.Table | None
     start: int  # Within the partition.
     first_row: int  # Within the source.
     share: float
@@ -65,25 +43,49 @@ class _Piece:
         yield self
 
     def read(self, columns: Sequence[str]) -> Batch:
-        table = with_columns(self.partition.rows(self.start), self.added)
+        if isinstance(self.partition, pa.Table):
+            table = self.partition.slice(self.start, _PIECE_ROWS)
+        else:
+            with pa.OSFile(str(self.partition)) as file:
+                table = pa.Table.from_batches([pa.ipc.open_file(file).get_batch(self.start // _PIECE_ROWS)])
+        table = with_columns(table, self.added)
         table = table.select(positions(field_names(table.schema.names, _NAME), columns, _NAME))
         return typed_batch(table.rename_columns(list(columns)) if columns else table, _NAME, self.first_row)
 
+    def of(self, partition: Path | pa.Table) -> "_Piece":
+        return replace(self, partition=partition)
 
-@dataclass(eq=False)
+    def head(self, columns: Sequence[str], partition: pa.Table | None = None) -> pa.Table:
+        """This piece's part of the sample."""
+        table = (self if partition is None else self.of(partition)).read(columns).table
+        return table.take(np.arange(min(SAMPLE_ROWS - self.first_row, table.num_rows)))
+
+
+@dataclass(frozen=True, eq=False)
+class _HeldPiece:
+    piece: _Piece
+    future: Any  # Of the partition.
+
+    def pieces(self) -> Iterator[_Piece]:
+        yield self.piece.of(self.future.result())
+
+    def on_worker(self) -> Task:
+        return Task(None, self.piece.of, self.future)
+
+    def head(self, columns: Sequence[str]) -> pa.Table:
+        return self.future.client.submit(self.piece.head, columns, self.future, pure=False).result()
+
+
+@dataclass(frozen=True, eq=False)
 class PartitionSource:
     columns: tuple[str, ...]
     labels: list[Any]  # The distinct values of the label column, with repeats.
-    _pieces: list[_Piece]
+    _pieces: list[_Piece | _HeldPiece]
+    _sample: pa.Table
     name: str = _NAME
-    _sample: Batch | None = field(default=None, init=False)
 
     def sample(self) -> Batch:
-        if self._sample is None:
-            first = [piece.read(self.columns) for piece in self._pieces if piece.first_row < SAMPLE_ROWS]
-            batch = join(first)
-            self._sample = replace(batch, table=batch.table.slice(0, SAMPLE_ROWS))
-        return self._sample
+        return typed_batch(self._sample, _NAME, 0)
 
     def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
         return self._pieces
@@ -115,33 +117,41 @@ def partition_source(
     tables = _tables(data, names, lazy)
     client = getattr(get_scheduler(), "__self__", None)
     with ExitStack() as stack:
-        partitions: Sequence[_File | _OnWorker]
         if hasattr(client, "gather"):
-            futures = client.compute(tables)  # type: ignore[union-attr]
-            partitions = [_OnWorker(future.key) for future in futures]
-            surveys = dask.compute(*(dask.delayed(_survey)(future, label) for future in futures))
+            partitions = client.compute(tables)  # type: ignore[union-attr]
+            surveys = dask.compute(*(dask.delayed(_survey)(future, label) for future in partitions))
         else:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="streamclf-", dir=temp_dir)))
-            partitions = files = [_File(folder / f"{number}.arrow") for number in range(len(tables))]
-            writes = [
-                dask.delayed(partial(_write, f.path))(t, label) for f, t in zip(files, tables, strict=True)
-            ]
+            partitions = [folder / f"{number}.arrow" for number in range(len(tables))]
+            writes = map(dask.delayed(_write), partitions, tables, [label] * len(tables))
             surveys = dask.compute(*writes, scheduler="threads", num_workers=threads)
-        total, pieces, row = sum(rows for rows, _ in surveys), [], 0
-        if not total:
-            raise StreamclfError(f"{_NAME} has no rows.")
-        for name, column in held.items():
-            check_rows(name, len(column), total)
-        for partition, (rows, _) in zip(partitions, surveys, strict=True):
-            for start in range(0, rows, _PIECE_ROWS):
-                count = min(_PIECE_ROWS, rows - start)
-                # Taken, not sliced: a slice pickles with the whole column.
-                own = {name: column.take(np.arange(row, row + count)) for name, column in held.items()}
-                pieces.append(_Piece(partition, start, row, count / total, own))
-                row += count
-        labels = _labels(held[label]) if label in held else [each for _, some in surveys for each in some]
+        sizes = [rows for rows, _ in surveys]
         empty = with_columns(pa.table([pa.nulls(0)] * len(names), list(names)), {name: [] for name in added})
-        yield PartitionSource(columns_of(field_names(empty.schema.names, _NAME)), labels, pieces)
+        columns = columns_of(field_names(empty.schema.names, _NAME))
+        pieces = dict(_cut(partitions, sizes, held))
+        heads = [piece.head(columns) for row, piece in pieces.items() if row < SAMPLE_ROWS]
+        labels = _labels(held[label]) if label in held else [each for _, some in surveys for each in some]
+        sample = join([typed_batch(head, _NAME, 0) for head in heads]).table
+        yield PartitionSource(columns, labels, list(pieces.values()), sample)
+
+
+def _cut(
+    partitions: list[Any], sizes: list[int], held: Mapping[str, Any]
+) -> Iterator[tuple[int, _Piece | _HeldPiece]]:
+    """Each piece, after the number of its first row."""
+    total, row = sum(sizes), 0
+    if not total:
+        raise StreamclfError(f"{_NAME} has no rows.")
+    for name, column in held.items():
+        check_rows(name, len(column), total)
+    for partition, rows in zip(partitions, sizes, strict=True):
+        for start in range(0, rows, _PIECE_ROWS):
+            count = min(_PIECE_ROWS, rows - start)
+            # Taken, not sliced: a slice pickles with the whole column.
+            own = {name: column.take(np.arange(row, row + count)) for name, column in held.items()}
+            piece = _Piece(None, start, row, count / total, own)
+            yield row, piece.of(partition) if isinstance(partition, Path) else _HeldPiece(piece, partition)
+            row += count
 
 
 def _cut_alike(data: Any, values: Any) -> bool:

@@ -7,7 +7,7 @@ small descriptions that pickle, and the costly work happens in `Piece.read`.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +43,14 @@ class Piece(Protocol):
 class Part(Protocol):
     def pieces(self) -> Iterator[Piece]:
         """The pieces in order. Advancing may read and inflate, but never parses."""
+
+
+@runtime_checkable
+class HeldPart(Protocol):
+    """A part whose rows a cluster's workers hold."""
+
+    def on_worker(self) -> Any:
+        """An argument for a task, which Dask turns into the part with its rows."""
 
 
 class SliceIndex(Protocol):

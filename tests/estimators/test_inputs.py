@@ -85,7 +85,10 @@ def test_partitions_are_computed_once_and_leave_no_files(small, table, tmp_path)
 
 
 def test_a_persisted_frame_on_a_cluster(small, table, expected):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp://"}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     with Client(n_workers=2, threads_per_worker=1, **options):
         frame = lazy(table).persist()
         model = small().fit(features(frame), frame.click)

@@ -20,6 +20,7 @@ from distributed.comm import CommClosedError, get_address_host
 from streamclf.errors import StreamclfError
 from streamclf.reading import Part, Piece
 from streamclf.reading.files import InputFile
+from streamclf.reading.source import HeldPart
 from streamclf.training.cluster import connection
 from streamclf.training.cluster.summaries import summarise_part, take_batch
 from streamclf.training.cluster.tasks import on_worker
@@ -84,7 +85,9 @@ class Cluster:
         spill, alone = Spill(self._temp_dir), len(parts) < self.threads
 
         def start(number: int) -> Future:
-            return self._call(summarise_part, held[0], parts[number], number, spill, alone)
+            part = parts[number]
+            sent = part.on_worker() if isinstance(part, HeldPart) else part
+            return self._call(summarise_part, held[0], sent, number, spill, alone)
 
         def deliver(number: int, started: list[Future], consumed: list[int]) -> None:
             for index, summary in enumerate(self._summaries(started.pop() if started else start(number))):
