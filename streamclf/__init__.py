@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from streamclf.errors import StreamclfError as StreamclfError
     from streamclf.estimators.hasher import FeatureHasher as FeatureHasher
     from streamclf.estimators.kinds import EnsembleClassifier as EnsembleClassifier
+    from streamclf.estimators.kinds import FMClassifier as FMClassifier
     from streamclf.estimators.kinds import ForestClassifier as ForestClassifier
     from streamclf.estimators.kinds import LinearClassifier as LinearClassifier
+    from streamclf.estimators.kinds import NetworkClassifier as NetworkClassifier
     from streamclf.estimators.kinds import load as load
     from streamclf.estimators.read import read as read
     from streamclf.features.spec import Spec as Spec
@@ -29,7 +31,14 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "errors": ["StreamclfError"],
     "estimators.hasher": ["FeatureHasher"],
-    "estimators.kinds": ["EnsembleClassifier", "ForestClassifier", "LinearClassifier", "load"],
+    "estimators.kinds": [
+        "EnsembleClassifier",
+        "FMClassifier",
+        "ForestClassifier",
+        "LinearClassifier",
+        "NetworkClassifier",
+        "load",
+    ],
     "estimators.read": ["read"],
     "features.spec": ["Spec", "load_spec"],
     "training.job": ["Observer", "Reading", "Running"],

@@ -1,6 +1,7 @@
 """The options that choose a model, set its parameters and list them."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -53,6 +54,16 @@ def _range(entry: dict[str, Any]) -> str:
 
 def model_options(command: Command) -> Command:
     """Gives the command `kind` and `parameters`. It must take `--json` too."""
+
+    @functools.wraps(command)
+    def folded(
+        parameters: dict[str, str], cross: tuple[str, ...], negative_rate: str | None, **rest: Any
+    ) -> Any:
+        flags = {"cross": ",".join(cross), "negative_rate": negative_rate}
+        return command(
+            parameters=parameters | {name: value for name, value in flags.items() if value}, **rest
+        )
+
     options = [
         click.option(
             "--model",
@@ -61,7 +72,7 @@ def model_options(command: Command) -> Command:
             default="ensemble",
             show_default=True,
             is_eager=True,
-            help="linear (logistic regression), forest, or ensemble (their blend).",
+            help="linear (logistic regression), forest, fm, network, or ensemble (a blend).",
         ),
         click.option(
             "-p",
@@ -72,6 +83,12 @@ def model_options(command: Command) -> Command:
             callback=_pairs,
             help="Set a parameter of the model. Repeatable.",
         ),
+        click.option("--cross", metavar="A:B", multiple=True, help="Add a cross of two or three columns."),
+        click.option(
+            "--negative-rate",
+            metavar="SHARE",
+            help="Learn from this share of the negatives; probabilities stay true.",
+        ),
         click.option(
             "--list-parameters",
             is_flag=True,
@@ -80,6 +97,4 @@ def model_options(command: Command) -> Command:
             help="Show the model's parameters, with meanings and defaults, and exit.",
         ),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), folded)

@@ -19,6 +19,14 @@ class ForestClassifier(Classifier, kind="forest"):
     """A forest per chunk, bagged, on running statistics of the columns' values."""
 
 
+class FMClassifier(Classifier, kind="fm"):
+    """An online field-weighted factorisation machine."""
+
+
+class NetworkClassifier(Classifier, kind="network"):
+    """A neural network on hashed columns, trained by Adam."""
+
+
 def load(path: str | os.PathLike[str]) -> Classifier:
     """The fitted classifier in a file that `save` or the command line wrote."""
     model = Model.load(path)

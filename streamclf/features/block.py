@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamclf import modelfile
+from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.bins import LEVELS, Bins
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
@@ -22,12 +23,15 @@ class Block:
     scores: np.ndarray  # float32 (rows, numbers)
     y: np.ndarray  # float32 (rows,); empty when predicting
     weight: np.ndarray  # float32 (rows,); empty when predicting
+    crosses: int = 0
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Block":
-        return Block(**{name: np.ascontiguousarray(array[rows]) for name, array in vars(self).items()})
+        arrays = (self.tokens, self.bins, self.scores, self.y, self.weight)
+        tokens, bins, scores, y, weight = (np.ascontiguousarray(array[rows]) for array in arrays)
+        return Block(tokens, bins, scores, y, weight, self.crosses)
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,26 @@ class FeatureMap:
         """The column behind each plain field. An integer column can be behind two: its code and its level."""
         return [*encoder.token_names, *(encoder.number_names[column] for column in self.levelled)]
 
+    def parse_crosses(self, text: str, encoder: Encoder) -> list[tuple[int, ...]]:
+        """Read crosses such as "a:b,c:d:e". An integer column is crossed by its code, a time by its hour."""
+        names = self.field_names(encoder)
+        fields = {
+            name.removesuffix(".hour").casefold(): field for field, name in reversed(list(enumerate(names)))
+        }
+        fields |= {name.casefold(): names.index(name) for name in names}
+        crosses = []
+        for cross in filter(str.strip, text.split(",")):
+            columns = [column.strip() for column in cross.split(":")]
+            for column in columns:
+                if column.casefold() not in fields:
+                    raise StreamclfError(
+                        f"--cross {cross}: no feature {column!r}.{suggestion(column, names)}"
+                    )
+            crosses.append(tuple(sorted({fields[column.casefold()] for column in columns})))
+            if not 2 <= len(crosses[-1]) <= CROSS_WIDTH:
+                raise StreamclfError(f"--cross {cross}: name two or three different columns, as in a:b.")
+        return list(dict.fromkeys(crosses))
+
     def cross_names(self, encoder: Encoder) -> list[str]:
         names = self.field_names(encoder)
         return [":".join(names[field] for field in cross if field >= 0) for cross in self.crosses]
@@ -81,11 +105,13 @@ class FeatureMap:
         tokens = np.empty((len(order), self.fields), np.uint32)
         _fill_tokens(rows.tokens, order, bins, self.bins.levels, self.levelled, self.crosses, tokens)
         if y is None:
-            return Block(tokens, bins, scores, np.empty(0, np.float32), np.empty(0, np.float32))
+            return Block(
+                tokens, bins, scores, np.empty(0, np.float32), np.empty(0, np.float32), len(self.crosses)
+            )
         weight = np.ones(len(order), np.float32)
         if rows.weight is not None:
             weight[:] = np.minimum(rows.weight[order] / self.weight_unit.astype(np.float64), MAX_WEIGHT)
-        return Block(tokens, bins, scores, y[order].astype(np.float32), weight)
+        return Block(tokens, bins, scores, y[order].astype(np.float32), weight, len(self.crosses))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {

@@ -28,7 +28,7 @@ def find_crosses(sample: Block, logits: np.ndarray, count: int, lag: int = 0) ->
     that only follows a passing burst gains nothing.
     """
     trial = _Trial(sample, logits, lag)
-    fields = strongest_fields(sample, sample.tokens.shape[1], MAX_FIELDS)
+    fields = strongest_fields(sample, sample.tokens.shape[1] - sample.crosses, MAX_FIELDS)
 
     # A choice seldom raises another candidate's gain, so only the leader is scored again.
     gains: dict[Cross, float] = {pair: trial.gain(pair) for pair in combinations(fields, 2)}

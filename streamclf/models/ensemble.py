@@ -1,37 +1,64 @@
 """The streaming models. Each is an ensemble of some online learners and a bag of forests, or one of them."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from streamclf import modelfile
+from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.block import Block, FeatureMap
 from streamclf.models.blend import fit_blend, level_change, trust
+from streamclf.models.fm.learner import Factorisation, FactorisationParameters
 from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import Chunk, input_count
 from streamclf.models.forest.recipe import ForestParameters
 from streamclf.models.linear import Linear, LinearParameters
 from streamclf.models.logits import logit_of
+from streamclf.models.network.learner import Network, NetworkParameters
 from streamclf.models.online import OnlineLearner, StreamParameters
 from streamclf.models.parameters import parameter
 from streamclf.models.statistics import Statistics
 
-ONLINE_LEARNERS: dict[str, Any] = {"linear": Linear, "statistics": Statistics}
+ONLINE_LEARNERS: dict[str, Any] = {
+    "linear": Linear,
+    "fm": Factorisation,
+    "network": Network,
+    "statistics": Statistics,
+}
+MEMBERS = ("linear", "fm", "network", "forest")  # The forest is last: it corrects the others.
+FM_ROWS = 500_000  # On fewer rows the factorisation machine adds nothing to the crosses.
 PROBE_ROWS = 50_000
 LEAF_MARGIN = 1e-4  # How near to 0 or 1 a forest's own probability may come.
 
 
 @dataclass(frozen=True)
-class EnsembleParameters(ForestParameters, LinearParameters):
+class EnsembleParameters(NetworkParameters, FactorisationParameters, ForestParameters, LinearParameters):
+    members: str | None = parameter(None, "of linear,fm,network,forest; by default fm only for large inputs")
     crosses: int | None = parameter(None, "most column crosses to find; by default 8 to 32", 0, 256)
     boost_rate: float | None = parameter(None, "learning rate within a forest; 0 for random forests", 0, 1)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.member_names()
+
     def boosting(self) -> float | None:
-        return self.boost_rate
+        return 0 if self.member_names() == ("forest",) else self.boost_rate
 
     def member_names(self) -> tuple[str, ...]:
-        return ("linear", "forest")
+        named = [name.strip() for name in (self.members or "linear,forest").replace("+", ",").split(",")]
+        for name in named:
+            if name not in MEMBERS:
+                raise StreamclfError(
+                    f"Parameter members has {name!r}.{suggestion(name, MEMBERS)} "
+                    f"Choose from {', '.join(MEMBERS)}."
+                )
+        return tuple(name for name in MEMBERS if name in named)
+
+    def settled(self, rows: int) -> Self:
+        return replace(
+            self, members=self.members or ("linear,fm,forest" if rows > FM_ROWS else "linear,forest")
+        )
 
 
 def learner_names(parameters: StreamParameters) -> list[str]:
@@ -77,11 +104,8 @@ class Ensemble:
             if before is not None:
                 moved.append(level_change(before, learner.predict(probe), probe.weight))
         if self.blend is not None and moved:
-            self.blend[0] -= (
-                trust(block.y, block.weight)
-                * self.blend[1:]
-                @ [*moved, np.mean(moved)][: len(self.blend) - 1]
-            )
+            moved += [float(np.mean(moved))] * (self.bag is not None)
+            self.blend[0] -= trust(block.y, block.weight) * (self.blend[1:] @ moved)
 
     def blended(self, logits: dict[str, np.ndarray]) -> np.ndarray:
         members = [logit.astype(np.float64) for logit in logits.values()]
@@ -103,9 +127,7 @@ class Ensemble:
         if self.bag is not None:
             facts["trees"] = len(self.bag.trees)
         if self.blend is not None:
-            members = [name for name in self.learners if name != "statistics"] + ["forest"] * (
-                self.bag is not None
-            )
+            members = ["forest" if name == "statistics" else name for name in self.learners]
             facts["blend"] = dict(zip(["intercept", *members], self.blend.tolist(), strict=True))
         return facts
 

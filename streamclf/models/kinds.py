@@ -5,14 +5,18 @@ from typing import Any
 
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.models.ensemble import EnsembleParameters
+from streamclf.models.fm.learner import FactorisationParameters
 from streamclf.models.forest.recipe import ForestParameters
 from streamclf.models.linear import LinearParameters
+from streamclf.models.network.learner import NetworkParameters
 from streamclf.models.online import StreamParameters
 
 KINDS: dict[str, type[StreamParameters]] = {
     "ensemble": EnsembleParameters,
     "linear": LinearParameters,
     "forest": ForestParameters,
+    "fm": FactorisationParameters,
+    "network": NetworkParameters,
 }
 
 

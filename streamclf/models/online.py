@@ -24,12 +24,20 @@ class StreamParameters(Parameters):
 
     bits: int | None = parameter(None, "a hash table has 2^bits slots; by default up to 22", 4, MAX_BITS)
     crosses: int | None = parameter(0, "most column crosses to find automatically", 0, 256)
+    cross: str = parameter("", "crosses to add in any case, such as a:b,c:d; --cross sets it")
+    negative_rate: float = parameter(
+        1.0, "share of negatives to learn from; --negative-rate sets it", 1e-4, 1
+    )
     holdout: float = parameter(0.1, "share of rows held out, up to 400,000 rows", 0, 0.5)
     passes: int = parameter(1, "passes over the data; statistics and forests use the first", 1, 1000)
     half_life: str | None = parameter(None, "rows, or a time such as 3d, after which evidence counts half")
 
     def member_names(self) -> tuple[str, ...]:
         raise NotImplementedError
+
+    def settled(self, rows: int) -> Self:
+        """These parameters with the members decided, for an input of so many rows."""
+        return self
 
 
 class OnlineLearner(Protocol):
@@ -60,7 +68,12 @@ def changes(snapshot: L, shard: L) -> tuple[np.ndarray, L]:
 def blended(left: L, right: L, share: float) -> L:
     """The state `share` of the way from `left` to `right`, which learned the same rows in another order."""
     theirs = right.arrays()
-    return type(left)(**{name: own + (theirs[name] - own) * share for name, own in left.arrays().items()})
+    return type(left)(
+        **{
+            name: own + ((theirs[name] - own) * share).astype(own.dtype)
+            for name, own in left.arrays().items()
+        }
+    )
 
 
 def positive_share(sample: Block) -> float:

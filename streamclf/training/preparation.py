@@ -39,6 +39,7 @@ class Preparer:
     classes: tuple[str, ...]
     holdout: Holdout
     seed: int
+    negative_rate: float = 1.0
     learned: History = field(default_factory=History)  # Rows that overlap its span are refused.
 
     def split(
@@ -60,8 +61,13 @@ class Preparer:
 
     def prepare(self, features: FeatureMap, rows: Rows, slices: np.ndarray, shuffle: int) -> Prepared:
         codes, order, held = self.split(rows, slices, shuffle)
-        span = self.span(rows, codes)
-        return Prepared(features.transform(rows, order, codes), rows.take(held), tally(rows, codes), span)
+        if self.negative_rate < 1:
+            lots = draw_lots(slices, len(rows), ~(self.seed + shuffle))
+            order = order[((codes != 0) | (lots < self.negative_rate * (1 << LOT_BITS)))[order]]
+        block = features.transform(rows, order, codes)
+        if self.negative_rate < 1:  # Each negative stands for those left out, so probabilities stay true.
+            block.weight[block.y == 0] /= self.negative_rate
+        return Prepared(block, rows.take(held), tally(rows, codes), self.span(rows, codes))
 
     def span(self, rows: Rows, codes: np.ndarray) -> Span:
         span = () if rows.time is None else span_of(rows.time[codes != BLANK])

@@ -54,20 +54,21 @@ def set_up(
             f"The label {roles.label!r} has {len(classes)} classes ({', '.join(classes[:5])}); "
             "this model needs two. Only binary classification is supported."
         )
-    preparer = Preparer(classes, _holdout(sample, plan), plan.seed)
+    preparer = Preparer(classes, _holdout(sample, plan), plan.seed, parameters.negative_rate)
     codes, order, _ = preparer.split(sample, plan.sample)
     # Out of time order: the few slices from each hour may hold runs of one label, which favour a high rate.
     order = np.random.default_rng(plan.seed).permutation(np.sort(order))[: plan.sized(2 * SAMPLE_ROWS)]
 
     features = FeatureMap.fit(sample.take(order), [name in roles.integer for name in encoder.number_names])
+    asked = features.parse_crosses(parameters.cross, encoder)
+    features = features.with_crosses(asked)
     block = features.transform(sample, order, codes)
-    count = (
-        (SMALL_INPUT_CROSSES if plan.whole else CROSSES) if parameters.crosses is None else parameters.crosses
-    )
+    count = parameters.crosses
+    if count is None:
+        count = SMALL_INPUT_CROSSES if plan.whole else CROSSES
     if count and len(block):
-        features = features.with_crosses(
-            _crosses(block, count, None if sample.time is None else sample.time[order])
-        )
+        found = _crosses(block, count, None if sample.time is None else sample.time[order])
+        features = features.with_crosses(list(dict.fromkeys(asked + found)))
         block = features.transform(sample, order, codes)
 
     if parameters.bits is None:
@@ -88,7 +89,9 @@ def carry_over(
     remixed: bool,
 ) -> tuple[Setup, dict[str, OnlineLearner]]:
     """As `set_up`, where an earlier model has settled everything but the hold-out."""
-    preparer = Preparer(previous.classes, _holdout(sample, plan), plan.seed, learned)
+    preparer = Preparer(
+        previous.classes, _holdout(sample, plan), plan.seed, parameters.negative_rate, learned
+    )
     span = preparer.span(sample, preparer.split(sample, plan.sample)[0])
     _check_mixed(sample, plan, remixed)
     learners = previous.ensemble.learners

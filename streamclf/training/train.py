@@ -117,7 +117,9 @@ def _persevere(
         if attempt.store.rows == 0:
             raise StreamclfError(f"{name}: no rows to train on{data.reading.why_none}.")
         attempt = replace(
-            attempt, labels=attempt.checkpoint.labels or labels if attempt.checkpoint else labels
+            attempt,
+            parameters=attempt.parameters.settled(attempt.store.rows),
+            labels=attempt.checkpoint.labels or labels if attempt.checkpoint else labels,
         )
         while True:
             try:

@@ -13,7 +13,9 @@ from streamclf.models.online import StreamParameters
 from streamclf.training.model import Model
 
 # Every other parameter is built into the features or into an online learner's state.
-CHANGEABLE = {field.name for field in fields(ForestParameters)} - {"bits", "crosses"} | {"boost_rate"}
+CHANGEABLE = {field.name for field in fields(ForestParameters)} - {"bits", "crosses", "cross"} | {
+    "boost_rate"
+}
 SLIGHT_ROWS, SLIGHT_SHARE = 10_000, 0.25
 LEAST_FORESTS = 4  # Boosted ones that the bag has room for, so that one update does not replace it whole.
 

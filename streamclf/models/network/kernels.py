@@ -1,0 +1,169 @@
+"""The network's forward pass, backward pass and Adam steps, a row at a time with a step for each batch.
+
+`sizes` holds the width of the input scores and of each layer after them, padded to whole lanes. The last
+layer's first unit is the logit. A layer's weights are a flat (inputs + 1, width) matrix, ending in the bias.
+"""
+
+import numpy as np
+
+from streamclf.jit import borrowed, inlined, prefetch, vector_kernel
+from streamclf.simd import LANES, load, splat, store, total
+
+ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
+RELU, TANH, LOGISTIC = 0, 1, 2
+DECAY, SQUARE_DECAY, EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
+ONE = np.float32(1)
+
+
+@inlined
+def _forward(
+    weights: np.ndarray, sizes: np.ndarray, activation: int, alive: np.ndarray, units: np.ndarray
+) -> None:
+    """`units` holds the scores, then the tokens' sum for the first layer, then zeros."""
+    at, below = 0, 0
+    for layer in range(1, len(sizes)):
+        inputs, width = sizes[layer - 1], sizes[layer]
+        above = below + inputs
+        for lane in range(0, width, LANES):
+            value = load(units, above + lane) + load(weights, at + inputs * width + lane)
+            other = splat(0)  # Two sums hide the latency of each addition.
+            for unit in range(0, inputs, 2):
+                value = value + load(weights, at + unit * width + lane) * units[np.uint64(below + unit)]
+                other = (
+                    other + load(weights, at + (unit + 1) * width + lane) * units[np.uint64(below + unit + 1)]
+                )
+            store(units, above + lane, value + other)
+        if layer < len(sizes) - 1:
+            for place in range(np.uint64(above), np.uint64(above + width)):
+                if activation == RELU:
+                    units[place] = max(units[place], np.float32(0))
+                elif activation == TANH:
+                    units[place] = 2 / (ONE + np.exp(np.float32(-2) * units[place])) - ONE
+                elif activation == LOGISTIC:
+                    units[place] = alive[place] / (ONE + np.exp(-units[place]))
+        at, below = at + (inputs + 1) * width, above
+
+
+@inlined
+def _backward(
+    weights: np.ndarray,
+    sizes: np.ndarray,
+    activation: int,
+    units: np.ndarray,
+    errors: np.ndarray,
+    gradients: np.ndarray,
+) -> None:
+    """From the last layer's `errors`, fill in the others' and add to the weights' `gradients`."""
+    at, above = len(weights), len(units) - LANES
+    for layer in range(len(sizes) - 1, 0, -1):
+        inputs, width = sizes[layer - 1], sizes[layer]
+        at, below = at - (inputs + 1) * width, above - inputs
+        for unit in range(inputs + 1):
+            value = units[np.uint64(below + unit)] if unit < inputs else ONE
+            back = splat(0)
+            for lane in range(0, width, LANES):
+                error, place = load(errors, above + lane), at + unit * width + lane
+                back = back + load(weights, place) * error
+                store(gradients, place, load(gradients, place) + error * value)
+            if unit < inputs:
+                slope = np.float32(value > 0) if activation == RELU else ONE
+                slope = ONE - value * value if activation == TANH else slope
+                slope = value * (ONE - value) if activation == LOGISTIC else slope
+                errors[np.uint64(below + unit)] = total(back) * slope
+        above = below
+
+
+@inlined
+def _adam(
+    state: np.ndarray,
+    at: int,
+    gradients: np.ndarray,
+    first: int,
+    count: int,
+    step: np.float32,
+    l2: np.float32,
+) -> None:
+    """Step the `count` weights from `state[at]`, which their moments follow, and clear their gradients."""
+    weights, means, squares = state[at:], state[at + count :], state[at + 2 * count :]
+    own = gradients[first:]
+    for k in range(count):
+        gradient = own[k] + l2 * weights[k]
+        own[k] = 0
+        mean = DECAY * means[k] + (ONE - DECAY) * gradient
+        means[k] = (
+            mean if abs(mean) > np.float32(1e-20) else np.float32(0)
+        )  # Subnormal numbers are very slow.
+        squares[k] = max(
+            SQUARE_DECAY * squares[k] + (ONE - SQUARE_DECAY) * gradient * gradient, np.float32(1e-30)
+        )
+        weights[k] -= step * mean / (np.sqrt(squares[k]) + EPSILON)
+
+
+@vector_kernel
+def run_network(
+    table: np.ndarray,
+    shift: np.uint32,
+    layers: np.ndarray,
+    sizes: np.ndarray,
+    alive: np.ndarray,
+    activation: int,
+    batch: int,
+    steps: np.ndarray,
+    l2: np.float32,
+    tokens: np.ndarray,
+    scores: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    logits: np.ndarray,
+) -> None:
+    """Score each row, and unless `y` is empty take the next of `steps` after every `batch` of rows.
+
+    `table` and `layers` are flat. Only the slots that a batch touches are stepped, as in lazy Adam.
+    """
+    fields, first, width = tokens.shape[1], sizes[0], sizes[1]
+    scratch = np.zeros(2 * len(alive) + len(layers) // 3 + batch * fields * width, np.float32)
+    flat, table, layers = borrowed(scratch), borrowed(table), borrowed(layers)
+    sizes, alive = borrowed(sizes), borrowed(alive)
+    units, errors = flat[: len(alive)], flat[len(alive) : 2 * len(alive)]
+    weights, gradients = layers[: len(layers) // 3], flat[2 * len(alive) :]
+    touched = np.empty(batch * fields, np.int64)
+    place_of = np.zeros(len(table) // (3 * width) if len(y) else 0, np.uint32)  # In `touched`, from 1.
+    count = 0
+    for row in range(len(tokens)):
+        for k in range(len(units)):
+            units[k] = 0
+        for k in range(scores.shape[1]):
+            units[k] = scores[row, k]
+        for lane in range(0, width, LANES):
+            value = splat(0)
+            for field in range(fields):
+                prefetch(table, (tokens[min(row + 2, len(tokens) - 1), field] >> shift) * 3 * width + lane)
+                value = value + load(table, (tokens[row, field] >> shift) * 3 * width + lane)
+            store(units, first + lane, value)
+        _forward(weights, sizes, activation, alive, units)
+        logits[row] = units[len(units) - LANES]
+        if len(y) == 0:
+            continue
+
+        errors[len(units) - LANES] = (ONE / (ONE + np.exp(-logits[row])) - y[row]) * weight[row]
+        _backward(weights, sizes, activation, units, errors, gradients)
+        for field in range(fields):
+            slot = tokens[row, field] >> shift
+            if place_of[slot] == 0:
+                touched[count] = slot
+                count += 1
+                place_of[slot] = count
+            at = len(weights) + (np.int64(place_of[slot]) - 1) * width
+            for lane in range(0, width, LANES):
+                store(gradients, at + lane, load(gradients, at + lane) + load(errors, first + lane))
+
+        if (row + 1) % batch == 0 or row + 1 == len(tokens):
+            step = steps[row // batch]
+            _adam(layers, 0, gradients, 0, len(weights), step, l2)
+            for k in range(count):
+                for lane in range(width, 3 * width, 2 * LANES):
+                    prefetch(table, touched[min(k + 4, count - 1)] * 3 * width + lane)
+                _adam(table, touched[k] * 3 * width, gradients, len(weights) + k * width, width, step, l2)
+                place_of[touched[k]] = 0
+            count = 0
+    scratch[0] = 0  # Keeps the scratch alive for as long as its borrowed views.

@@ -1,0 +1,139 @@
+"""A neural network on tokens and standard scores, trained on binary cross-entropy by Adam.
+
+The first layer is a table: a token adds its slot's weights, as a one-hot column would.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from streamclf import modelfile
+from streamclf.errors import StreamclfError
+from streamclf.features.block import Block, FeatureMap
+from streamclf.models.network.kernels import ACTIVATIONS, DECAY, SQUARE_DECAY, run_network
+from streamclf.models.online import BITS, StreamParameters, positive_share, restore_table, slot_shift
+from streamclf.models.parameters import parameter
+from streamclf.simd import LANES
+
+MAX_UNITS, MAX_LAYERS, MAX_BATCH = 1024, 8, 4096
+FEWER_BITS = 4  # A slot is some fifty times the size of a logistic weight's.
+START_BIAS = 0.1
+STEADY_STEPS = 500  # After about this many steps the rate falls with their square root.
+
+
+@dataclass(frozen=True)
+class NetworkParameters(StreamParameters):
+    hidden: str = parameter("32,16", "units in each hidden layer of the network, such as 64,32")
+    activation: str = parameter("relu", "of the network's hidden units", choices=ACTIVATIONS)
+    adam_rate: float = parameter(0.006, "Adam's first learning rate, which then falls", 1e-7, 1)
+    batch_size: int = parameter(128, "rows for each of Adam's steps", 1, MAX_BATCH)
+    alpha: float = parameter(0.0001, "L2 penalty on the network's weights, against a batch's summed loss", 0)
+
+    def __post_init__(self) -> None:
+        self.layers()
+
+    def layers(self) -> list[int]:
+        units = [part.strip() for part in self.hidden.strip("()[], ").replace("x", ",").split(",")]
+        if len(units) > MAX_LAYERS or not all(
+            part.isdecimal() and 0 < int(part) <= MAX_UNITS for part in units
+        ):
+            raise StreamclfError(
+                f"Parameter hidden is {self.hidden!r}; it must be up to {MAX_LAYERS} "
+                f"sizes from 1 to {MAX_UNITS}, such as 64,32."
+            )
+        return list(map(int, units))
+
+    def member_names(self) -> tuple[str, ...]:
+        return ("network",)
+
+
+@dataclass
+class Network:
+    table: np.ndarray  # float32 (slots, 3 * first layer's width); weights, then Adam's two moments
+    layers: np.ndarray  # float32 (3, weights); every layer's weights, and their moments
+    shape: np.ndarray  # int64; activation, batch size, scores, then the units of each hidden layer
+    settings: np.ndarray  # float64; rate, L2 penalty, steps taken
+
+    @staticmethod
+    def start(parameters: NetworkParameters, sample: Block) -> "Network":
+        units = [sample.scores.shape[1], *parameters.layers(), 1]
+        random, matrices = np.random.default_rng(0), []
+        for (inputs, outputs), (rows, columns) in zip(pairwise(units), pairwise(_padded(units)), strict=True):
+            matrices.append(np.zeros((rows + 1, columns), np.float32))
+            limit = np.sqrt(6 / (inputs + outputs))
+            matrices[-1][:inputs, :outputs] = random.uniform(-limit, limit, (inputs, outputs))
+            # The table starts at zero, so that an unseen token adds nothing; the bias keeps units awake.
+            matrices[-1][-1, :outputs] = START_BIAS
+        share = positive_share(sample)
+        matrices[-1][-1, 0] = np.log(share / (1 - share))
+        weights = np.concatenate([matrix.ravel() for matrix in matrices])
+        bits = max((parameters.bits or BITS) - FEWER_BITS, 1)
+        return Network(
+            np.zeros((1 << bits, 3 * matrices[0].shape[1]), np.float32),
+            np.stack([weights, 0 * weights, 0 * weights]),
+            np.array(
+                [ACTIVATIONS.index(parameters.activation), parameters.batch_size, *units[:-1]], np.int64
+            ),
+            np.array([parameters.adam_rate, parameters.alpha, 0.0]),
+        )
+
+    def learn(self, block: Block) -> np.ndarray:
+        rate, _, taken = self.settings
+        t = taken + np.arange(1, 1 - -len(block) // self.shape[1])
+        self.settings[2] += len(t)
+        steps = rate * np.sqrt(1 - SQUARE_DECAY**t) / (1 - DECAY**t) / np.sqrt(1 + t / STEADY_STEPS)
+        return self._run(block, block.y, steps.astype(np.float32))
+
+    def predict(self, block: Block) -> np.ndarray:
+        return self._run(block, block.y[:0], block.y[:0])
+
+    def _run(self, block: Block, y: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        activation, batch, *units = [*map(int, self.shape), 1]
+        sizes = _padded(units)
+        alive = np.concatenate([np.arange(size) < real for size, real in zip(sizes, units, strict=True)])
+        logits = np.empty(len(block), np.float32)
+        run_network(
+            self.table.reshape(-1), slot_shift(self.table), self.layers.reshape(-1), sizes,
+            alive.astype(np.float32), activation, batch if len(y) else 0, steps, np.float32(self.settings[1]),
+            block.tokens, block.scores, y, block.weight, logits,
+        )  # fmt: skip
+        return logits
+
+    def age(self, keep: float) -> None:
+        self.settings[2] *= keep  # The learning rate rises again.
+
+    def merge(self, shards: Sequence[tuple[np.ndarray, "Network"]]) -> None:
+        """Take the mean of the shards, and for a slot, of those that touched it."""
+        counts = np.zeros(len(self.table), np.float32)
+        for slots, shard in shards:
+            counts[slots] += 1
+            self.table[slots] += (shard.table - self.table[slots]) / counts[slots, None]
+        self.layers[:] = np.mean([shard.layers for _, shard in shards], axis=0)
+        self.settings[2] = max(shard.settings[2] for _, shard in shards)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return dict(vars(self))
+
+    @staticmethod
+    def restore(arrays: dict[str, np.ndarray], features: FeatureMap) -> "Network":
+        shape = modelfile.take(arrays, "shape", np.int64, (None,))
+        if (
+            len(shape) < 4
+            or shape[2] != features.numbers
+            or not 0 < shape[1] <= MAX_BATCH
+            or np.any((shape[3:] < 1) | (shape[3:] > MAX_UNITS))
+        ):
+            raise modelfile.damaged("the network's layers do not fit the columns")
+        sizes = _padded([*shape[2:], 1])
+        return Network(
+            restore_table(arrays, 3 * sizes[1]),
+            modelfile.take(arrays, "layers", np.float32, (3, (sizes[:-1] + 1) @ sizes[1:])),
+            shape,
+            modelfile.take(arrays, "settings", np.float64, (3,)),
+        )
+
+
+def _padded(units: Sequence[int]) -> np.ndarray:
+    return -(-np.array(units, np.int64) // LANES) * LANES
