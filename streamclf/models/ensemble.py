@@ -35,7 +35,7 @@ LEAF_MARGIN = 1e-4  # How near to 0 or 1 a forest's own probability may come.
 @dataclass(frozen=True)
 class EnsembleParameters(NetworkParameters, FactorisationParameters, ForestParameters, LinearParameters):
     members: str | None = parameter(None, "of linear,fm,network,forest; by default fm only for large inputs")
-    crosses: int | None = parameter(None, "most column crosses to find; by default 8 to 32", 0, 256)
+    crosses: int | None = parameter(None, "most column crosses to find; by default 8 to 64", 0, 256)
     boost_rate: float | None = parameter(None, "learning rate within a forest; 0 for random forests", 0, 1)
 
     def __post_init__(self) -> None:

@@ -20,7 +20,7 @@ from streamclf.training.order import Holdout, moments, sorted_by_label
 from streamclf.training.plan import SAMPLE_ROWS, Plan
 from streamclf.training.preparation import Preparer, SortedByLabel, UnseenClass
 
-CROSSES, SMALL_INPUT_CROSSES = 8, 32
+CROSSES = ((100_000, 64), (500_000, 32), (np.inf, 8))  # Up to so many rows, so many crosses.
 CROSS_LAG = 0.1  # With a declared time, a cross must still help this share of the log later.
 LEAST_BITS = 18
 
@@ -65,9 +65,9 @@ def set_up(
     block = features.transform(sample, order, codes)
     count = parameters.crosses
     if count is None:
-        count = SMALL_INPUT_CROSSES if plan.whole else CROSSES
+        count = next(count for rows, count in CROSSES if plan.rows <= rows)
     if count and len(block):
-        found = _crosses(block, count, None if sample.time is None else sample.time[order])
+        found = _crosses(block, count, None if sample.time is None or not plan.lag else sample.time[order])
         features = features.with_crosses(list(dict.fromkeys(asked + found)))
         block = features.transform(sample, order, codes)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamclf.metrics import log_loss
-from streamclf.models.forest.chunk import Chunk
+from streamclf.models.forest.chunk import LOGIT_BINS_PER_UNIT, Chunk
 from streamclf.models.forest.grower import grow_tree
 from streamclf.models.forest.recipe import Recipe
 from streamclf.models.forest.trees import Trees
@@ -33,14 +33,29 @@ def fit_boosted_forest(chunk: Chunk, recipe: Recipe, seed: tuple[int, ...], numb
     watched = np.flatnonzero(is_watched)
     y, weight = chunk.y[watched], chunk.weight[watched]
     logits = chunk.base.copy()
-    trees: list[Trees] = []
-    best, least = 0, np.inf
+    trees = _doubts(chunk, recipe.doubted)
+    for tree in trees:
+        tree.add_to(logits, chunk.bins)
+    best, least = len(trees), np.inf
     while len(trees) < min(len(numbers), 10 + 2 * best):
         trees.append(_fit_tree(chunk, logits, rows, recipe, random).scaled(recipe.rate))
         trees[-1].add_to(logits, chunk.bins)
         if (loss := log_loss(y, logits[watched], weight)) < least:
             best, least = len(trees), loss
     return [Trees.join(trees[: 1 + int(OVERRUN * best)])]
+
+
+def _doubts(chunk: Chunk, members: int) -> list[Trees]:
+    """Trees that pull the base halfway back to its mean, by the bins of the members' logits."""
+    inputs = chunk.bins.shape[1]
+    return [
+        Trees.lookup(
+            column,
+            (chunk.bins[:, column].mean() - np.arange(256)) / (2 * members * LOGIT_BINS_PER_UNIT),
+            inputs,
+        )
+        for column in range(inputs - members, inputs)
+    ]
 
 
 def _fit_tree(

@@ -16,6 +16,7 @@ ROWS_PER_TREE = 200_000  # More rows than this cost more time than they gain.
 WORK = 25_000_000  # Rows times trees.
 MAX_BOOSTED_TREES = 150
 MAX_DEALS = 10
+LONG_BOOSTING = 100  # With this many trees a forest does better to learn half of the base afresh.
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Recipe:
     leaf_size: int
     row_share: float
     column_share: float | None
+    doubted: int  # How many online members' logits, the last inputs, a boosted forest only half believes.
 
     @staticmethod
     def choose(parameters: ForestParameters, rows: int, chunks: int, can_deal: bool) -> "Recipe":
@@ -69,10 +71,11 @@ class Recipe:
         else:
             each, spare = divmod(min(budget, (parameters.trees or TREES) * chunks), chunks)
             counts = [each + (chunk >= chunks - spare) for chunk in range(chunks)]
+        doubted = (len(parameters.member_names()) - 1) * (boosted and max(counts) >= LONG_BOOSTING)
         depth = parameters.depth or (6 if boosted else 10)
         leaf_size = parameters.leaf_size or max(1, round(sqrt(tree_rows) / 3))
         return Recipe(
-            tuple(counts), deals, budget, rate, depth, leaf_size, row_share, parameters.column_share
+            tuple(counts), deals, budget, rate, depth, leaf_size, row_share, parameters.column_share, doubted
         )
 
     def columns(self, inputs: int) -> int:

@@ -45,6 +45,16 @@ class Trees:
         )
 
     @staticmethod
+    def lookup(column: int, values: np.ndarray, columns: int) -> "Trees":
+        """A full tree that gives `values[bin]` for each of one column's 256 bins."""
+        node = np.arange(511)
+        level = np.log2(node + 1).astype(np.int64)
+        threshold = (2 * (node + 1 - (1 << level)) + 1) * (128 >> level) - 1
+        nodes = np.where(node < 255, (2 * node + 1) << 32 | column << 8 | threshold, node << 32 | LEAF)
+        leaves = np.append(np.zeros(255), values).astype(np.float32)
+        return Trees(nodes.astype(np.uint64), leaves, np.array([[511, 8]]), np.zeros(columns))
+
+    @staticmethod
     def join(parts: Sequence["Trees"]) -> "Trees":
         return Trees(
             np.concatenate([part.nodes for part in parts]),

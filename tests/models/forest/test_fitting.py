@@ -71,9 +71,9 @@ def test_boosted_forests_are_kept_whole_for_the_latest_chunks():
 
 def test_boosting_finds_what_the_base_misses_and_stops_when_nothing_is_left(chunk):
     truth = np.where(chunk.bins[:, 0] > 127, 0.7, 0.2)
-    recipe = Recipe.choose(EnsembleParameters(depth=2), ROWS, 1, False)
+    recipe = Recipe.choose(EnsembleParameters(depth=2, trees=80), ROWS, 1, False)
     blind = replace(chunk, base=np.zeros(ROWS, np.float32))
-    [forest] = fit_boosted_forest(blind, recipe, (0, 0), range(150))
+    [forest] = fit_boosted_forest(blind, recipe, (0, 0), range(80))
     assert np.abs(expit(forest.predict(chunk.bins)) - truth).mean() < 0.04
     knowing = replace(chunk, base=np.log(truth / (1 - truth)).astype(np.float32))
-    assert len(fit_boosted_forest(knowing, recipe, (0, 0), range(150))[0]) < len(forest) / 2
+    assert len(fit_boosted_forest(knowing, recipe, (0, 0), range(80))[0]) < len(forest) / 2

@@ -63,3 +63,12 @@ def test_stored_trees_that_point_outside_themselves_are_refused(name, place, val
     arrays[name][place] = value
     with pytest.raises(StreamclfError, match="damaged"):
         Trees(**arrays).check(COLUMNS)
+
+
+def test_a_lookup_tree_gives_each_bin_its_value():
+    values = np.random.default_rng(0).normal(size=256)
+    bins = np.zeros((256, 3), np.uint8)
+    bins[:, 1] = np.arange(256)
+    tree = Trees.lookup(1, values, 3)
+    tree.check(3)
+    np.testing.assert_allclose(tree.predict(bins), values, atol=1e-6)
