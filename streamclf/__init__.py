@@ -20,13 +20,15 @@ if TYPE_CHECKING:
     from streamclf.estimators.read import read as read
     from streamclf.features.spec import Spec as Spec
     from streamclf.features.spec import load_spec as load_spec
+    from streamclf.training.evaluation import compare as compare
+    from streamclf.training.evaluation import evaluate as evaluate
     from streamclf.training.job import Observer as Observer
     from streamclf.training.job import Reading as Reading
     from streamclf.training.job import Running as Running
     from streamclf.training.model import Model as Model
-    from streamclf.training.scoring import evaluate as evaluate
     from streamclf.training.scoring import predict as predict
     from streamclf.training.train import train as train
+    from streamclf.tuning.tune import tune as tune
 
 _EXPORTS = {
     "errors": ["StreamclfError"],
@@ -41,10 +43,12 @@ _EXPORTS = {
     ],
     "estimators.read": ["read"],
     "features.spec": ["Spec", "load_spec"],
+    "training.evaluation": ["compare", "evaluate"],
     "training.job": ["Observer", "Reading", "Running"],
     "training.model": ["Model"],
-    "training.scoring": ["evaluate", "predict"],
+    "training.scoring": ["predict"],
     "training.train": ["train"],
+    "tuning.tune": ["tune"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)

@@ -6,8 +6,8 @@ import click
 
 import streamclf
 from streamclf.cli import options
+from streamclf.cli.figures import measuring_options, opening_lines, section
 from streamclf.cli.results import print_json, print_lines
-from streamclf.cli.summary import row_lines
 from streamclf.cli.text import table, title
 
 _OF_PROBABILITIES = (
@@ -19,30 +19,30 @@ _OF_PROBABILITIES = (
     "brier",
     "predicted_over_observed",
 )
-_OF_DECISIONS = ("accuracy", "precision", "recall", "f1")
+_OF_DECISIONS = ("accuracy", "precision", "recall", "f1", "macro_f1")
+_OF_SLICES = (
+    "slice",
+    "rows",
+    "positives",
+    "log_loss",
+    "normalized_entropy",
+    "auc",
+    "predicted_over_observed",
+    "accuracy",
+)
 
 
 @click.command(short_help="Measure a model on labelled rows.")
 @options.model_argument
 @options.data_argument
+@measuring_options
 @click.option(
-    "--threshold",
-    metavar="P",
-    default=0.5,
-    show_default=True,
-    help="The probability from which a row is predicted positive.",
+    "--importance", is_flag=True, help="Shuffle each column in turn, on a sample, and show the harm."
 )
 @options.reading_options
 @options.running_options
 @options.json_option
-def evaluate(
-    model_path: str,
-    data: tuple[str, ...],
-    threshold: float,
-    reading: "streamclf.Reading",
-    running: "streamclf.Running",
-    as_json: bool,
-) -> None:
+def evaluate(model_path: str, data: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Measure a model on the labelled rows of DATA.
 
     Log loss, AUC and calibration judge the probabilities. Accuracy, precision, recall and the confusion
@@ -55,14 +55,11 @@ def evaluate(
     from streamclf.cli.progress import watching
 
     with watching() as observer:
-        model = streamclf.Model.load(model_path)
-        scores = streamclf.evaluate(
-            model, data, threshold=threshold, reading=reading, running=running, observer=observer
-        )
+        scores = streamclf.evaluate(streamclf.Model.load(model_path), data, observer=observer, **settings)
     if as_json:
         print_json(scores)
     else:
-        print_lines([*row_lines(scores, model.roles.label, model.classes[-1]), *_score_lines(scores)])
+        print_lines([*opening_lines(scores), *_score_lines(scores), *_breakdown_lines(scores)])
 
 
 def _score_lines(scores: dict[str, Any]) -> list[str]:
@@ -70,11 +67,22 @@ def _score_lines(scores: dict[str, Any]) -> list[str]:
     confusion = [[f"true {name}", *row] for name, row in zip(classes, scores["confusion"], strict=True)]
     return [
         "",
-        "Probabilities",
-        *table([[title(key), scores[key]] for key in _OF_PROBABILITIES]),
+        "Scores" if scores["log_loss"] is None else "Probabilities",
+        *table([[title(key), scores[key]] for key in _OF_PROBABILITIES if key in scores]),
         "",
-        f"Decisions at threshold {scores['threshold']:g}",
-        *table([[title(key), scores[key]] for key in _OF_DECISIONS]),
+        f"Decisions at threshold {scores['threshold']:g}" if "threshold" in scores else "Decisions",
+        *table([[title(key), scores[key]] for key in _OF_DECISIONS if key in scores]),
         "",
         *table([["", *(f"predicted {name}" for name in classes)], *confusion]),
     ]
+
+
+def _breakdown_lines(scores: dict[str, Any]) -> list[str]:
+    lines = section("By class", scores.get("per_class", []), ("class", "rows", *_OF_DECISIONS, "auc"))
+    for column, slices in scores.get("slices", {}).items():
+        lines += section(f"By {column}", slices, _OF_SLICES)
+    if found := scores.get("importance"):
+        sample = f"{found['rows']:,} rows, 95% intervals"
+        heading = f"Rise in {title(found['metric'])} when a column is shuffled ({sample})"
+        lines += section(heading, found["columns"], ("column", "increase", "low", "high"))
+    return lines

@@ -5,12 +5,14 @@ from typing import Any
 import click
 
 from streamclf import __version__
+from streamclf.cli.compare import compare
 from streamclf.cli.evaluate import evaluate
 from streamclf.cli.failures import explained
 from streamclf.cli.inspect import inspect
 from streamclf.cli.predict import predict
 from streamclf.cli.synth import synth
 from streamclf.cli.train import train
+from streamclf.cli.tune import tune
 
 
 class _Group(click.Group):
@@ -30,7 +32,7 @@ class _Group(click.Group):
 @click.group(
     "streamclf",
     cls=_Group,
-    commands=[train, evaluate, predict, inspect, synth],
+    commands=[train, evaluate, compare, predict, inspect, tune, synth],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="streamclf %(version)s")

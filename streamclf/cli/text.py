@@ -14,6 +14,7 @@ _TITLES = {
     "pr_auc": "PR AUC",
     "predicted_over_observed": "predicted/observed",
     "f1": "F1",
+    "macro_f1": "macro F1",
 }
 
 

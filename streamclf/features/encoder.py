@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
-from streamclf.features.cells import Column, shown, text_array, value_type
-from streamclf.features.hashing import hash_column, hash_columns
+from streamclf.features.cells import Column, as_text, cell_text, shown, text_array, value_type, whole
+from streamclf.features.hashing import hash_column, hash_columns, missing_token
 from streamclf.features.labels import encode_labels
 from streamclf.features.numbers import parse_columns, parse_numbers
 from streamclf.features.roles import Roles
@@ -20,6 +20,7 @@ from streamclf.reading.source import Batch
 
 _HOURS_A_WEEK = 7 * 24
 _MONDAY_TO_1970 = 3 * 24  # Hours: 1970 began on a Thursday.
+_ODD = np.uint32(0x9E3779B1)
 
 # Takes a mask of rows that cannot be read, and a function that says what is wrong with one of them.
 _Reject = Callable[[np.ndarray, Callable[[int], str]], None]
@@ -34,6 +35,13 @@ class Encoder:
     @cached_property
     def token_names(self) -> tuple[str, ...]:
         clock = tuple(f"{name}.{part}" for name, _ in self.roles.times for part in ("hour", "weekday"))
+        user = tuple(f"{name}.user" for name in self.roles.user[:1])
+        return self.roles.categorical + self.roles.integer + clock + user
+
+    @cached_property
+    def token_sources(self) -> tuple[str, ...]:
+        """The input column behind each of `token_names`."""
+        clock = tuple(name for name, _ in self.roles.times for _ in ("hour", "weekday"))
         return self.roles.categorical + self.roles.integer + clock
 
     @cached_property
@@ -66,7 +74,10 @@ class Encoder:
         try:
             clock_tokens, time = self._times(columns, batch.decimal_comma, reject)
             hashed = [columns[name] for name in roles.categorical + roles.integer]
-            tokens = hash_columns(hashed + clock_tokens, self.token_names, rows, batch.decimal_comma)
+            room = [np.zeros(rows, np.uint32)] if roles.user else []
+            tokens = hash_columns(hashed + clock_tokens + room, self.token_names, rows, batch.decimal_comma)
+            if roles.user:
+                tokens[:, -1] = self._users(tokens)
             numbers = self._numbers(columns, rows, batch.decimal_comma, reject)
             if not labelled:
                 return Rows(tokens, numbers, bad, time=time)
@@ -79,6 +90,29 @@ class Encoder:
             label[bad] = NO_LABEL
             label_names = {key: label_names[key] for key in np.unique(label).tolist() if key != NO_LABEL}
         return Rows(tokens, numbers, bad, label, weight, time, label_names)
+
+    def value_names(self, batch: Batch, field: int, tokens: np.ndarray, rows: np.ndarray) -> list[str]:
+        """The text behind `tokens`, which token column `field` has at these `rows` of the batch."""
+        name, written = self.token_names[field], len(self.roles.categorical + self.roles.integer)
+        if field < written:
+            text, missing = as_text(whole(batch.table.column(name))), missing_token(name)
+            cells = zip(tokens.tolist(), rows.tolist(), strict=True)
+            return ["" if token == missing else cell_text(text, row).strip() for token, row in cells]
+        if field < written + 2 * len(self.roles.times):
+            texts = [*map(str, range(24)), ""]
+            known = dict(zip(hash_column(text_array(texts), name).tolist(), texts, strict=True))
+            return [known[token] for token in tokens.tolist()]
+        return [f"#{token:08x}" for token in tokens.tolist()]
+
+    def _users(self, tokens: np.ndarray) -> np.ndarray:
+        """The key's token, or the fallback columns' together where the key is missing or the placeholder."""
+        key, *fallback = (tokens[:, self.token_names.index(name)].copy() for name in self.roles.user)
+        unknown = hash_column(text_array(["", self.roles.user_placeholder or ""]), self.roles.user[0])
+        joint = np.zeros_like(key)
+        for column in fallback:
+            joint = (joint ^ column) * _ODD
+        # Multiplied, so that a user does not share a slot with the same value of the key's own column.
+        return np.where((key == unknown[0]) | (key == unknown[1]), joint, key * _ODD)
 
     def _numbers(
         self, columns: dict[str, Column], rows: int, decimal_comma: bool, reject: _Reject

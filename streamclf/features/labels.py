@@ -81,7 +81,7 @@ def choose_classes(names: Iterable[str], positive: str | None, label_column: str
     if positive is None:
         return tuple(classes)
     wanted = canonical_label(positive)
-    index = _class_indices(classes).get(wanted)
+    index = class_indices(classes).get(wanted)
     listed = ", ".join(map(repr, classes[:10])) + (", ..." if len(classes) > 10 else "")
     if index is None:
         raise StreamclfError(
@@ -99,7 +99,7 @@ def class_codes(rows: Rows, classes: Sequence[str]) -> np.ndarray:
     """int16 (rows,): an index into `classes`, BLANK for a blank label or a bad row, or UNKNOWN."""
     if rows.label is None:
         raise ValueError("These rows were encoded without their labels.")
-    indices = _class_indices(classes)
+    indices = class_indices(classes)
     known = {key: indices[name] for key, name in rows.label_names.items() if name in indices}
     known[NO_LABEL] = BLANK
     if (
@@ -117,7 +117,8 @@ def class_codes(rows: Rows, classes: Sequence[str]) -> np.ndarray:
     return codes
 
 
-def _class_indices(classes: Sequence[str]) -> dict[str, int]:
+def class_indices(classes: Sequence[str]) -> dict[str, int]:
+    """From each label that is accepted for a class to its index."""
     indices = {name: index for index, name in enumerate(classes)}
     for no, yes in USUAL_PAIRS:
         if indices.keys() == {no, yes}:

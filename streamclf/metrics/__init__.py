@@ -1,6 +1,17 @@
 """Figures of merit, from summaries of chunks that add up."""
 
 from streamclf.metrics.binary import BinaryScores
-from streamclf.metrics.loss import log_loss
+from streamclf.metrics.classes import ClassScores
+from streamclf.metrics.loss import log_loss, row_losses
+from streamclf.metrics.paired import PairedDifference
+from streamclf.metrics.standings import Outputs, Standings
 
-__all__ = ["BinaryScores", "log_loss"]
+__all__ = [
+    "BinaryScores",
+    "ClassScores",
+    "Outputs",
+    "PairedDifference",
+    "Standings",
+    "log_loss",
+    "row_losses",
+]

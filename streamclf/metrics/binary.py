@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 
 from streamclf.errors import StreamclfError
 from streamclf.metrics.histogram import ScoreHistogram
-
-# A certain, wrong prediction costs 36 nats instead of infinity, as in scikit-learn.
-_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+from streamclf.metrics.loss import LEAST_PROBABILITY
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +45,11 @@ class BinaryScores:
 
         # In place: fresh memory costs more than the arithmetic.
         work = np.subtract(~positive, probability)
-        np.log(np.maximum(np.abs(work, out=work), _LEAST_PROBABILITY, out=work), out=work)
+        np.log(np.maximum(np.abs(work, out=work), LEAST_PROBABILITY, out=work), out=work)
         loss_sum = 0.0 - total(work)
         squared_error_sum = total(np.square(np.subtract(probability, positive, out=work), out=work))
-        called = probability >= threshold
+        # At even odds the first class wins, as with argmax.
+        called = probability > 0.5 if threshold == 0.5 else probability >= threshold
         confusion = [[total(true & ~called), total(true & called)] for true in (~positive, positive)]
         return cls(
             threshold=float(threshold),
@@ -86,23 +85,23 @@ class BinaryScores:
         return {
             "rows": self.rows,
             "positives": self.positives,
-            "log_loss": _ratio(self.loss_sum, total),
-            "baseline_log_loss": _ratio(baseline_sum, total),
-            "normalized_entropy": _ratio(self.loss_sum, baseline_sum),
+            "log_loss": ratio(self.loss_sum, total),
+            "baseline_log_loss": ratio(baseline_sum, total),
+            "normalized_entropy": ratio(self.loss_sum, baseline_sum),
             "auc": self.histogram.auc(),
             "pr_auc": self.histogram.average_precision(),
-            "brier": _ratio(self.squared_error_sum, total),
-            "predicted_over_observed": _ratio(self.probability_sum, positive),
+            "brier": ratio(self.squared_error_sum, total),
+            "predicted_over_observed": ratio(self.probability_sum, positive),
             "threshold": self.threshold,
-            "accuracy": _ratio(rejected + hits, total),
-            "precision": _ratio(hits, hits + false_alarms),
-            "recall": _ratio(hits, positive),
-            "f1": _ratio(2 * hits, 2 * hits + misses + false_alarms),
+            "accuracy": ratio(rejected + hits, total),
+            "precision": ratio(hits, hits + false_alarms),
+            "recall": ratio(hits, positive),
+            "f1": ratio(2 * hits, 2 * hits + misses + false_alarms),
             "confusion": self.confusion.tolist(),
         }
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole and math.isfinite(part / whole) else None
 
 

@@ -30,7 +30,18 @@ class ScoreHistogram:
     @classmethod
     def of(cls, positive: np.ndarray, probability: np.ndarray, weight: np.ndarray | None) -> "ScoreHistogram":
         """Bin rows given as bool labels, float64 probabilities from 0 to 1, and weights above 0."""
-        keys = _keys(probability)
+        return cls._of_keys(positive, _keys(probability), weight)
+
+    @classmethod
+    def of_scores(
+        cls, positive: np.ndarray, score: np.ndarray, weight: np.ndarray | None
+    ) -> "ScoreHistogram":
+        """The same for float64 scores of any sign and scale. The two kinds do not add up with each other."""
+        size = np.abs(score).view(np.int64) >> 1
+        return cls._of_keys(positive, (np.where(score < 0, -size, size) + (1 << 62)).view(np.uint64), weight)
+
+    @staticmethod
+    def _of_keys(positive: np.ndarray, keys: np.ndarray, weight: np.ndarray | None) -> "ScoreHistogram":
         if weight is not None:
             order = np.argsort(keys)
             weight, positive = weight[order], positive[order]

@@ -1,9 +1,17 @@
-"""Log loss from logits, for training, where probabilities would round to 0 or 1."""
+"""Log loss: from probabilities, and for training from logits, where those would round to 0 or 1."""
 
 import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+# A certain, wrong prediction costs 36 nats instead of infinity, as in scikit-learn.
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+
+
+def row_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """-log P(y) of each row. `y` indexes the columns of `probabilities` (rows, classes)."""
+    return -np.log(np.maximum(probabilities[np.arange(len(y)), y], LEAST_PROBABILITY, dtype=np.float64))
 
 
 def log_loss(y: ArrayLike, logit: ArrayLike, weight: ArrayLike | None = None) -> float:

@@ -15,6 +15,7 @@ from streamclf.features.roles import Roles
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
 from streamclf.models.ensemble import Ensemble
+from streamclf.models.forest.importance import split_importance
 from streamclf.models.kinds import parameters_for
 from streamclf.models.logits import sigmoid
 from streamclf.models.online import StreamParameters
@@ -45,6 +46,11 @@ class Model:
         """What reading a file for this model needs to know."""
         return Spec(label=self.roles.label, names=self.names)
 
+    @property
+    def has_probabilities(self) -> bool:
+        """If not, only `scores` can be called."""
+        return True
+
     def probability(self, rows: Rows) -> np.ndarray:
         """Of the positive class."""
         return sigmoid(self.ensemble.predict(self.features.transform(rows)))
@@ -73,6 +79,14 @@ class Model:
             "parameters": self.parameters.to_json(),
             **self.training,
             "seen": self.history.describe(),
+            **self._forest_facts(),
+        }
+
+    def _forest_facts(self) -> dict[str, Any]:
+        if (bag := self.ensemble.bag) is None:
+            return {}
+        return {
+            "forest_importance": split_importance(bag, self.features, self.encoder, self.ensemble.learners)
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -1,4 +1,4 @@
-"""Stream a file through a trained model, to measure it or to write its predictions."""
+"""Stream a file through a trained model, to write its predictions."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,48 +11,14 @@ import pyarrow as pa
 
 from streamclf import writing
 from streamclf.atomic import check_output
-from streamclf.errors import StreamclfError
-from streamclf.features.cells import shown
-from streamclf.features.labels import BLANK, UNKNOWN, class_codes
+from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.spec import folded
-from streamclf.metrics import BinaryScores
-from streamclf.reading import Piece
+from streamclf.reading import Piece, Source
 from streamclf.training.folder import Folder, is_folder
 from streamclf.training.inputs import Data, Input, Path, paths_of
 from streamclf.training.job import Observer, Reading, Running
 from streamclf.training.model import Model
-from streamclf.training.preparation import tally
 from streamclf.training.scheduler import Position
-
-
-def evaluate(
-    model: Model,
-    data: Data,
-    *,
-    threshold: float = 0.5,
-    reading: Reading = Reading(),
-    running: Running = Running(),
-    observer: Observer = Observer(),
-) -> dict[str, Any]:
-    """Measure the model on labelled rows. A probability that reaches `threshold` predicts a positive."""
-    if not 0 <= threshold <= 1:
-        raise StreamclfError(f"--threshold is {threshold}; it must be from 0 to 1.")
-    totals = _Totals("evaluating", observer)
-    scores = BinaryScores.of(np.empty(0), np.empty(0), threshold=threshold)
-
-    def consume(summary: tuple[BinaryScores, Counter[str]]) -> None:
-        nonlocal scores
-        scores += summary[0]
-        totals.add(summary[1])
-
-    with Input.open(data, model.spec, reading, running) as opened:
-        opened.scheduler.stream(
-            partial(_measure, model, threshold, reading.skip_bad_rows), opened.parts(model.roles), consume
-        )
-    if not totals.counts["rows"]:
-        raise StreamclfError(f"{opened.source.name}: no labelled rows to evaluate on{reading.why_none}.")
-    left_out = {reason: totals.counts[reason] for reason in ("blank_labels", "bad_rows")}
-    return {**scores.report(), "classes": list(model.classes), **left_out}
 
 
 def predict(
@@ -73,8 +39,10 @@ def predict(
     if folder is None:
         check_output(output, paths_of(data))
     table_format = writing.format_for(output)
-    totals = _Totals("predicting", observer)
+    totals = Totals("predicting", observer)
     with Input.open(data, model.spec, reading, running) as opened:
+        for column in model.encoder.columns(labelled=False):
+            find_column(opened.source, column, "The model needs it.")
         predictor = _Predictor(model, _echoed(model, opened.source.columns, keep), reading.skip_bad_rows)
         if folder:
             parts = opened.parts(model.roles)
@@ -93,6 +61,16 @@ def predict(
     return {"rows": totals.counts["rows"], "bad_rows": totals.counts["bad_rows"], "output": str(output)}
 
 
+def find_column(source: Source, name: str, why: str) -> str:
+    """The column as the source spells it. `why` ends the message if there is none."""
+    if name in source.columns:
+        return name
+    for column in source.columns:
+        if folded(column) == folded(name):
+            return column
+    raise StreamclfError(f"{source.name}: no column {name!r}.{suggestion(name, source.columns)} {why}")
+
+
 def _echoed(model: Model, columns: Sequence[str], keep: Sequence[str]) -> tuple[str, ...]:
     present = {folded(name): name for name in columns}
     identifier = [model.roles.id] if model.roles.id and folded(model.roles.id) in present else []
@@ -104,7 +82,7 @@ def _echoed(model: Model, columns: Sequence[str], keep: Sequence[str]) -> tuple[
     return tuple(echoed.values())
 
 
-class _Totals:
+class Totals:
     def __init__(self, stage: str, observer: Observer) -> None:
         self.stage, self.observer = stage, observer
         self.counts: Counter[str] = Counter()
@@ -112,24 +90,6 @@ class _Totals:
     def add(self, counts: Counter[str]) -> None:
         self.counts.update(counts)
         self.observer.progress(self.stage, self.counts["share"], self.counts["rows"])
-
-
-def _measure(
-    model: Model, threshold: float, skip_bad_rows: bool, piece: Piece, position: Position
-) -> tuple[BinaryScores, dict[str, float]]:
-    batch = piece.read(model.encoder.columns(labelled=True))
-    rows = model.encoder.encode(batch, True, skip_bad_rows)
-    codes = class_codes(rows, model.classes)
-    if np.any(codes == UNKNOWN):
-        row = int(np.argmax(codes == UNKNOWN))
-        raise StreamclfError(
-            f"{batch.place(row)}: the label {shown(batch.table.column(model.roles.label), row)} "
-            f"is not one that the model was trained on ({', '.join(model.classes)})."
-        )
-    used = codes != BLANK
-    weight = None if rows.weight is None else rows.weight[used]
-    scores = BinaryScores.of(codes[used], model.probability(rows)[used], weight, threshold)
-    return scores, {**tally(rows, codes), "share": piece.share}
 
 
 @dataclass(frozen=True)

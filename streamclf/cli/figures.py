@@ -1,0 +1,45 @@
+"""What `evaluate` and `compare` share: their options, and the figures in words and tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from streamclf.cli.options import Command
+from streamclf.cli.summary import row_lines
+from streamclf.cli.text import escaped, record_table
+
+
+def measuring_options(command: Command) -> Command:
+    threshold = click.option(
+        "--threshold",
+        metavar="P",
+        default=0.5,
+        show_default=True,
+        help="The probability from which a row is predicted positive.",
+    )
+    weight = click.option(
+        "--weight", metavar="COL", help="How much each row counts. By default, as in training."
+    )
+    slices = click.option(
+        "--slice",
+        "slices",
+        metavar="COL",
+        multiple=True,
+        help="Break the figures down by a column. Repeatable.",
+    )
+    return threshold(weight(slices(command)))
+
+
+def opening_lines(report: Mapping[str, Any]) -> list[str]:
+    rows = row_lines(report, report["label"], report["classes"][-1])
+    weights = [f"Weights: {report['weight']}"] if report["weight"] else []
+    notes = [f"Note: {note}" for note in report["notes"]]
+    return [*rows[: 2 if len(report["classes"]) == 2 else 1], *map(escaped, weights + notes)]
+
+
+def section(heading: str, records: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> list[str]:
+    """A table of those `keys` that some record defines."""
+    defined = [key for key in keys if any(record.get(key) is not None for record in records)]
+    lines = record_table([{key: record.get(key) for key in defined} for record in records])
+    return ["", escaped(heading), *lines] if defined else []

@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.metrics import log_loss
+
+import streamclf
+from streamclf import Model, Reading, StreamclfError
+from streamclf.training import importance
+
+
+@pytest.fixture
+def model(clicks, train):
+    return train(clicks(3000))
+
+
+@pytest.fixture
+def frame(clicks):
+    return clicks(6000, seed=1, hours=120).assign(live=0.3, w=lambda f: f.id % 3)
+
+
+def test_compare_agrees_with_the_written_predictions(
+    model, clicks, frame, train, write, in_pieces, predicted
+):
+    flipped = train(clicks(3000).rename(columns={"site": "SITE"}), roles={"drop": "price", "positive": "0"})
+    report = streamclf.compare({"a": model, "b": flipped}, in_pieces(write(frame)), baseline_column="live")
+    a, b = predicted(model, frame).probability, 1 - predicted(flipped, frame).probability
+    expected = {"a": a, "b": b, "(average)": (a + b) / 2, "(column live)": frame.live}
+    losses = {name: -np.log(np.where(frame.click, p, 1 - p)) for name, p in expected.items()}
+    assert [each["log_loss"] for each in report["models"]] == pytest.approx([*map(np.mean, losses.values())])
+    assert len(report["differences"]) == 6
+    for each in report["differences"]:
+        interval = stats.ttest_rel(losses[each["model"]], losses[each["against"]]).confidence_interval()
+        assert (each["low"], each["high"]) == pytest.approx(tuple(interval), abs=1e-5)
+
+
+def test_a_baseline_that_is_no_probability_is_refused_or_skipped_for_all(model, frame, write):
+    frame.loc[5, "live"] = 1.5
+    with pytest.raises(StreamclfError, match=r"line 7: '1.5'"):
+        streamclf.compare([model], write(frame), baseline_column="live")
+    report = streamclf.compare(
+        [model], write(frame), baseline_column="live", reading=Reading(skip_bad_rows=True)
+    )
+    assert [report["bad_rows"], *(each["rows"] for each in report["models"])] == [1, 5999, 5999]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_slices_agree_with_a_group_by(suffix, model, frame, write, in_pieces, predicted):
+    frame["user"] = np.where(frame.id % 2, "regular", "u" + frame.id.astype(str))
+    frame["time"] = pd.to_datetime(frame.time, unit="s").astype(str)
+    frame["p"] = predicted(model, frame).probability
+    data = in_pieces(write(frame, suffix))
+    slices = streamclf.evaluate(model, data, slices=["site", "time", "price", "user"])["slices"]
+    for column, groups in (("site", frame.site), ("time", frame.time.str[:10])):
+        expected = {name: log_loss(rows.click, rows.p, labels=[0, 1]) for name, rows in frame.groupby(groups)}
+        assert {each["slice"]: each["log_loss"] for each in slices[column]} == pytest.approx(expected)
+    assert [each["rows"] for each in slices["price"]] == pytest.approx([600] * 10, abs=10)
+    users = [(each["slice"], each["rows"]) for each in slices["user"]]
+    assert (users[0], users[-1]) == (("regular", 3000), ("(other)", 2981))
+
+
+def test_weights_can_be_named_or_absent(clicks, train, frame, write, predicted):
+    model = train(clicks(3000).assign(old=1), roles={"weight": "old"})
+    p, plain = predicted(model, frame).probability, streamclf.evaluate(model, write(frame))
+    assert plain["log_loss"] == pytest.approx(log_loss(frame.click, p))
+    assert "'old'" in plain["notes"][0]
+    weighted = streamclf.evaluate(model, write(frame), weight="W")
+    assert weighted["log_loss"] == pytest.approx(log_loss(frame.click, p, sample_weight=frame.w))
+    with pytest.raises(StreamclfError, match=r"no column 'site'.* The model needs it"):
+        streamclf.evaluate(model, write(frame.drop(columns="site")))
+
+
+def test_importance_finds_the_columns_that_matter(clicks, train, write, in_pieces, monkeypatch):
+    monkeypatch.setattr(importance, "SAMPLE_ROWS", 4000)
+    noise = [f"n{k}" for k in np.random.default_rng(0).integers(500, size=6000)]
+    model = train(clicks(6000).assign(noise=noise), "forest")
+    data = in_pieces(write(clicks(6000, seed=1).assign(noise=noise)))
+    found = streamclf.evaluate(model, data, importance=True)["importance"]
+    rises = {each["column"]: each["increase"] for each in found["columns"]}
+    assert found["rows"] == 4000
+    assert min(rises["site"], rises["price"]) > 0.02 > 0.005 > abs(rises["noise"])
+    shares = {each["column"]: each["share"] for each in model.describe()["forest_importance"]}
+    assert set(list(shares)[:2]) == {"site", "price"}
+    assert sum(shares.values()) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_model_without_probabilities_is_measured_by_its_scores(model, frame, write, monkeypatch):
+    full = streamclf.evaluate(model, write(frame))
+    monkeypatch.setattr(Model, "has_probabilities", False)
+    report = streamclf.evaluate(model, write(frame), slices=["slot"], importance=True)
+    assert (report["log_loss"], report["confusion"]) == (None, full["confusion"])
+    assert report["auc"] == pytest.approx(full["auc"])
+    assert report["importance"]["metric"] == "error_rate"
