@@ -7,7 +7,7 @@ from typing import Any
 
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
-from streamclf.features.roles import infer_roles
+from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.spec import Spec
 from streamclf.models.kinds import parameters_for
 from streamclf.reading import Piece
@@ -36,6 +36,7 @@ def train(
     previous: Model | None = None,
     in_place: bool = False,
     classes: Sequence[str] | None = None,
+    roles: Roles | None = None,
     allow_overlap: bool = False,
     output: Path | None = None,
     reading: Reading = Reading(),
@@ -45,6 +46,7 @@ def train(
     """Train the `model` of that name on one path or several. `spec` needs at least a label.
 
     The model is an ensemble by default. `classes` are the labels, for data that may not show them all.
+    `roles` are the columns' roles, if they have been inferred already.
 
     Training goes on from `previous`, which then supplies the kind, columns, classes and parameters. It is
     left as it was unless `in_place` is set, which saves copying its tables; use only the result after that.
@@ -64,7 +66,9 @@ def train(
     labels = None if classes is None else set(map(str, classes))
     with Input.open(data, spec, reading, running) as opened:
         source = opened.source
-        encoder = Encoder(previous.roles if previous else infer_roles(source.sample(), spec, source.name))
+        encoder = Encoder(
+            previous.roles if previous else roles or infer_roles(source.sample(), spec, source.name)
+        )
         half_life = HalfLife.parse(checked.half_life, encoder.roles)
         checkpoint = None
         if running.checkpoint:

@@ -1,0 +1,1 @@
+"""Search for the parameters that score best on rows that were not learned."""

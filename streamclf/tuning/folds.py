@@ -1,0 +1,49 @@
+"""Which rows of the sample each fit learns, and which it is scored on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamclf.errors import StreamclfError
+from streamclf.features.rows import NO_TIME, Rows
+from streamclf.tuning.sample import Subset
+
+
+class Fold(NamedTuple):
+    learned: Subset
+    scored: Subset
+
+
+def stratified(sample: Subset, targets: Rows, count: int, seed: int) -> list[Fold]:
+    """Each class is shuffled and dealt out to the folds."""
+    assert targets.label is not None
+    labels, sizes = np.unique(targets.label, return_counts=True)
+    if sizes.min() < count:
+        raise StreamclfError(
+            f"{sample.name}: the class {targets.label_names[labels[sizes.argmin()]]!r} is in only "
+            f"{sizes.min()} of the sampled rows, too few for {count} folds. "
+            "Lower --folds, raise --sample or give --validation FILE."
+        )
+    shuffled = np.random.default_rng(seed).permutation(len(targets))
+    fold = np.empty(len(targets), np.int64)
+    fold[shuffled[np.argsort(targets.label[shuffled], kind="stable")]] = np.arange(len(targets)) % count
+    return [Fold(sample.only(fold != number), sample.only(fold == number)) for number in range(count)]
+
+
+def forward(sample: Subset, times: np.ndarray, count: int) -> list[Fold]:
+    """Cut time into `count + 1` spans of about equal rows; score each on a fit to all that came before.
+
+    Rows of one instant stay together. Rows with no time count as the earliest, so they are never scored.
+    """
+    instants, sizes = np.unique(times[times != NO_TIME], return_counts=True)
+    if len(instants) <= count:
+        raise StreamclfError(
+            f"{sample.name}: {count} folds forward in time need {count + 1} different times, and the sample "
+            f"has {len(instants)}. Lower --folds or give --validation FILE."
+        )
+    before, cuts = np.cumsum(sizes) - sizes, [0]
+    for number in range(1, count + 1):
+        nearest = int(np.abs(before - sizes.sum() * number / (count + 1)).argmin())
+        cuts.append(min(max(nearest, cuts[-1] + 1), len(instants) - 1 - (count - number)))
+    span = np.searchsorted(instants[cuts[1:]], times, side="right")
+    return [Fold(sample.only(span < n), sample.only(span == n)) for n in range(1, count + 1)]

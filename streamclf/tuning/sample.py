@@ -1,0 +1,98 @@
+"""The rows that a search works on: parsed once, held in memory, and offered to each fit as a source."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from streamclf.errors import StreamclfError
+from streamclf.features.encoder import Encoder
+from streamclf.features.rows import NO_LABEL, Rows
+from streamclf.reading import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece
+from streamclf.reading.batches import typed_batch
+from streamclf.training.inputs import Input
+from streamclf.training.job import Observer
+from streamclf.training.scheduler import Position
+
+PIECE_ROWS = 65_536
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """Some rows of a shared table, copied only as they are read. It is a source, a part and a piece."""
+
+    name: str
+    table: pa.Table
+    decimal_comma: bool
+    rows: np.ndarray
+    share: float = 1.0
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.table.column_names)
+
+    def only(self, which: np.ndarray | slice) -> "Subset":
+        return replace(self, rows=self.rows[which])
+
+    def sample(self) -> Batch:
+        return self.only(slice(SAMPLE_ROWS)).read(self.columns)
+
+    def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
+        cuts = np.split(self.rows, range(PIECE_ROWS, len(self.rows), PIECE_ROWS))
+        return [replace(self, rows=rows, share=len(rows) / len(self.rows)) for rows in cuts]
+
+    def slice_index(self, parallel_map: ParallelMap) -> None:
+        return None
+
+    def pieces(self) -> Iterator[Piece]:
+        yield self
+
+    def read(self, columns: Sequence[str]) -> Batch:
+        batch = typed_batch(self.table.select(list(columns)).take(self.rows), self.name, 0)
+        return replace(batch, decimal_comma=self.decimal_comma)
+
+    def __dask_tokenize__(self) -> int:
+        """Dask would otherwise hash the whole table for each fold."""
+        return id(self)
+
+
+def read_sample(data: Input, encoder: Encoder, observer: Observer) -> tuple[Subset, Rows]:
+    """The selected rows that have a label, and their labels and times."""
+    name = data.source.name
+    tables: list[pa.Table] = []
+    targets: list[Rows] = []
+    done, decimal_comma = 0.0, False
+
+    def consume(summary: tuple[pa.Table, Rows, bool, float]) -> None:
+        nonlocal done, decimal_comma
+        tables.append(summary[0])
+        targets.append(summary[1])
+        decimal_comma, done = decimal_comma or summary[2], done + summary[3]
+        observer.progress("sampling", done, sum(map(len, targets)))
+
+    labelled = partial(_labelled, encoder, data.reading.skip_bad_rows)
+    data.scheduler.stream(labelled, data.parts(encoder.roles), consume)
+    if not sum(map(len, targets)):
+        raise StreamclfError(f"{name}: no labelled rows to tune on{data.reading.why_none}.")
+    try:
+        table = pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise StreamclfError(f"{name}: to tune, the files' columns must have like types. {error}") from None
+    # Taking rows from a column in many chunks would join them each time. One at a time keeps the peak low.
+    tables.clear()
+    for at, column in enumerate(table.column_names):
+        table = table.set_column(at, column, table.select([at]).combine_chunks().column(0))
+    return Subset(name, table, decimal_comma, np.arange(table.num_rows)), Rows.join(targets)
+
+
+def _labelled(
+    encoder: Encoder, skip_bad_rows: bool, piece: Piece, position: Position
+) -> tuple[pa.Table, Rows, bool, float]:
+    """Every cell is checked here, where a fault can still be given its file and line."""
+    batch = piece.read(encoder.columns(labelled=True))
+    rows = encoder.encode(batch, True, skip_bad_rows)
+    kept = np.flatnonzero(rows.label != NO_LABEL)
+    targets = replace(rows, tokens=rows.tokens[:, :0], numbers=rows.numbers[:, :0]).take(kept)
+    return batch.table.take(kept), targets, batch.decimal_comma, piece.share

@@ -1,0 +1,111 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.metrics import log_loss
+
+import streamclf
+from streamclf import Reading, Running, Spec, StreamclfError
+from streamclf.cli.group import group
+from streamclf.features.rows import Rows
+from streamclf.tuning.candidates import list_candidates
+from streamclf.tuning.folds import forward, stratified
+from streamclf.tuning.sample import Subset
+
+SPEC = Spec(label="y", weight="w")
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    random, folder = np.random.default_rng(0), tmp_path_factory.mktemp("tune")
+    site = random.integers(8, size=3000)
+    y = (random.random(3000) < 0.1 + 0.6 * (site < 3)).astype(int)
+    frame = pd.DataFrame({"y": y, "site": [f"s{n}" for n in site], "x": random.random(3000), "w": 1 + 2 * y})
+    frame[:2000].to_csv(folder / "a.csv", index=False)
+    frame[2000:].to_csv(folder / "b.csv", index=False)
+    return folder / "a.csv", folder / "b.csv"
+
+
+def test_scores_are_weighted_and_the_best_is_refitted_on_both_files(files, tmp_path):
+    grid, output = {"l2": [1e4, 1]}, tmp_path / "m"
+    result = streamclf.tune(files[0], SPEC, "linear", grid=grid, validation=files[1], output=output)
+    scored = pd.read_csv(files[1])
+    for each in result["candidates"]:
+        model = streamclf.LinearClassifier(spec=SPEC, **each["parameters"]).fit(files[0])
+        expected = log_loss(scored.y, model.predict_proba(files[1]), sample_weight=scored.w)
+        assert each["mean"] == pytest.approx(expected, abs=2e-3)
+    assert result["best"] == {"l2": 1.0}
+    refitted = streamclf.Model.load(output)
+    assert (refitted.training["rows"], refitted.parameters.l2) == (3000, 1.0)
+
+
+def test_the_command_samples_and_keeps_the_order_of_ties(files):
+    words = "--label y --drop w --model linear --grid bits=17,16 --metric accuracy --sample 900 --json"
+    result = json.loads(CliRunner().invoke(group, ["tune", str(files[0]), *words.split()]).stdout)
+    assert result["candidates"][0]["mean"] == result["candidates"][1]["mean"]
+    assert repr(result["best"]) == "{'bits': 17}"
+    assert result["folds"] == [{"learned_rows": 600, "scored_rows": 300}] * 3
+
+
+def test_a_failing_candidate_is_shown(files):
+    words = "--label y --drop w --model linear --grid cross=site:nope,site:x --folds 2"
+    text = CliRunner().invoke(group, ["tune", str(files[0]), *words.split()]).stdout
+    assert "-p cross=site:nope failed:" in text and "Best: -p cross=site:x" in text
+    with pytest.raises(StreamclfError, match=r"Every candidate failed.*nope"):
+        streamclf.tune(files[0], SPEC, "linear", grid={"cross": "site:nope"})
+
+
+def test_a_cluster_gives_the_same_scores(files):
+    from distributed import LocalCluster
+
+    def scores(running):
+        grid, reading = {"l2": "1,100"}, Reading(sample=900)
+        result = streamclf.tune(files[0], SPEC, "linear", grid=grid, reading=reading, running=running)
+        return [each["scores"] for each in result["candidates"]]
+
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as own:
+        assert scores(Running(scheduler=own.scheduler_address)) == scores(Running())
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"grid": {"l2": "1,many"}}, "many"),
+        ({"grid": {"l2": "1:5"}}, "--trials"),
+        ({"grid": {"l2": "5:1"}, "trials": 2}, "low to high"),
+        ({"grid": {"l2": range(1001)}}, "limit is 1,000"),
+        ({"parameters": {"l2": 1}}, "both --grid and -p"),
+        ({"metric": "logloss"}, "log_loss"),
+        ({"folds": 1}, "--folds is 1"),
+        ({"output": "no/such/folder/m"}, "no/such"),
+        ({"output": "m", "validation": "-"}, "read twice"),
+    ],
+)
+def test_mistakes_are_found_before_the_data_is_opened(settings, message):
+    with pytest.raises(StreamclfError, match=message):
+        streamclf.tune("absent.csv", SPEC, "linear", **{"grid": {"l2": "1"}} | settings)
+
+
+def test_values_with_commas_and_ranges():
+    assert list_candidates("network", {"hidden": "64x32,8"}, {}, None, 0) == [
+        {"hidden": "64,32"},
+        {"hidden": "8"},
+    ]
+    drawn = pd.DataFrame(list_candidates("linear", {"l2": "0.01:1e+2", "bits": "12:14"}, {}, 400, 0))
+    assert set(drawn.bits) == {12, 13, 14}
+    assert drawn.l2.between(0.01, 100).all() and 0.4 < (drawn.l2 < 1).mean() < 0.6
+
+
+def test_folds():
+    sample, random = Subset("rows", None, False, np.arange(90)), np.random.default_rng(0)
+    label = random.permutation([1] * 84 + [2] * 6)
+    folds = stratified(sample, Rows(None, None, np.zeros(90), label), 3, 0)
+    assert [(label[fold.scored.rows] == 2).sum() for fold in folds] == [2, 2, 2]
+    assert all(sorted([*fold.learned.rows, *fold.scored.rows]) == list(range(90)) for fold in folds)
+    times = random.permutation([1] * 80 + [2] * 4 + [3] * 3 + [4] * 3)
+    spans = [[set(times[side.rows]) for side in fold] for fold in forward(sample, times, 3)]
+    assert spans == [[{1}, {2}], [{1, 2}, {3}], [{1, 2, 3}, {4}]]
