@@ -1,7 +1,8 @@
 """Eight float32 lanes as one numba value, for loops too short for the compiler to vectorise.
 
 LLVM lowers the lanes to whatever the processor has. `+`, `-` and `*` work lane by lane, and take a scalar on
-the right. As with `jit.py`, run `make clean` after editing this file.
+the right. `load` and `store` check bounds only under NUMBA_BOUNDSCHECK. As with `jit.py`, run `make clean`
+after editing this file.
 """
 
 import operator
@@ -34,6 +35,15 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
+def _lanes_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    if context.enable_boundscheck:
+        size = context.make_array(signature.args[0])(context, builder, arguments[0]).nitems
+        first = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        for index in (first, builder.add(first, first.type(LANES - 1))):
+            cgutils.do_boundscheck(context, builder, index, size)
+    return builder.bitcast(element_address(context, builder, signature, arguments), _VECTOR.as_pointer())
+
+
 @intrinsic
 def splat(typing_context: Any, value: Any) -> Any:
     """`value` in every lane."""
@@ -44,11 +54,10 @@ def splat(typing_context: Any, value: Any) -> Any:
 
 @intrinsic
 def load(typing_context: Any, array: Any, index: Any) -> Any:
-    """The lanes from element `index` of a contiguous float32 array, counted flat and unchecked."""
+    """The lanes from element `index` of a contiguous float32 array, counted flat."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = element_address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        return builder.load(_lanes_address(context, builder, signature, arguments), align=4)
 
     return _lanes(array, index), generate
 
@@ -56,8 +65,7 @@ def load(typing_context: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = element_address(context, builder, signature, arguments)
-        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        builder.store(arguments[2], _lanes_address(context, builder, signature, arguments), align=4)
 
     return types.void(array, index, value), generate
 

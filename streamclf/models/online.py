@@ -31,6 +31,7 @@ class StreamParameters(Parameters):
     holdout: float = parameter(0.1, "share of rows held out, up to 400,000 rows", 0, 0.5)
     passes: int = parameter(1, "passes over the data; statistics and forests use the first", 1, 1000)
     half_life: str | None = parameter(None, "rows, or a time such as 3d, after which evidence counts half")
+    lag: int = parameter(1, "1 delays a timed log's labels for crosses and forests; 0 does not", 0, 1)
 
     def member_names(self) -> tuple[str, ...]:
         raise NotImplementedError
@@ -44,7 +45,7 @@ class OnlineLearner(Protocol):
     table: np.ndarray  # float32 (2^bits, width)
 
     def learn(self, block: Block) -> np.ndarray:
-        """Update the state row by row. Return what `predict` gave for each row just before it was learned."""
+        """Learn by rows or small batches. Return what `predict` gave each row just before it was learned."""
 
     def predict(self, block: Block) -> np.ndarray: ...
 

@@ -128,6 +128,7 @@ class Attempt:
             heads,
             running.chunk_rows,
             0 if few else self.parameters.holdout,
+            bool(self.parameters.lag),
         )
 
     @property

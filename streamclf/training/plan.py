@@ -26,6 +26,7 @@ class Plan:
     heads: np.ndarray | None  # The `moments` of each slice's first row, if time is declared.
     chunk_rows: int | None
     holdout: float
+    lagged: bool = True
 
     def sized(self, rows: int) -> int:
         return max(1024, rows * USUAL_COLUMNS // max(self.columns, USUAL_COLUMNS))
@@ -45,7 +46,9 @@ class Plan:
     @property
     def lag(self) -> int:
         """How many rows late the forests get to know labels: a model of a timed log predicts later rows."""
-        return 0 if self.heads is None else min(ceil(self.rows / LAGS), self.sized(BLOCK_ROWS))
+        if self.heads is None or not self.lagged:
+            return 0
+        return min(ceil(self.rows / LAGS), self.sized(BLOCK_ROWS))
 
     def blocks(self, pass_number: int = 0) -> list[np.ndarray]:
         slices = mixed_slices(self.rows, self.seed + pass_number, self.heads)

@@ -16,7 +16,8 @@ def block(make_block):
 
 @pytest.fixture(params=ONLINE_LEARNERS)
 def learner(request, block):
-    return ONLINE_LEARNERS[request.param].start(EnsembleParameters(bits=8), block)
+    """With batches of one row, the network too learns row by row. test_network.py has larger ones."""
+    return ONLINE_LEARNERS[request.param].start(EnsembleParameters(bits=8, batch_size=1), block)
 
 
 def test_learning_returns_what_was_known_before_each_row(learner, block):

@@ -155,7 +155,7 @@ def test_the_latest_chunks_may_have_nothing_to_teach(
 ):
     frame = clicks(ROWS, hours=10).assign(weight=1)
     frame.loc[ROWS // 4 :, "click" if case == "one class" else "weight"] = 0
-    parameters = {} if kind == "linear" else {"tree_budget": 4}
+    parameters = {"tree_budget": 4} if kind in ("ensemble", "forest") else {}
     model = train(frame, kind, parameters, WEIGHTED | {"time": "time"}, running=Running(chunk_rows=2000))
     model.save(tmp_path / "clicks.model")
     assert predicted(Model.load(tmp_path / "clicks.model"), frame).probability.between(0, 1).all()

@@ -78,6 +78,7 @@ def factorise(
     strengths, pairs = borrowed(strengths), borrowed(pairs)
     steps, fresh = borrowed(per_field[0]), per_field[1]
     rate, vector_rate, smoothing, start = settings[0], settings[1], settings[2], settings[3]
+    wait = int(settings[4])
     fields, width, groups, room = tokens.shape[1], table.shape[1], pairs.shape[1], pairs.shape[2]
     for row in range(len(tokens)):
         ahead, logit = min(row + 2, len(tokens) - 1), start
@@ -107,12 +108,9 @@ def factorise(
             for group in range(groups):
                 context = load(pairs, ((groups + group) * room + k) * LANES) * error
                 size = size + context * context
-            fresh[k] = (
-                table[slot, VECTOR_SQUARES] == 0
-            )  # Until its first step a vector is zero, and adds no noise.
-            steps[k] = table[slot, VECTOR_SQUARES] = table[slot, VECTOR_SQUARES] + total(size) * np.float32(
-                1 / LANES
-            )
+            squares = table[slot, VECTOR_SQUARES]
+            fresh[k] = squares == 0  # Until its first step a vector is zero, and adds no noise.
+            steps[k] = table[slot, VECTOR_SQUARES] = squares + total(size) * np.float32(1 / LANES)
         _to_steps(steps, len(paired), vector_rate * error, smoothing * np.float32(VECTOR_SMOOTHING))
         for group in range(groups):
             for k in range(len(paired)):
@@ -121,5 +119,9 @@ def factorise(
                 vector = vector + load(starts, ((slot & (STARTS - 1)) * groups + group) * LANES) * fresh[k]
                 context = load(pairs, ((groups + group) * room + k) * LANES)
                 store(table, slot * width + (1 + group) * LANES, vector - context * steps[k])
-        if row % STRENGTH_EVERY == 0:
+        if wait <= 0:
             _step_strengths(strengths, pairs, error)
+            wait = STRENGTH_EVERY
+        wait -= 1
+    if len(y):
+        settings[4] = wait

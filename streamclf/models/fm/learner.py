@@ -39,7 +39,7 @@ class Factorisation:
     paired: np.ndarray  # int64; the fields with vectors
     strengths: np.ndarray  # float32 (2, paired, paired); the strengths, then their summed squared gradients
     starts: np.ndarray  # float32 (STARTS, padded rank); zero past the rank, where the vectors stay zero
-    settings: np.ndarray  # float32; rate of weights, rate of vectors, smoothing, starting logit
+    settings: np.ndarray  # float32; two rates, smoothing, starting logit, rows until the strengths' step
 
     @staticmethod
     def start(parameters: FactorisationParameters, sample: Block) -> "Factorisation":
@@ -54,7 +54,7 @@ class Factorisation:
             0, START_SPREAD, (STARTS, parameters.rank)
         )
         rate = WEIGHT_RATE_SHARE * pick_rate(LinearParameters(), sample)
-        settings = [rate, parameters.vector_rate, 4 * share * (1 - share), np.log(share / (1 - share))]
+        settings = [rate, parameters.vector_rate, 4 * share * (1 - share), np.log(share / (1 - share)), 0]
         # A slot is eight times the size of a logistic weight's, so there are a quarter as many.
         table = np.zeros((1 << ((parameters.bits or BITS) - 2), LANES + starts.shape[1]), np.float32)
         return Factorisation(table, paired, strengths, starts, np.array(settings, np.float32))
@@ -121,5 +121,5 @@ class Factorisation:
             paired,
             modelfile.take(arrays, "strengths", np.float32, (2, len(paired), len(paired))),
             starts,
-            modelfile.take(arrays, "settings", np.float32, (4,)),
+            modelfile.take(arrays, "settings", np.float32, (5,)),
         )

@@ -90,9 +90,8 @@ def _adam(
         gradient = own[k] + l2 * weights[k]
         own[k] = 0
         mean = DECAY * means[k] + (ONE - DECAY) * gradient
-        means[k] = (
-            mean if abs(mean) > np.float32(1e-20) else np.float32(0)
-        )  # Subnormal numbers are very slow.
+        # Subnormal numbers are very slow.
+        means[k] = mean if abs(mean) > np.float32(1e-20) else np.float32(0)
         squares[k] = max(
             SQUARE_DECAY * squares[k] + (ONE - SQUARE_DECAY) * gradient * gradient, np.float32(1e-30)
         )
@@ -118,6 +117,7 @@ def run_network(
 ) -> None:
     """Score each row, and unless `y` is empty take the next of `steps` after every `batch` of rows.
 
+    Weightless rows are in no batch, and the last batch may be short.
     `table` and `layers` are flat. Only the slots that a batch touches are stepped, as in lazy Adam.
     """
     fields, first, width = tokens.shape[1], sizes[0], sizes[1]
@@ -128,7 +128,7 @@ def run_network(
     weights, gradients = layers[: len(layers) // 3], flat[2 * len(alive) :]
     touched = np.empty(batch * fields, np.int64)
     place_of = np.zeros(len(table) // (3 * width) if len(y) else 0, np.uint32)  # In `touched`, from 1.
-    count = 0
+    count, learned, last = 0, 0, np.count_nonzero(weight)
     for row in range(len(tokens)):
         for k in range(len(units)):
             units[k] = 0
@@ -142,7 +142,7 @@ def run_network(
             store(units, first + lane, value)
         _forward(weights, sizes, activation, alive, units)
         logits[row] = units[len(units) - LANES]
-        if len(y) == 0:
+        if len(y) == 0 or weight[row] == 0:
             continue
 
         errors[len(units) - LANES] = (ONE / (ONE + np.exp(-logits[row])) - y[row]) * weight[row]
@@ -157,8 +157,9 @@ def run_network(
             for lane in range(0, width, LANES):
                 store(gradients, at + lane, load(gradients, at + lane) + load(errors, first + lane))
 
-        if (row + 1) % batch == 0 or row + 1 == len(tokens):
-            step = steps[row // batch]
+        learned += 1
+        if learned % batch == 0 or learned == last:
+            step = steps[(learned - 1) // batch]
             _adam(layers, 0, gradients, 0, len(weights), step, l2)
             for k in range(count):
                 for lane in range(width, 3 * width, 2 * LANES):

@@ -6,6 +6,7 @@ The first layer is a table: a token adds its slot's weights, as a one-hot column
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import ceil
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from streamclf.simd import LANES
 
 MAX_UNITS, MAX_LAYERS, MAX_BATCH = 1024, 8, 4096
 FEWER_BITS = 4  # A slot is some fifty times the size of a logistic weight's.
+BATCH, LEAST_BATCH = 128, 8
+LEAST_STEPS = 800  # A small input gets smaller batches, so that one pass takes about this many steps.
 START_BIAS = 0.1
 STEADY_STEPS = 500  # After about this many steps the rate falls with their square root.
 
@@ -28,7 +31,9 @@ class NetworkParameters(StreamParameters):
     hidden: str = parameter("32,16", "units in each hidden layer of the network, such as 64,32")
     activation: str = parameter("relu", "of the network's hidden units", choices=ACTIVATIONS)
     adam_rate: float = parameter(0.006, "Adam's first learning rate, which then falls", 1e-7, 1)
-    batch_size: int = parameter(128, "rows for each of Adam's steps", 1, MAX_BATCH)
+    batch_size: int | None = parameter(
+        None, "rows for each of Adam's steps; by default up to 128", 1, MAX_BATCH
+    )
     alpha: float = parameter(0.0001, "L2 penalty on the network's weights, against a batch's summed loss", 0)
 
     def __post_init__(self) -> None:
@@ -70,18 +75,19 @@ class Network:
         matrices[-1][-1, 0] = np.log(share / (1 - share))
         weights = np.concatenate([matrix.ravel() for matrix in matrices])
         bits = max((parameters.bits or BITS) - FEWER_BITS, 1)
+        batch = parameters.batch_size or np.clip(
+            np.count_nonzero(sample.weight) // LEAST_STEPS, LEAST_BATCH, BATCH
+        )
         return Network(
             np.zeros((1 << bits, 3 * matrices[0].shape[1]), np.float32),
             np.stack([weights, 0 * weights, 0 * weights]),
-            np.array(
-                [ACTIVATIONS.index(parameters.activation), parameters.batch_size, *units[:-1]], np.int64
-            ),
+            np.array([ACTIVATIONS.index(parameters.activation), batch, *units[:-1]], np.int64),
             np.array([parameters.adam_rate, parameters.alpha, 0.0]),
         )
 
     def learn(self, block: Block) -> np.ndarray:
         rate, _, taken = self.settings
-        t = taken + np.arange(1, 1 - -len(block) // self.shape[1])
+        t = taken + np.arange(1, 1 + ceil(np.count_nonzero(block.weight) / self.shape[1]))
         self.settings[2] += len(t)
         steps = rate * np.sqrt(1 - SQUARE_DECAY**t) / (1 - DECAY**t) / np.sqrt(1 + t / STEADY_STEPS)
         return self._run(block, block.y, steps.astype(np.float32))
@@ -120,7 +126,8 @@ class Network:
     def restore(arrays: dict[str, np.ndarray], features: FeatureMap) -> "Network":
         shape = modelfile.take(arrays, "shape", np.int64, (None,))
         if (
-            len(shape) < 4
+            not 4 <= len(shape) <= 3 + MAX_LAYERS
+            or not 0 <= shape[0] < len(ACTIVATIONS)
             or shape[2] != features.numbers
             or not 0 < shape[1] <= MAX_BATCH
             or np.any((shape[3:] < 1) | (shape[3:] > MAX_UNITS))
