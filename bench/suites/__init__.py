@@ -4,11 +4,27 @@ from collections.abc import Callable
 
 from bench.datasets import Workspace
 from bench.plan import Plan
-from bench.suites import cluster, ensemble, linear, memory, predict, python, real, startup, updates
+from bench.suites import (
+    calibration,
+    cluster,
+    ensemble,
+    learners,
+    linear,
+    memory,
+    predict,
+    python,
+    real,
+    rivals,
+    startup,
+    updates,
+)
 
 SUITES: dict[str, Callable[[Workspace], Plan]] = {
     "linear": linear.plan,
     "ensemble": ensemble.plan,
+    "rivals": rivals.plan,
+    "learners": learners.plan,
+    "calibration": calibration.plan,
     "memory": memory.plan,
     "predict": predict.plan,
     "updates": updates.plan,

@@ -54,6 +54,6 @@ class Folder:
             filesystem.invalidate_cache(path)
 
     def write(self, table: pa.Table, position: Position) -> None:
-        path = "{}/part-{:06}-{:06}{}".format(self.path, *position, self.extension)
+        path = f"{self.path}/part-{position[0]:06}-{position[1]:06}{self.extension}"
         with writing.open_table(path) as writer:
             writer.write(writing.format_for(path).render(table))

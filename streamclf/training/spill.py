@@ -6,9 +6,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
 from socket import gethostname
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 from uuid import uuid4
 
 import numpy as np
@@ -94,7 +95,7 @@ def respilling(job: Callable[[], T]) -> T:
     return job()
 
 
-def open_spilled(path: Path) -> BinaryIO:
+def open_spilled(path: Path) -> BufferedReader:
     try:
         return open(path, "rb")
     except FileNotFoundError:
