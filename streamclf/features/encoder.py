@@ -42,7 +42,7 @@ class Encoder:
     def token_sources(self) -> tuple[str, ...]:
         """The input column behind each of `token_names`."""
         clock = tuple(name for name, _ in self.roles.times for _ in ("hour", "weekday"))
-        return self.roles.categorical + self.roles.integer + clock
+        return self.roles.categorical + self.roles.integer + clock + self.roles.user[:1]
 
     @cached_property
     def number_names(self) -> tuple[str, ...]:
@@ -77,7 +77,7 @@ class Encoder:
             room = [np.zeros(rows, np.uint32)] if roles.user else []
             tokens = hash_columns(hashed + clock_tokens + room, self.token_names, rows, batch.decimal_comma)
             if roles.user:
-                tokens[:, -1] = self._users(tokens)
+                tokens[:, -1] = self.user_tokens(tokens)
             numbers = self._numbers(columns, rows, batch.decimal_comma, reject)
             if not labelled:
                 return Rows(tokens, numbers, bad, time=time)
@@ -104,7 +104,7 @@ class Encoder:
             return [known[token] for token in tokens.tolist()]
         return [f"#{token:08x}" for token in tokens.tolist()]
 
-    def _users(self, tokens: np.ndarray) -> np.ndarray:
+    def user_tokens(self, tokens: np.ndarray) -> np.ndarray:
         """The key's token, or the fallback columns' together where the key is missing or the placeholder."""
         key, *fallback = (tokens[:, self.token_names.index(name)].copy() for name in self.roles.user)
         unknown = hash_column(text_array(["", self.roles.user_placeholder or ""]), self.roles.user[0])

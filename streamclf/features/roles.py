@@ -27,6 +27,8 @@ class Roles:
     integer: tuple[str, ...] = ()  # A code or a quantity, so it gives both a token and a number.
     times: tuple[tuple[str, str], ...] = ()  # (column, format)
     ignored: tuple[str, ...] = ()
+    user: tuple[str, ...] = ()  # The user key, then the columns that stand in where it is unknown.
+    user_placeholder: str | None = None
     reasons: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # (column, why)
 
     def describe(self) -> list[tuple[str, str, str]]:
@@ -47,7 +49,7 @@ class Roles:
         _require(isinstance(stored, dict) and stored.keys() == {each.name for each in fields(cls)}, "fields")
         values = {}
         for name, value in stored.items():
-            if name in _LISTS:
+            if name in (*_LISTS, "user"):
                 _require(_is_texts(value), name)
                 value = tuple(value)
             elif name in ("times", "reasons"):
@@ -60,6 +62,7 @@ class Roles:
         columns = [folded(name) for name, _, _ in roles.describe()]
         _require(len(set(columns)) == len(columns), "a column has two roles")
         _require(roles.time is None or roles.time in dict(roles.times), "time")
+        _require(set(roles.user) <= {*roles.categorical, *roles.integer}, "user")
         for _, time_format in roles.times:
             try:
                 check_time_format(time_format)
@@ -100,7 +103,13 @@ def infer_roles(sample: Batch, spec: Spec, source_name: str) -> Roles:
             f"{source_name}: no column is left to learn from ({left_out}). "
             "Name one with --categorical or --numeric to use it."
         )
+    tokens = {folded(name): name for name in named("categorical") + named("integer")}
+    user = tuple(tokens[folded(name)] for name in spec.user_columns() if folded(name) in tokens)
+    # A column that was given another role, as by --drop, stays out of the key.
+    has_user = len(user) > 1 and folded(spec.user or "") in tokens
     return Roles(
+        user=user if has_user else (),
+        user_placeholder=spec.user_placeholder if has_user else None,
         label=named("label")[0],
         positive=spec.positive,
         id=next(iter(named("id")), None),
@@ -128,7 +137,14 @@ def _declared_roles(columns: list[str], spec: Spec, source_name: str) -> dict[st
             raise StreamclfError(
                 f"{source_name}: no column {name!r}.{suggestion(name, columns) or listed} {fix}"
             )
-    return {by_folded[folded(name)]: role for name, role in spec.declared()}
+    for name in spec.user_columns():
+        if folded(name) not in by_folded:
+            raise StreamclfError(
+                f"{source_name}: no column {name!r}.{suggestion(name, columns) or listed} "
+                "It is in the spec's user or user_fallback."
+            )
+    implied = [(name, "categorical") for name in spec.user_columns()]
+    return {by_folded[folded(name)]: role for name, role in implied + spec.declared()}
 
 
 def _listed(value: Any) -> Any:

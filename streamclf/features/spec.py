@@ -10,6 +10,7 @@ from streamclf.errors import StreamclfError, suggestion
 ONE_COLUMN = ("label", "id", "time", "weight")
 MANY_COLUMNS = ("drop", "categorical", "numeric")
 
+_LISTS = (*MANY_COLUMNS, "names", "user_fallback")
 _PACKAGED = Path(__file__).parent / "specs"
 _MAX_BYTES = 2**24
 
@@ -33,9 +34,12 @@ class Spec:
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     names: tuple[str, ...] = ()  # The columns of a file with no header.
+    user: str | None = None
+    user_fallback: tuple[str, ...] = ()  # Together they stand for a user whose key is unknown.
+    user_placeholder: str | None = None  # The key of an unknown user, besides a missing one.
 
     def __post_init__(self) -> None:
-        for setting in (*MANY_COLUMNS, "names"):
+        for setting in _LISTS:
             value = getattr(self, setting) or ()
             names = (
                 [name.strip() for name in value.split(",") if name.strip()]
@@ -43,6 +47,8 @@ class Spec:
                 else value
             )
             object.__setattr__(self, setting, tuple(names))
+        if bool(self.user) != bool(self.user_fallback) or (self.user_placeholder and not self.user):
+            raise StreamclfError("A user key needs both user and user_fallback. Give both, or neither.")
         roles: dict[str, str] = {}
         for name, role in self.declared():
             if (earlier := roles.setdefault(folded(name), role)) != role:
@@ -55,10 +61,15 @@ class Spec:
         single = [(getattr(self, role), role) for role in ONE_COLUMN if getattr(self, role) is not None]
         return single + [(name, role) for role in MANY_COLUMNS for name in getattr(self, role)]
 
+    def user_columns(self) -> tuple[str, ...]:
+        return (self.user, *self.user_fallback) if self.user else ()
+
     def overridden_by(self, other: "Spec") -> "Spec":
         """These settings with `other` on top. Lists add up, and a column's new role displaces its old one."""
         moved = {folded(name) for name, _ in other.declared()}
         merged: dict[str, Any] = {"names": other.names or self.names}
+        for setting in ("user", "user_fallback", "user_placeholder"):
+            merged[setting] = getattr(other if other.user else self, setting)
         for role in ONE_COLUMN:
             old, new = getattr(self, role), getattr(other, role)
             merged[role] = old if new is None and old is not None and folded(old) not in moved else new
@@ -113,9 +124,9 @@ def _settings(content: bytes) -> dict[str, Any]:
         if setting not in known:
             hint = suggestion(key, known) or f" The settings are {', '.join(known)}."
             raise StreamclfError(f"unknown setting {key!r}.{hint}")
-        if setting == "positive" and isinstance(value, int | float):
+        if setting in ("positive", "user_placeholder") and isinstance(value, int | float):
             value = str(value)
-        if setting in (*MANY_COLUMNS, "names"):
+        if setting in _LISTS:
             if not isinstance(value, str | list) or not all(isinstance(name, str) for name in value):
                 raise StreamclfError(f'{key} must be a list of quoted names, such as ["a", "b"].')
         elif not isinstance(value, str):

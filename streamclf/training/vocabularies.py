@@ -1,0 +1,124 @@
+"""Build each token column's vocabulary: find which values may be frequent, then count those exactly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from streamclf.features.encoder import Encoder
+from streamclf.features.heavy import HeavyHitters
+from streamclf.features.labels import choose_classes, class_codes
+from streamclf.features.rows import NO_LABEL, Rows
+from streamclf.features.vocabulary import Vocabulary
+from streamclf.reading import Piece
+from streamclf.reading.source import Batch
+from streamclf.training.inputs import Input
+from streamclf.training.job import Observer
+from streamclf.training.scheduler import Position
+from streamclf.training.store import PieceEncoder
+
+LEAST_CAPACITY = 1 << 16
+HEAD_TOP, HEAD_MIN_COUNT = 100, 20  # A rarer value could be a person's id, and a model gets passed around.
+
+
+def build_vocabularies(
+    data: Input,
+    encoder: Encoder,
+    top: int,
+    min_count: int = 1,
+    classes: Sequence[str] | None = None,
+    observer: Observer = Observer(),
+) -> tuple[Vocabulary, ...]:
+    """One for each of `encoder.token_names`, from the labelled rows, in two passes.
+
+    The result does not depend on where the input is cut: counts are exact, and a value that is too rare for
+    the summary to be sure of finding is always left out. By default `classes` are those of the data.
+    """
+    capacity, parts = max(LEAST_CAPACITY, 4 * top), data.parts(encoder.roles)
+    pieces = PieceEncoder(encoder, data.reading.skip_bad_rows)
+    heavy = [HeavyHitters.of(np.empty(0, np.uint32), capacity)] * len(encoder.token_names)
+    labels: set[str] = set()
+    rows, done = 0, 0.0
+
+    def merge(summary: tuple[list[HeavyHitters], set[str], int, float]) -> None:
+        nonlocal rows, done
+        heavy[:] = [left + right for left, right in zip(heavy, summary[0], strict=True)]
+        labels.update(summary[1])
+        rows, done = rows + summary[2], done + summary[3]
+        observer.progress("counting values", done, rows)
+
+    data.scheduler.stream(partial(_survey, pieces, capacity), parts, merge)
+    classes = classes or choose_classes(labels, encoder.roles.positive, encoder.roles.label)
+    min_count = max(min_count, rows // (capacity + 1) + 1)
+    wanted = [summary.candidates(top, min_count) for summary in heavy]
+    tallies = [_Tally(np.zeros((2, len(tokens) + 1), np.int64), {}) for tokens in wanted]
+
+    def add(found: list[_Tally]) -> None:
+        for total, tally in zip(tallies, found, strict=True):
+            total.counts += tally.counts
+            total.names = tally.names | total.names
+
+    data.scheduler.stream(partial(_count_piece, pieces, classes, wanted), parts, add)
+    return _finish(wanted, tallies, top, min_count)
+
+
+def head_vocabularies(head: Batch, encoder: Encoder, classes: Sequence[str]) -> tuple[Vocabulary, ...]:
+    """The commonest values of the first rows, which cost no pass."""
+    rows = Encoder(replace(encoder.roles, weight=None)).encode(head, True, skip_bad_rows=True)
+    wanted = [
+        HeavyHitters.of(column, len(rows)).candidates(HEAD_TOP, HEAD_MIN_COUNT) for column in rows.tokens.T
+    ]
+    return _finish(wanted, _count(encoder, head, rows, classes, wanted), HEAD_TOP, HEAD_MIN_COUNT)
+
+
+@dataclass
+class _Tally:
+    counts: np.ndarray  # int64 (2, candidates + 1); rows and positives, with all other values last
+    names: dict[int, str]  # By candidate.
+
+
+def _survey(
+    pieces: PieceEncoder, capacity: int, piece: Piece, position: Position
+) -> tuple[list[HeavyHitters], set[str], int, float]:
+    rows = pieces.encode(piece)
+    tokens = rows.tokens[rows.label != NO_LABEL]
+    heavy = [HeavyHitters.of(column, capacity) for column in tokens.T]
+    return heavy, set(rows.label_names.values()), len(tokens), piece.share
+
+
+def _count_piece(
+    pieces: PieceEncoder, classes: Sequence[str], wanted: list[np.ndarray], piece: Piece, position: Position
+) -> list[_Tally]:
+    batch = piece.read(pieces.encoder.columns(labelled=True))
+    rows = pieces.encoder.encode(batch, True, pieces.skip_bad_rows)
+    return _count(pieces.encoder, batch, rows, classes, wanted)
+
+
+def _count(
+    encoder: Encoder, batch: Batch, rows: Rows, classes: Sequence[str], wanted: list[np.ndarray]
+) -> list[_Tally]:
+    codes = class_codes(rows, classes)
+    used = np.flatnonzero(codes >= 0)
+    positive = codes[used] == len(classes) - 1
+    tallies = []
+    for field, tokens in enumerate(wanted):
+        places = Vocabulary.numbering(tokens).codes(rows.tokens[used, field])
+        counts = np.array([np.bincount(own, minlength=len(tokens) + 1) for own in (places, places[positive])])
+        first = np.full(len(tokens) + 1, len(rows))
+        np.minimum.at(first, places, used)
+        seen = np.flatnonzero(counts[0, :-1])
+        names = encoder.value_names(batch, field, tokens[seen], first[seen])
+        tallies.append(_Tally(counts, dict(zip(seen.tolist(), names, strict=True))))
+    return tallies
+
+
+def _finish(
+    wanted: list[np.ndarray], tallies: list[_Tally], top: int, min_count: int
+) -> tuple[Vocabulary, ...]:
+    return tuple(
+        Vocabulary.of([tally.names.get(k, "") for k in range(len(tokens))], tokens, *tally.counts).folded(
+            top, min_count=min_count
+        )
+        for tokens, tally in zip(wanted, tallies, strict=True)
+    )
