@@ -22,3 +22,20 @@ def make_block():
         )
 
     return make
+
+
+@pytest.fixture(scope="session")
+def numerical_gradient():
+    """Central differences of `loss()` in every element of `array`, which it reads."""
+
+    def gradient(loss, array):
+        slopes = np.zeros_like(array)
+        for index in np.ndindex(array.shape):
+            middle = array[index]
+            for sign in (1, -1):
+                array[index] = middle + sign * 1e-6
+                slopes[index] += sign * loss() / 2e-6
+            array[index] = middle
+        return slopes
+
+    return gradient
