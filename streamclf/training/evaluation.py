@@ -162,7 +162,8 @@ def _check(models: Mapping[str, Model], baseline_column: str | None, threshold: 
         if not alike or folded(model.roles.label) != folded(first.roles.label):
             raise StreamclfError(
                 f"{first_name} predicts {first.roles.label!r} ({', '.join(first.classes)}), "
-                f"but {name} predicts {model.roles.label!r} ({', '.join(model.classes)}). Give models of one label."
+                f"but {name} predicts {model.roles.label!r} ({', '.join(model.classes)}). "
+                "Compare models of one label."
             )
     if not 0 <= threshold <= 1:
         raise StreamclfError(f"--threshold is {threshold}; it must be from 0 to 1.")

@@ -49,6 +49,8 @@ def permutation_importance(model: Model, sample: RowSample, seed: int) -> dict[s
     records = []
     for column in encoder.columns(labelled=False):
         tokens = shuffled(rows.tokens, encoder.token_sources, column)
+        if column in model.roles.user:
+            tokens[:, -1] = encoder.user_tokens(tokens)
         after = losses(
             replace(rows, tokens=tokens, numbers=shuffled(rows.numbers, encoder.number_names, column))
         )
