@@ -1,6 +1,7 @@
 """The files that benchmarks read: generated logs, kept between runs, and the real samples."""
 
 import json
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 
+from streamclf.atomic import atomic_output
 from streamclf.synth import write_log
 
 # Defaults are never tuned on this world.
@@ -18,6 +20,9 @@ _REAL = {
     "flights": ("tabular/flights", "late"),
 }
 REAL_NAMES = tuple(_REAL)
+CRITEO_COUNTS = tuple(f"I{number}" for number in range(1, 14))
+_CRITEO_HEADER = ",".join(["click", *CRITEO_COUNTS, *(f"C{number}" for number in range(1, 27))])
+SHAPE_DAYS = {"avazu": 10, "criteo": 7}
 
 
 class Unavailable(Exception):
@@ -75,6 +80,10 @@ class Workspace:
         """One of the days of `log`, counted from 0."""
         return self._generated(rows, first_day=number, days=1)
 
+    def shaped(self, shape: str, rows: int, draw: int = 0) -> Dataset:
+        """As many days as the real log of that shape has. Draw 1 gives other rows of the same days."""
+        return self._generated(rows, 0, SHAPE_DAYS[shape], shape, draw)
+
     def real(self, name: str, part: str) -> Dataset:
         stem, label = _REAL[name]
         path = self.real_dir / f"{stem}_{part}.csv.gz"
@@ -82,16 +91,31 @@ class Workspace:
             raise Unavailable(f"{path} is absent")
         return Dataset(path, label, len(read_column(path, label)), avazu_columns=name == "Avazu")
 
-    def _generated(self, rows: int, first_day: int, days: int) -> Dataset:
-        path = self.data_dir / f"avazu-seed{_SEED}-day{first_day}+{days}-{rows}.csv"
+    def _generated(
+        self, rows: int, first_day: int, days: int, shape: str = "avazu", draw: int = 0
+    ) -> Dataset:
+        drawn = f"-draw{draw}" if draw else ""
+        path = self.data_dir / f"{shape}-seed{_SEED}{drawn}-day{first_day}+{days}-{rows}.csv"
         summary = path.with_suffix(".json")
         if not (path.exists() and summary.exists()):
             print(f"generating {path}", file=sys.stderr)
-            floor = write_log(path, "avazu", rows, _SEED, first_day=first_day, days=days).floor
+            floor = write_log(path, shape, rows, _SEED, draw=draw, first_day=first_day, days=days).floor
+            if shape == "criteo":
+                _add_header(path, _CRITEO_HEADER)
             summary.write_text(json.dumps({"floor": floor}))
         return Dataset(
-            path, "click", rows, avazu_columns=True, floor=json.loads(summary.read_text())["floor"]
+            path,
+            "click",
+            rows,
+            avazu_columns=shape == "avazu",
+            floor=json.loads(summary.read_text())["floor"],
         )
+
+
+def _add_header(path: Path, header: str) -> None:
+    with path.open("rb") as rows, atomic_output(path) as file:
+        file.write(f"{header}\n".encode())
+        shutil.copyfileobj(rows, file)
 
 
 def read_column(path: Path, name: str, header: bool = True) -> pa.ChunkedArray:

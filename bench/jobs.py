@@ -34,6 +34,7 @@ class Job:
     environment: tuple[tuple[str, str], ...] = ()
     once: bool = False  # Too slow to repeat, or not repeatable.
     predictions: Predictions | None = None  # What it writes, if it predicts.
+    allowance: tuple[float, "Job"] | None = None  # It is passed --seconds: so many times that job's time.
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Result:
     rows: int | None
     runs: list[Usage]
     log_loss: float | None
+    calibration: float | None = None  # Predicted positives over observed.
 
     @property
     def seconds(self) -> float:
@@ -75,7 +77,7 @@ class Runner:
 
     repeats: int
     _runs: dict[Job, list[Usage]] = field(default_factory=dict)
-    _losses: dict[Job, float] = field(default_factory=dict)
+    _scores: dict[Job, tuple[float, float]] = field(default_factory=dict)
 
     def run(self, entries: Mapping[str, Entry]) -> dict[str, Result]:
         """Take turns, one round per repeat, so that a slow spell of the machine falls on all alike."""
@@ -85,7 +87,7 @@ class Runner:
                 usage = self._runs[entry.timed][-1]
                 print(f"  {name}: {usage.seconds:.2f} s, {usage.peak_bytes / 1e9:.2f} GB", file=sys.stderr)
         return {
-            name: Result(entry.timed.rows, self._runs[entry.timed], self._loss(entry.scored))
+            name: Result(entry.timed.rows, self._runs[entry.timed], *self._scored(entry.scored))
             for name, entry in entries.items()
         }
 
@@ -96,16 +98,23 @@ class Runner:
         while len(runs) < times:
             if job.reads is not None:
                 _pull_into_page_cache(job.reads)
-            runs.append(measure(job.command, dict(job.environment)))
+            runs.append(measure((*job.command, *self._allowed(job)), dict(job.environment)))
 
-    def _loss(self, job: Job | None) -> float | None:
+    def _allowed(self, job: Job) -> tuple[str, ...]:
+        if job.allowance is None:
+            return ()
+        times, other = job.allowance
+        self._run(other, 1)
+        return "--seconds", str(times * median(run.seconds for run in self._runs[other]))
+
+    def _scored(self, job: Job | None) -> tuple[float | None, float | None]:
         if job is None:
-            return None
-        if job not in self._losses:
+            return None, None
+        if job not in self._scores:
             assert job.predictions is not None
             self._run(job, 1)
-            self._losses[job] = _score(job.predictions)
-        return self._losses[job]
+            self._scores[job] = _score(job.predictions)
+        return self._scores[job]
 
 
 def _pull_into_page_cache(path: Path) -> None:
@@ -116,9 +125,10 @@ def _pull_into_page_cache(path: Path) -> None:
             pass
 
 
-def _score(predictions: Predictions) -> float:
+def _score(predictions: Predictions) -> tuple[float, float]:
     labels = read_column(predictions.test.path, predictions.test.label).to_numpy()
     probability = read_column(predictions.path, "probability", predictions.header).to_numpy()
     if len(probability) != len(labels):
         raise CommandFailed(f"{predictions.path} has {len(probability)} rows for {len(labels)} labels.")
-    return float(log_loss(labels, np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)))
+    loss = log_loss(labels, np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+    return float(loss), float(probability.sum() / labels.sum())

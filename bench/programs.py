@@ -67,19 +67,26 @@ def _streamclf(space: Workspace, data: Dataset, options: tuple[str, ...], needs:
 
 
 def vowpal_wabbit(
-    space: Workspace, data: Dataset, settings: tuple[str, ...] = _VW_SETTINGS, cached: bool = False
+    space: Workspace,
+    data: Dataset,
+    settings: tuple[str, ...] = _VW_SETTINGS,
+    cached: bool = False,
+    namespaces: bool = False,
 ) -> Model:
     model = _model_path(space, "vw", data, *settings, cached)
-    reads = text = vw_files.text_file(data, space.data_dir)
+    reads = text = vw_files.text_file(data, space.data_dir, namespaces)
     source: tuple[str | Path, ...] = ("--data", text)
     if cached:
         reads = vw_files.cache_file(data, space.data_dir)
         source += ("--cache_file", reads)
     learn = (*vw_files.BITS, "--loss_function", "logistic", *settings)
-    train = Job((*vw_files.COMMAND, *source, *learn, "-f", model), data.rows, reads)
+    train = Job((*vw_files.COMMAND, *source, *learn, "-f", model), data.rows, reads, once=namespaces)
 
     def predict(test: Dataset) -> Job:
-        rows, out = vw_files.text_file(test, space.data_dir), _predictions(model, test, header=False)
+        rows, out = (
+            vw_files.text_file(test, space.data_dir, namespaces),
+            _predictions(model, test, header=False),
+        )
         apply = ("--testonly", "--link", "logistic")
         return Job(
             (*vw_files.COMMAND, *apply, "--data", rows, "-i", model, "-p", out.path),
@@ -92,12 +99,18 @@ def vowpal_wabbit(
     return Model(train, predict)
 
 
-def python_peer(space: Workspace, module: str, data: Dataset, once: bool = False) -> Model:
+def python_peer(
+    space: Workspace,
+    module: str,
+    data: Dataset,
+    once: bool = False,
+    allowance: tuple[float, Job] | None = None,
+) -> Model:
     """A module of `bench.peers` that uses its `command_line`."""
-    model = _model_path(space, module, data)
+    model = _model_path(space, module, data, allowance)
     program = (sys.executable, "-m", f"bench.peers.{module}")
     roles = ("--label", data.label, *(["--avazu"] if data.avazu_columns else []))
-    train = Job((*program, data.path, model, *roles), data.rows, data.path, once=once)
+    train = Job((*program, data.path, model, *roles), data.rows, data.path, once=once, allowance=allowance)
 
     def predict(test: Dataset) -> Job:
         out = _predictions(model, test)

@@ -19,7 +19,7 @@ Record = dict[str, Any]
 
 _PACKAGES = (
     *("streamclf", "numpy", "numba", "pyarrow", "dask", "pandas"),
-    *("scikit-learn", "lightgbm", "vowpalwabbit", "dask-ml"),
+    *("scikit-learn", "lightgbm", "catboost", "vowpalwabbit", "dask-ml"),
 )
 
 
@@ -28,7 +28,7 @@ def record(suite: str, size: str, repeats: int, plan: Plan, results: Results) ->
         "suite": suite,
         "command": f"python -m bench {suite} --size {size} --repeats {repeats}",
         "date": date.today().isoformat(),
-        "hardware": _hardware(),
+        "hardware": hardware(),
         "versions": _versions(),
         "data": plan.data,
         "results": {
@@ -46,7 +46,7 @@ def record(suite: str, size: str, repeats: int, plan: Plan, results: Results) ->
 
 
 def markdown(record: Record) -> str:
-    measurements = _table(
+    measurements = table(
         ("Program", "Rows", "Time (s)", "Rows/s", "Peak memory (GB)", "Log loss", "Runs"),
         (
             (
@@ -62,7 +62,7 @@ def markdown(record: Record) -> str:
         ),
     )
     verdicts = {True: "yes", False: "**no**", None: ""}
-    checks = _table(
+    checks = table(
         ("What", "Measured", "Target", "Met"),
         ((row["what"], row["measured"], row["target"], verdicts[row["met"]]) for row in record["checks"]),
     )
@@ -84,12 +84,12 @@ def rewrite(page: Path, suite: str, body: str) -> None:
     page.write_text(text, encoding="utf-8")
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     alignment = ("---", *["---:"] * (len(header) - 1))
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, alignment, *rows))
 
 
-def _hardware() -> str:
+def hardware() -> str:
     processor = platform.machine()
     with suppress(OSError):
         if named := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bench.datasets import Dataset
+from bench.datasets import CRITEO_COUNTS, Dataset
 from bench.process import measure
 from streamclf.atomic import atomic_output
 
@@ -17,16 +17,29 @@ COMMAND = (sys.executable, "-m", "bench.peers.vowpal_wabbit", "--quiet")
 BITS = ("-b", "22")
 
 
-def text_file(data: Dataset, folder: Path) -> Path:
-    """One namespace, and one letter before each value to tell columns apart: the least for it to parse."""
-    path = folder / f"{data.name}.vw"
+def letters(data: Dataset) -> dict[str, str]:
+    """The letter that stands for each feature column."""
+    unused = (data.label, "id") if data.avazu_columns else (data.label,)
+    names = [name for name in pyarrow.csv.open_csv(data.path).schema.names if name not in unused]
+    return dict(zip(names, ascii_letters, strict=False))
+
+
+def text_file(data: Dataset, folder: Path, namespaces: bool = False) -> Path:
+    """One letter before each value tells columns apart: the least for it to parse.
+
+    Interactions need `namespaces`, which makes each letter a namespace too.
+    """
+    path = folder / f"{data.name}{'-namespaces' * namespaces}.vw"
     if _is_stale(path, data.path):
         print(f"converting to {path}", file=sys.stderr)
         names = pyarrow.csv.open_csv(data.path).schema.names
         as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        marks = {
+            name: f" |{mark} {mark}" if namespaces else f" {mark}" for name, mark in letters(data).items()
+        }
         with atomic_output(path) as file:
             for batch in pyarrow.csv.open_csv(data.path, convert_options=as_text):
-                file.write(_lines(batch, data))
+                file.write(_lines(batch, data, marks))
     return path
 
 
@@ -44,14 +57,21 @@ def _is_stale(path: Path, source: Path) -> bool:
     return not path.exists() or path.stat().st_mtime < source.stat().st_mtime
 
 
-def _lines(batch: pa.RecordBatch, data: Dataset) -> pa.Buffer:
+def _binned(counts: pa.Array) -> pa.Array:
+    """The usual treatment of Criteo's counts: above 2, the whole part of the squared logarithm."""
+    values = pc.if_else(pc.equal(counts, ""), "-9", counts).cast(pa.int64()).to_numpy()
+    return pa.array(np.where(values > 2, 2 + np.log(values.clip(1)) ** 2, values).astype(int)).cast(
+        pa.string()
+    )
+
+
+def _lines(batch: pa.RecordBatch, data: Dataset, marks: dict[str, str]) -> pa.Buffer:
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     parts = [pc.if_else(pc.equal(columns.pop(data.label), "1"), "1 |", "-1 |")]
     if data.avazu_columns:
-        del columns["id"]
         columns["hour"] = pc.utf8_slice_codeunits(columns["hour"], 6)
-    for index, column in enumerate(columns.values()):
-        parts += [f" {ascii_letters[index]}", column]
+    for name, mark in marks.items():
+        parts += [mark, _binned(columns[name]) if name in CRITEO_COUNTS else columns[name]]
     lines = pc.binary_join_element_wise(*parts, "\n", "")
     _, offsets, characters = lines.buffers()
     return characters[: np.frombuffer(offsets, np.int32)[len(lines)]]

@@ -2,12 +2,18 @@
 
 import argparse
 import pickle
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import psutil
+
+# The quantities in the benchmarks' files. Their other columns are categories, even where they hold integers.
+_QUANTITIES = {"hour", "month", "day", "sched_dep_time", "sched_arr_time", "distance"}
+_QUANTITIES |= {f"I{number}" for number in range(1, 14)}
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,10 @@ class Table:
     path: str
     label: str
     avazu: bool
+    deadline: float | None = None  # When to stop learning, in seconds since the epoch.
+
+    def out_of_time(self) -> bool:
+        return self.deadline is not None and time.time() > self.deadline
 
     def wants(self, column: str) -> bool:
         return not (self.avazu and column == "id")
@@ -27,6 +37,13 @@ class Table:
     def read(self, **options: Any) -> Any:
         return pd.read_csv(self.path, usecols=self.wants, **options)
 
+    def declared(self) -> tuple[pd.DataFrame, pd.Series]:
+        """All the features, with the categorical columns declared, and the labels. Arrow parses them."""
+        rows = pd.read_csv(self.path, engine="pyarrow")
+        features = self.features(rows[list(filter(self.wants, rows))])
+        categories = {name: "category" for name in features if name not in _QUANTITIES}
+        return features.astype(categories), rows[self.label]
+
 
 def main(fit: Callable[[Table], Any], predict: Callable[[Any, Table], Any]) -> None:
     parser = argparse.ArgumentParser()
@@ -35,8 +52,10 @@ def main(fit: Callable[[Table], Any], predict: Callable[[Any, Table], Any]) -> N
     parser.add_argument("--label", required=True)
     parser.add_argument("--avazu", action="store_true", help="the file has Avazu's id and hour columns")
     parser.add_argument("--predict", metavar="OUT", help="load the model and predict, rather than train")
+    parser.add_argument("--seconds", type=float, help="stop boosting this long after the process started")
     arguments = parser.parse_args()
-    table = Table(arguments.data, arguments.label, arguments.avazu)
+    deadline = arguments.seconds and psutil.Process().create_time() + arguments.seconds
+    table = Table(arguments.data, arguments.label, arguments.avazu, deadline)
     if arguments.predict is None:
         arguments.model.write_bytes(pickle.dumps(fit(table)))
     else:

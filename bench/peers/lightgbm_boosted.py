@@ -3,27 +3,29 @@
 from typing import Any
 
 import lightgbm
-import pandas as pd
+import numpy as np
 
 from bench.peers.command_line import Table, main
 
-# The quantities in the real samples. Their other columns are categories, even where they hold integers.
-_QUANTITIES = {"hour", "month", "day", "sched_dep_time", "sched_arr_time", "distance"}
-
-
-def _declared(features: pd.DataFrame) -> pd.DataFrame:
-    return features.astype({name: "category" for name in features if name not in _QUANTITIES})
+_SETTINGS = {"objective": "binary", "verbosity": -1}
 
 
 def _fit(table: Table) -> lightgbm.Booster:
-    rows = table.read()
-    data = lightgbm.Dataset(_declared(table.features(rows)), rows[table.label])
-    return lightgbm.train({"objective": "binary", "verbosity": -1}, data)
+    features, labels = table.declared()
+    if table.deadline is None:
+        return lightgbm.train(_SETTINGS, lightgbm.Dataset(features, labels))
+    losses: list[float] = []
 
+    def watch_clock(state: Any) -> None:
+        losses.append(state.evaluation_result_list[0][2])
+        if table.out_of_time():
+            raise lightgbm.EarlyStopException(int(np.argmin(losses)), state.evaluation_result_list)
 
-def _predict(model: lightgbm.Booster, table: Table) -> Any:
-    return model.predict(_declared(table.features(table.read())))
+    held = np.random.default_rng(0).random(len(labels)) < 0.02
+    data = lightgbm.Dataset(features[~held], labels[~held])
+    validation = data.create_valid(features[held], labels[held])
+    return lightgbm.train(_SETTINGS, data, 100_000, [validation], callbacks=[watch_clock])
 
 
 if __name__ == "__main__":
-    main(_fit, _predict)
+    main(_fit, lambda model, table: model.predict(table.declared()[0]))

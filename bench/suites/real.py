@@ -7,6 +7,8 @@ from bench.plan import Check, Plan, Results
 
 _OURS = "streamclf `ensemble`"
 _PYTHON_PEERS = {"scikit-learn forest": "sklearn_forests", "LightGBM": "lightgbm_boosted"}
+_CATBOOST = "CatBoost"
+_LOSS_TARGETS = {"Avazu": 0.4001, "Amazon": 0.1406, "flights": 0.44}
 # The best of six settings on each test file, which favours the peer.
 _VW_RATES = {"Avazu": "0.2", "Amazon": "1", "flights": "0.2"}
 
@@ -18,6 +20,7 @@ def plan(space: Workspace) -> Plan:
         models = {
             _OURS: programs.streamclf(space, train, "--label", train.label),
             **{peer: programs.python_peer(space, module, train) for peer, module in _PYTHON_PEERS.items()},
+            _CATBOOST: programs.python_peer(space, "catboost_boosted", train, once=True),
             "Vowpal Wabbit": programs.vowpal_wabbit(space, train, ("-l", _VW_RATES[name])),
         }
         entries |= {f"{name}: {program}": model.training(test) for program, model in models.items()}
@@ -27,10 +30,18 @@ def plan(space: Workspace) -> Plan:
 def _checks(results: Results) -> list[Check]:
     checks = []
     for name in REAL_NAMES:
-        losses = {peer: results[f"{name}: {peer}"].loss for peer in (*_PYTHON_PEERS, "Vowpal Wabbit")}
+        losses = {
+            peer: results[f"{name}: {peer}"].loss for peer in (*_PYTHON_PEERS, _CATBOOST, "Vowpal Wabbit")
+        }
         best = min(losses, key=losses.__getitem__)
-        ratio = results[f"{name}: {_OURS}"].loss / losses[best]
+        loss, target = results[f"{name}: {_OURS}"].loss, _LOSS_TARGETS[name]
+        checks.append(Check(f"{name}: log loss", f"{loss:.4f}", f"at most {target:.4f}", loss <= target))
+        ratio = loss / losses[best]
         checks.append(
             Check(f"{name}: log loss against the best peer, {best}", f"{ratio:.4f}x", "under 1", ratio < 1)
         )
-    return checks
+    ours, theirs = (
+        sum(results[f"{name}: {who}"].seconds for name in REAL_NAMES) for who in (_OURS, _CATBOOST)
+    )
+    what = "CatBoost's time over ours, the three sets together"
+    return [*checks, Check(what, f"{theirs / ours:.1f}x", "at least 10x", theirs >= 10 * ours)]
