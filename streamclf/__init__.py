@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from streamclf.training.model import Model as Model
     from streamclf.training.scoring import predict as predict
     from streamclf.training.train import train as train
+    from streamclf.training.values import values as values
     from streamclf.tuning.tune import tune as tune
 
 _EXPORTS = {
@@ -48,6 +49,7 @@ _EXPORTS = {
     "training.model": ["Model"],
     "training.scoring": ["predict"],
     "training.train": ["train"],
+    "training.values": ["values"],
     "tuning.tune": ["tune"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -7,7 +7,7 @@ import click
 import streamclf
 from streamclf.cli import options
 from streamclf.cli.figures import measuring_options, opening_lines, section
-from streamclf.cli.results import print_json, print_lines
+from streamclf.cli.results import check_values_output, print_json, print_lines
 from streamclf.cli.text import table, title
 
 _OF_PROBABILITIES = (
@@ -39,10 +39,15 @@ _OF_SLICES = (
 @click.option(
     "--importance", is_flag=True, help="Shuffle each column in turn, on a sample, and show the harm."
 )
+@click.option(
+    "--values", metavar="OUT", help="Write DATA's frequent values, with their counts and coefficients."
+)
 @options.reading_options
 @options.running_options
 @options.json_option
-def evaluate(model_path: str, data: tuple[str, ...], as_json: bool, **settings: Any) -> None:
+def evaluate(
+    model_path: str, data: tuple[str, ...], values: str | None, as_json: bool, **settings: Any
+) -> None:
     """Measure a model on the labelled rows of DATA.
 
     Log loss, AUC and calibration judge the probabilities. Accuracy, precision, recall and the confusion
@@ -54,8 +59,21 @@ def evaluate(model_path: str, data: tuple[str, ...], as_json: bool, **settings: 
     """
     from streamclf.cli.progress import watching
 
+    check_values_output(values, [model_path, *data])
+    if values is not None and "-" in data:
+        raise click.UsageError("--values reads DATA again, so it needs files, not standard input.")
     with watching() as observer:
-        scores = streamclf.evaluate(streamclf.Model.load(model_path), data, observer=observer, **settings)
+        model = streamclf.Model.load(model_path)
+        scores = streamclf.evaluate(model, data, observer=observer, **settings)
+        if values is not None:
+            scores["values"] = streamclf.values(
+                model,
+                data,
+                values,
+                reading=settings["reading"],
+                running=settings["running"],
+                observer=observer,
+            )
     if as_json:
         print_json(scores)
     else:

@@ -25,6 +25,16 @@ def claims_stdout(output: str, as_json: bool) -> bool:
     return output in _STANDARD_OUTPUT
 
 
+def check_values_output(path: str | None, inputs: Iterable[str]) -> None:
+    """Refuse a `--values` file before any work is done."""
+    if path in _STANDARD_OUTPUT:
+        raise click.UsageError("Standard output holds the command's result. Give --values a file.")
+    if path is not None:
+        from streamclf.atomic import check_output
+
+        check_output(path, list(inputs))
+
+
 def _strict(value: Any) -> Any:
     """JSON has no NaN or infinity, so they become null."""
     if isinstance(value, Mapping):

@@ -39,12 +39,21 @@ class Bins:
             scales[column] = bulk.mean(), 1 / spread if spread > 1e-30 else 0
         return Bins(edges, levels, scales)
 
-    def transform(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def standardising(self, numbers: np.ndarray) -> "Bins":
+        """With the plain mean and standard deviation of a sample, tails and all."""
+        scales = self.scales.copy()
+        for column, values in enumerate(numbers.T):
+            values = values[np.isfinite(values)].astype(np.float64)
+            if len(values) and values.std() > 1e-30:
+                scales[column] = values.mean(), 1 / values.std()
+        return Bins(self.edges, self.levels, scales)
+
+    def transform(self, numbers: np.ndarray, limit: float = SCORE_LIMIT) -> tuple[np.ndarray, np.ndarray]:
         """Return the bins (uint8) and the clipped standard scores (float32, 0 where missing)."""
         bins = np.empty(numbers.shape, np.uint8)
         scores = np.empty(numbers.shape, np.float32)
         if numbers.size:
-            _transform(numbers, self.edges, self.scales, bins, scores)
+            _transform(numbers, self.edges, self.scales, np.float32(limit), bins, scores)
         return bins, scores
 
     @staticmethod
@@ -70,9 +79,13 @@ def _cuts(values: np.ndarray, groups: int) -> np.ndarray:
 
 @kernel
 def _transform(
-    numbers: np.ndarray, edges: np.ndarray, scales: np.ndarray, bins: np.ndarray, scores: np.ndarray
+    numbers: np.ndarray,
+    edges: np.ndarray,
+    scales: np.ndarray,
+    limit: np.float32,
+    bins: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
-    limit = np.float32(SCORE_LIMIT)
     for row in range(numbers.shape[0]):
         for column in range(numbers.shape[1]):
             value = numbers[row, column]

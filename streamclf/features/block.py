@@ -1,17 +1,22 @@
 """From encoded rows to the block that learners see: tokens, tokens for numbers, crosses, bins and scores."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from streamclf import modelfile
 from streamclf.errors import StreamclfError, suggestion
-from streamclf.features.bins import LEVELS, Bins
+from streamclf.features.bins import LEVELS, SCORE_LIMIT, Bins
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
+from streamclf.features.vocabulary import Vocabulary, restore_vocabularies, vocabulary_arrays
 from streamclf.jit import inlined, kernel, prefetch
 
+ENCODINGS = ("hash", "onehot", "dummy", "ordinal")
+NO_TOKEN = 0  # Stands for the reference level of a dummy encoding. Learners give it no weight.
+LINEAR_LIMIT = 1000.0  # Standard deviations. It only keeps a plain linear term finite.
 CROSS_WIDTH = 3  # A cross names two or three fields; -1 stands for no third.
 MAX_WEIGHT = 1e9  # Times the mean weight. The square of a greater one could overflow a float32.
 
@@ -43,6 +48,8 @@ class FeatureMap:
     levelled: np.ndarray  # int64; the number columns whose level is a field
     crosses: np.ndarray  # int64 (crosses, CROSS_WIDTH); plain fields
     weight_unit: np.ndarray  # float32 (1,); the sample's mean weight, so that weights may be on any scale
+    encoding: str = "hash"
+    vocabularies: tuple[Vocabulary, ...] = ()  # For each token column. With hashing they only give names.
 
     @staticmethod
     def fit(sample: Rows, has_token: list[bool]) -> "FeatureMap":
@@ -54,9 +61,31 @@ class FeatureMap:
         no_crosses = np.empty((0, CROSS_WIDTH), np.int64)
         return FeatureMap(sample.tokens.shape[1], bins, levelled, no_crosses, np.array([unit], np.float32))
 
+    def coded(self, sample: Rows, encoding: str, vocabularies: tuple[Vocabulary, ...]) -> "FeatureMap":
+        """With a classic encoding: columns are coded by their vocabularies, and numbers are linear terms."""
+        coded = replace(self, levelled=self.levelled[:0], encoding=encoding, vocabularies=vocabularies)
+        numbers = coded._numbers(sample, np.arange(len(sample)))
+        return replace(coded, bins=Bins.fit(numbers).standardising(numbers))
+
+    @property
+    def level_bits(self) -> int:
+        """A table of so many bits has a slot for each level, besides that of `NO_TOKEN`."""
+        return sum(vocabulary.size for vocabulary in self.vocabularies).bit_length()
+
+    @cached_property
+    def level_tokens(self) -> list[np.ndarray]:
+        """For each column, the token of each level: its number, in the top bits that choose a slot."""
+        tokens, first = [], 1
+        for vocabulary in self.vocabularies:
+            tokens.append(((first + np.arange(vocabulary.size)) << (32 - self.level_bits)).astype(np.uint32))
+            first += vocabulary.size
+            if self.encoding == "dummy":
+                tokens[-1][0] = NO_TOKEN
+        return tokens
+
     @property
     def plain_fields(self) -> int:
-        return self.columns + len(self.levelled)
+        return 0 if self.encoding == "ordinal" else self.columns + len(self.levelled)
 
     @property
     def fields(self) -> int:
@@ -101,9 +130,14 @@ class FeatureMap:
     def transform(self, rows: Rows, order: np.ndarray | None = None, y: np.ndarray | None = None) -> Block:
         """The block of the rows at `order`. `y` has an entry for each of `rows`."""
         order = np.arange(len(rows)) if order is None else order
-        bins, scores = self.bins.transform(rows.numbers.take(order, axis=0))
+        limit = SCORE_LIMIT if self.encoding == "hash" else LINEAR_LIMIT
+        bins, scores = self.bins.transform(self._numbers(rows, order), limit)
         tokens = np.empty((len(order), self.fields), np.uint32)
-        _fill_tokens(rows.tokens, order, bins, self.bins.levels, self.levelled, self.crosses, tokens)
+        if self.encoding == "hash":
+            _fill_tokens(rows.tokens, order, bins, self.bins.levels, self.levelled, self.crosses, tokens)
+        elif self.encoding != "ordinal":
+            for field, codes in enumerate(self._codes(rows, order)):
+                tokens[:, field] = self.level_tokens[field].take(codes)
         if y is None:
             return Block(
                 tokens, bins, scores, np.empty(0, np.float32), np.empty(0, np.float32), len(self.crosses)
@@ -113,12 +147,25 @@ class FeatureMap:
             weight[:] = np.minimum(rows.weight[order] / self.weight_unit.astype(np.float64), MAX_WEIGHT)
         return Block(tokens, bins, scores, y[order].astype(np.float32), weight, len(self.crosses))
 
+    def _codes(self, rows: Rows, order: np.ndarray) -> list[np.ndarray]:
+        columns = rows.tokens.take(order, axis=0).T
+        return [vocabulary.codes(own) for vocabulary, own in zip(self.vocabularies, columns, strict=True)]
+
+    def _numbers(self, rows: Rows, order: np.ndarray) -> np.ndarray:
+        """The number columns, and then any ordinal codes."""
+        numbers = rows.numbers.take(order, axis=0)
+        if self.encoding != "ordinal":
+            return numbers
+        return np.column_stack([numbers, *self._codes(rows, order)]).astype(np.float32, order="C")
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {
             **vars(self.bins),
             "levelled": self.levelled,
             "crosses": self.crosses,
             "weight_unit": self.weight_unit,
+            "encoding": np.array([ENCODINGS.index(self.encoding)], np.int64),
+            **vocabulary_arrays(self.vocabularies),
         }
 
     @staticmethod
@@ -130,7 +177,13 @@ class FeatureMap:
         ):
             raise modelfile.damaged("a feature names a column that the model does not have")
         unit = modelfile.take(arrays, "weight_unit", np.float32, (1,))
-        return FeatureMap(columns, Bins.restore(arrays, numbers), levelled, crosses, unit)
+        encoding = dict(enumerate(ENCODINGS)).get(int(modelfile.take(arrays, "encoding", np.int64, (1,))[0]))
+        vocabularies = restore_vocabularies(arrays, columns)
+        is_coded = len(vocabularies) == columns and not len(levelled) + len(crosses)
+        if encoding is None or not (encoding == "hash" or is_coded):
+            raise modelfile.damaged("its encoding does not fit its features")
+        bins = Bins.restore(arrays, numbers + columns * (encoding == "ordinal"))
+        return FeatureMap(columns, bins, levelled, crosses, unit, encoding, vocabularies)
 
 
 @inlined

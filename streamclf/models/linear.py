@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamclf import modelfile
-from streamclf.features.block import Block, FeatureMap
+from streamclf.features.block import NO_TOKEN, Block, FeatureMap
 from streamclf.jit import vector_kernel
 from streamclf.metrics import log_loss
+from streamclf.models.encoding import EncodingParameters
 from streamclf.models.online import (
-    StreamParameters,
     new_table,
     positive_share,
     prefetch_slots,
@@ -25,10 +25,12 @@ LANES = 8  # A row's terms are padded to whole vector registers.
 
 
 @dataclass(frozen=True)
-class LinearParameters(StreamParameters):
+class LinearParameters(EncodingParameters):
     rate: float | None = parameter(None, "learning rate; by default, the best on a sample", 1e-6, 100)
-    l1: float = parameter(0.0, "L1 penalty on the summed loss", 0)
-    l2: float = parameter(0.0, "L2 penalty on the summed loss", 0)
+    l1: float = parameter(0.0, "FTRL's own L1 term, which does not grow with the passes", 0)
+    l2: float = parameter(0.0, "FTRL's own L2 term, which does not grow with the passes", 0)
+    C: float | None = parameter(None, "inverse penalty, as in scikit-learn; 1 if only penalty is set", 1e-12)
+    penalty: str | None = parameter(None, "the norm that C weighs; l2 if only C is set", choices=("l1", "l2"))
 
     def member_names(self) -> tuple[str, ...]:
         return ("linear",)
@@ -40,7 +42,7 @@ class Linear:
 
     table: np.ndarray  # float32 (2^bits, 2); one pair per hash slot
     dense: np.ndarray  # float32 (1 + numbers, 2); the intercept, then the standard scores
-    settings: np.ndarray  # float32; rate, smoothing, l1, l2, and the logit that learning starts from
+    settings: np.ndarray  # float32; rate, smoothing, l1, l2, the first logit, l1's and l2's growth
 
     @staticmethod
     def start(parameters: LinearParameters, sample: Block) -> "Linear":
@@ -48,7 +50,7 @@ class Linear:
         share = positive_share(sample)
         # FTRL's beta follows the size of a typical gradient, so rare positives do not slow learning.
         smoothing = 2 * np.sqrt(share * (1 - share))
-        settings = [rate, smoothing, parameters.l1, parameters.l2, np.log(share / (1 - share))]
+        settings = [rate, smoothing, parameters.l1, parameters.l2, np.log(share / (1 - share)), 0, 0]
         return Linear(
             new_table(parameters, 2),
             np.zeros((1 + sample.scores.shape[1], 2), np.float32),
@@ -58,6 +60,37 @@ class Linear:
     @property
     def rate(self) -> float:
         return float(self.settings[0])
+
+    def penalise(self, parameters: LinearParameters, weight: float) -> None:
+        """Spread the penalty over a pass, whose rows weigh `weight` in all.
+
+        FTRL sums the loss of every pass, so the penalty must grow in step, or further passes would undo it.
+        """
+        if parameters.C or parameters.penalty:
+            self.settings[5 + (parameters.penalty != "l1")] = 1 / ((parameters.C or 1) * weight)
+
+    def token_weights(self, tokens: np.ndarray) -> np.ndarray:
+        return self._weights(self.table[tokens >> slot_shift(self.table)])
+
+    def dense_weights(self) -> np.ndarray:
+        """The intercept, then the weight of each standard score."""
+        weights = self._weights(self.dense, self._penalised)
+        weights[0] += self.settings[4]
+        return weights
+
+    @property
+    def _penalised(self) -> np.ndarray:
+        return np.arange(len(self.dense)) > 0
+
+    def _terms(self, root: np.ndarray, penalised: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray]:
+        """What z is shrunk by, and then divided by, to give minus the weight."""
+        rate, smoothing, l1, l2 = self.settings[:4]
+        return l1 * penalised, (smoothing + root) / rate + l2 * penalised
+
+    def _weights(self, pairs: np.ndarray, penalised: np.ndarray | bool = True) -> np.ndarray:
+        z, root = pairs.T
+        l1, divisor = self._terms(root, penalised)
+        return (np.clip(z, -l1, l1) - z) / divisor
 
     def learn(self, block: Block) -> np.ndarray:
         return self._run(block, block.y)
@@ -78,24 +111,35 @@ class Linear:
         if keep < 1:
             self.table *= np.float32(keep**0.5)
             self.dense *= np.float32(keep**0.5)
+            self.settings[2:4] *= np.where(self.settings[5:] > 0, keep**0.5, 1)
 
     def merge(self, shards: Sequence[tuple[np.ndarray, "Linear"]]) -> None:
+        self.settings[2:4] += sum(shard.settings[2:4] - self.settings[2:4] for _, shard in shards)
         every = np.arange(len(self.dense))
-        self._merge(self.table, [(slots, shard.table) for slots, shard in shards])
-        self._merge(self.dense, [(every, shard.dense) for _, shard in shards])
+        self._merge(self.table, True, [(slots, shard, shard.table) for slots, shard in shards])
+        self._merge(self.dense, self._penalised, [(every, shard, shard.dense) for _, shard in shards])
 
-    def _merge(self, pairs: np.ndarray, shards: list[tuple[np.ndarray, np.ndarray]]) -> None:
+    def _merge(
+        self,
+        pairs: np.ndarray,
+        penalised: np.ndarray | bool,
+        shards: list[tuple[np.ndarray, "Linear", np.ndarray]],
+    ) -> None:
         """Average each weight over the shards, by the squared gradient each gave it. A sum would diverge."""
-        rate, smoothing, _, l2, _ = self.settings
-        moves, squares = np.zeros((2, len(pairs)), np.float32)
-        for slots, learned in shards:
+        weights, pulls, squares = np.zeros((3, len(pairs)), np.float32)
+        for slots, shard, learned in shards:
             z, root = learned.T
             gained = (root - pairs[slots, 1]) * (root + pairs[slots, 1])
-            moves[slots] += gained * z / ((smoothing + root) / rate + l2)
+            weights[slots] += gained * shard._weights(learned, penalised)
+            pulls[slots] += z - pairs[slots, 0]
             squares[slots] += gained
         slots = np.flatnonzero(squares > 0)
         root = np.sqrt(pairs[slots, 1] ** 2 + squares[slots])
-        pairs[slots, 0] = moves[slots] / squares[slots] * ((smoothing + root) / rate + l2)
+        l1, divisor = self._terms(root, np.broadcast_to(penalised, len(pairs))[slots])
+        weights = weights[slots] / squares[slots]
+        # A weight that L1 holds at zero has not moved, so the gradients on it do add up.
+        held = np.clip(pairs[slots, 0] + pulls[slots], -l1, l1)
+        pairs[slots, 0] = np.where(weights == 0, held, -weights * divisor - np.sign(weights) * l1)
         pairs[slots, 1] = root
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -106,7 +150,7 @@ class Linear:
         return Linear(
             restore_table(arrays, 2),
             modelfile.take(arrays, "dense", np.float32, (1 + features.numbers, 2)),
-            modelfile.take(arrays, "settings", np.float32, (5,)),
+            modelfile.take(arrays, "settings", np.float32, (7,)),
         )
 
 
@@ -143,15 +187,16 @@ def _ftrl(
 ) -> None:
     """Score each row, then learn from it unless `y` is empty."""
     zero, one = np.float32(0), np.float32(1)
-    per_rate, smoothing, l1, l2, start = one / settings[0], settings[1], settings[2], settings[3], settings[4]
+    per_rate, smoothing, start = one / settings[0], settings[1], settings[4]
+    l1, l2, learned = settings[2], settings[3], 0.0
     fields = tokens.shape[1]
     terms = (fields + len(dense) + LANES - 1) // LANES * LANES
     x = np.zeros(terms, np.float32)
     z = np.zeros(terms, np.float32)
     root = np.zeros(terms, np.float32)
     w = np.zeros(terms, np.float32)
-    for k in range(fields + 1):
-        x[k] = one
+    penalised = np.ones(terms, np.float32)
+    x[fields], penalised[fields] = one, zero
     for k in range(len(dense)):
         z[fields + k], root[fields + k] = dense[k, 0], dense[k, 1]
 
@@ -160,17 +205,24 @@ def _ftrl(
         for k in range(fields):
             slot = tokens[row, k] >> shift
             z[k], root[k] = table[slot, 0], table[slot, 1]
+        for k in range(fields):
+            x[k] = tokens[row, k] != NO_TOKEN
         for k in range(scores.shape[1]):
             x[fields + 1 + k] = scores[row, k]
         logit = start
         for k in range(terms):
-            shrunk = max(z[k] - l1, zero) + min(z[k] + l1, zero)
-            w[k] = -shrunk / ((smoothing + root[k]) * per_rate + l2)
+            shrunk = max(z[k] - l1 * penalised[k], zero) + min(z[k] + l1 * penalised[k], zero)
+            w[k] = -shrunk / ((smoothing + root[k]) * per_rate + l2 * penalised[k])
             logit += w[k] * x[k]
         logits[row] = logit
         if len(y) == 0:
             continue
         error = (one / (one + np.exp(-logit)) - y[row]) * weight[row]
+        learned += weight[row]
+        l1, l2 = (
+            np.float32(settings[2] + learned * settings[5]),
+            np.float32(settings[3] + learned * settings[6]),
+        )
         for k in range(terms):
             gradient = error * x[k]
             grown = np.sqrt(root[k] * root[k] + gradient * gradient)
@@ -181,5 +233,6 @@ def _ftrl(
             table[slot, 0], table[slot, 1] = z[k], root[k]
 
     if len(y):
+        settings[2], settings[3] = l1, l2
         for k in range(len(dense)):
             dense[k, 0], dense[k, 1] = z[fields + k], root[fields + k]

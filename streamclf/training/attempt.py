@@ -34,6 +34,7 @@ from streamclf.training.plan import BLOCK_ROWS, Plan
 from streamclf.training.progress import Progress
 from streamclf.training.setup import Setup, carry_over, set_up
 from streamclf.training.store import Store
+from streamclf.training.vocabularies import for_encoding, with_names
 
 LEAST_ROWS_TO_HOLD_OUT = 10  # Of a batch. With fewer, none might be left to learn from.
 
@@ -70,7 +71,10 @@ class Attempt:
                 carry_over, sample, plan, self.previous, self.parameters, learned, in_place, self.remixed
             )
         else:
-            ready = graph.call(set_up, sample, plan, self.encoder, self.parameters, self.labels, self.remixed)
+            known = for_encoding(self.data, self.encoder, self.parameters, self.labels, self.observer)
+            ready = graph.call(
+                set_up, sample, plan, self.encoder, self.parameters, self.labels, self.remixed, known
+            )
         names = learner_names(self.parameters)
         learners = [graph.call(getitem, graph.call(getitem, ready, 1), name) for name in names]
         [setup], kept = scheduler.run(
@@ -190,7 +194,7 @@ class Attempt:
             roles,
             self.spec.names,
             classes,
-            setup.features,
+            setup.features if self.previous else with_names(setup.features, self.data, self.encoder, classes),
             ensemble,
             training,
             history,

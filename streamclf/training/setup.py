@@ -10,10 +10,13 @@ from streamclf.features.block import Block, FeatureMap
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import choose_classes
 from streamclf.features.rows import Rows
+from streamclf.features.vocabulary import Vocabulary
 from streamclf.models.crosses import find_crosses
+from streamclf.models.encoding import EncodingParameters
 from streamclf.models.ensemble import ONLINE_LEARNERS, learner_names
 from streamclf.models.linear import Linear, LinearParameters
-from streamclf.models.online import BITS, OnlineLearner, StreamParameters
+from streamclf.models.network.learner import FEWER_BITS
+from streamclf.models.online import BITS, MAX_BITS, OnlineLearner, StreamParameters
 from streamclf.training.history import History, Span
 from streamclf.training.model import Model
 from streamclf.training.order import Holdout, moments, sorted_by_label
@@ -22,7 +25,7 @@ from streamclf.training.preparation import Preparer, SortedByLabel, UnseenClass
 
 CROSSES = ((100_000, 64), (500_000, 32), (np.inf, 8))  # Up to so many rows, so many crosses.
 CROSS_LAG = 0.1  # With a declared time, a cross must still help this share of the log later.
-LEAST_BITS = 18
+LEAST_BITS, LEAST_EXACT_BITS = 18, 4
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ def set_up(
     parameters: StreamParameters,
     labels: set[str] | None,
     remixed: bool,
+    vocabularies: tuple[Vocabulary, ...] = (),
 ) -> tuple[Setup, dict[str, OnlineLearner]]:
     """`labels` are all of the input's, or None to go by the sample."""
     roles = encoder.roles
@@ -60,6 +64,12 @@ def set_up(
     order = np.random.default_rng(plan.seed).permutation(np.sort(order))[: plan.sized(2 * SAMPLE_ROWS)]
 
     features = FeatureMap.fit(sample.take(order), [name in roles.integer for name in encoder.number_names])
+    if isinstance(parameters, EncodingParameters) and parameters.encoding != "hash":
+        features = features.coded(sample.take(order), parameters.encoding, vocabularies)
+        bits = features.level_bits + FEWER_BITS * ("network" in parameters.member_names())
+        if bits > MAX_BITS:
+            raise StreamclfError("The columns have too many levels for one table. Lower -p top.")
+        parameters = replace(parameters, bits=max(bits, parameters.bits or LEAST_EXACT_BITS))
     asked = features.parse_crosses(parameters.cross, encoder)
     features = features.with_crosses(asked)
     block = features.transform(sample, order, codes)
@@ -76,6 +86,9 @@ def set_up(
             parameters, bits=int(np.clip((plan.rows * features.fields * 4).bit_length(), LEAST_BITS, BITS))
         )
     learners = {name: ONLINE_LEARNERS[name].start(parameters, block) for name in learner_names(parameters)}
+    if isinstance(linear := learners.get("linear"), Linear):
+        assert isinstance(parameters, LinearParameters)
+        linear.penalise(parameters, plan.rows * float(features.weight_unit[0]))
     return Setup(preparer, features, parameters, preparer.span(sample, codes)), learners
 
 

@@ -13,9 +13,8 @@ from streamclf.models.online import StreamParameters
 from streamclf.training.model import Model
 
 # Every other parameter is built into the features or into an online learner's state.
-CHANGEABLE = {field.name for field in fields(ForestParameters)} - {"bits", "crosses", "cross"} | {
-    "boost_rate"
-}
+_BUILT_IN = {"bits", "crosses", "cross", "encoding", "top", "coverage", "min_count", "groups"}
+CHANGEABLE = {field.name for field in fields(ForestParameters)} - _BUILT_IN | {"boost_rate"}
 SLIGHT_ROWS, SLIGHT_SHARE = 10_000, 0.25
 LEAST_FORESTS = 4  # Boosted ones that the bag has room for, so that one update does not replace it whole.
 

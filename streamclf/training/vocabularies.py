@@ -6,11 +6,14 @@ from functools import partial
 
 import numpy as np
 
+from streamclf.features.block import FeatureMap
 from streamclf.features.encoder import Encoder
 from streamclf.features.heavy import HeavyHitters
 from streamclf.features.labels import choose_classes, class_codes
 from streamclf.features.rows import NO_LABEL, Rows
 from streamclf.features.vocabulary import Vocabulary
+from streamclf.models.encoding import EncodingParameters
+from streamclf.models.parameters import Parameters
 from streamclf.reading import Piece
 from streamclf.reading.source import Batch
 from streamclf.training.inputs import Input
@@ -63,8 +66,26 @@ def build_vocabularies(
     return _finish(wanted, tallies, top, min_count)
 
 
-def head_vocabularies(head: Batch, encoder: Encoder, classes: Sequence[str]) -> tuple[Vocabulary, ...]:
-    """The commonest values of the first rows, which cost no pass."""
+def for_encoding(
+    data: Input, encoder: Encoder, parameters: Parameters, labels: set[str] | None, observer: Observer
+) -> tuple[Vocabulary, ...]:
+    """What the parameters' encoding needs. Hashing needs none."""
+    if not isinstance(parameters, EncodingParameters) or parameters.encoding == "hash":
+        return ()
+    classes = choose_classes(labels, encoder.roles.positive, encoder.roles.label) if labels else None
+    return tuple(
+        map(parameters.shaped, build_vocabularies(data, encoder, *parameters.limits(), classes, observer))
+    )
+
+
+def with_names(features: FeatureMap, data: Input, encoder: Encoder, classes: Sequence[str]) -> FeatureMap:
+    """Give hashed features the names of the commonest values, unless the first rows may not be learned."""
+    if features.vocabularies or data.reading.selects:
+        return features
+    return replace(features, vocabularies=_head_vocabularies(data.source.sample(), encoder, classes))
+
+
+def _head_vocabularies(head: Batch, encoder: Encoder, classes: Sequence[str]) -> tuple[Vocabulary, ...]:
     rows = Encoder(replace(encoder.roles, weight=None)).encode(head, True, skip_bad_rows=True)
     wanted = [
         HeavyHitters.of(column, len(rows)).candidates(HEAD_TOP, HEAD_MIN_COUNT) for column in rows.tokens.T

@@ -14,7 +14,7 @@ def make_block():
         scores = random.normal(size=(rows, numbers)).astype(np.float32)
         logit = -1 + np.where(values[:, :1] % 2, 1.5, -1.5).sum(axis=1) + scores[:, :1].sum(axis=1)
         return Block(
-            tokens=((values + 16 * np.arange(fields)) << 24).astype(np.uint32),
+            tokens=((values + 16 * np.arange(fields)) << 24 | 1).astype(np.uint32),
             bins=np.ones((rows, numbers), np.uint8),
             scores=scores,
             y=(random.logistic(size=rows) < logit).astype(np.float32),

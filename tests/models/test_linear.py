@@ -23,6 +23,7 @@ def ftrl(block, alpha, beta, l1, l2, offset):
     """Algorithm 1 of McMahan et al. (2013). Returns each row's logit before it was learned."""
     rows = design(block)
     z, n, logits = np.zeros(rows.shape[1]), np.zeros(rows.shape[1]), []
+    l1, l2 = (penalty * (np.arange(len(z)) != 256) for penalty in (l1, l2))  # The intercept is free.
     for x, y, weight in zip(rows, block.y, block.weight, strict=True):
         w = np.where(abs(z) <= l1, 0, -(z - np.sign(z) * l1) / ((beta + np.sqrt(n)) / alpha + l2))
         logits.append(offset + w @ x)
@@ -35,7 +36,7 @@ def ftrl(block, alpha, beta, l1, l2, offset):
 
 def token_weights(learner, field):
     """The weight of each of a field's 16 values, read from rows that have no other known token."""
-    tokens = np.append(16 * field + np.arange(16), 255).astype(np.uint32)[:, None] << 24
+    tokens = np.append(16 * field + np.arange(16), 255).astype(np.uint32)[:, None] << 24 | 1
     nothing = np.empty(0, np.float32)
     logits = learner.predict(
         Block(tokens, np.ones((17, 2), np.uint8), np.zeros((17, 2), np.float32), nothing, nothing)
@@ -48,7 +49,7 @@ def token_weights(learner, field):
 def test_the_kernel_follows_the_paper(make_block, fields, numbers, l1, l2):
     block = make_block(600, fields, numbers)
     learner = start(block, rate=0.2, l1=l1, l2=l2)
-    _, beta, _, _, offset = learner.settings
+    _, beta, _, _, offset = learner.settings[:5]
     np.testing.assert_allclose(learner.learn(block), ftrl(block, 0.2, beta, l1, l2, offset), atol=2e-4)
 
 

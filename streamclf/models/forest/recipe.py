@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import ceil, sqrt
 
+from streamclf.models.encoding import EncodingParameters
 from streamclf.models.forest.trees import MAX_DEPTH
-from streamclf.models.online import StreamParameters
 from streamclf.models.parameters import parameter
 
 TREES = 25
@@ -20,7 +20,7 @@ LONG_BOOSTING = 100  # With this many trees a forest does better to learn half o
 
 
 @dataclass(frozen=True)
-class ForestParameters(StreamParameters):
+class ForestParameters(EncodingParameters):
     trees: int | None = parameter(None, "trees per chunk; by default 25, or more if boosted", 1, 10_000)
     depth: int | None = parameter(None, "greatest depth; by default 10, or 6 if boosted", 1, MAX_DEPTH)
     leaf_size: int | None = parameter(None, "fewest rows in a leaf; by default, by the chunk's size", 1)

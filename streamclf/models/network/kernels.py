@@ -6,6 +6,7 @@ layer's first unit is the logit. A layer's weights are a flat (inputs + 1, width
 
 import numpy as np
 
+from streamclf.features.block import NO_TOKEN
 from streamclf.jit import borrowed, inlined, prefetch, vector_kernel
 from streamclf.simd import LANES, load, splat, store, total
 
@@ -148,6 +149,8 @@ def run_network(
         errors[len(units) - LANES] = (ONE / (ONE + np.exp(-logits[row])) - y[row]) * weight[row]
         _backward(weights, sizes, activation, units, errors, gradients)
         for field in range(fields):
+            if tokens[row, field] == NO_TOKEN:
+                continue
             slot = tokens[row, field] >> shift
             if place_of[slot] == 0:
                 touched[count] = slot

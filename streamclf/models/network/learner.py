@@ -13,8 +13,9 @@ import numpy as np
 from streamclf import modelfile
 from streamclf.errors import StreamclfError
 from streamclf.features.block import Block, FeatureMap
+from streamclf.models.encoding import EncodingParameters
 from streamclf.models.network.kernels import ACTIVATIONS, DECAY, SQUARE_DECAY, run_network
-from streamclf.models.online import BITS, StreamParameters, positive_share, restore_table, slot_shift
+from streamclf.models.online import BITS, positive_share, restore_table, slot_shift
 from streamclf.models.parameters import parameter
 from streamclf.simd import LANES
 
@@ -27,7 +28,7 @@ STEADY_STEPS = 500  # After about this many steps the rate falls with their squa
 
 
 @dataclass(frozen=True)
-class NetworkParameters(StreamParameters):
+class NetworkParameters(EncodingParameters):
     hidden: str = parameter("32,16", "units in each hidden layer of the network, such as 64,32")
     activation: str = parameter("relu", "of the network's hidden units", choices=ACTIVATIONS)
     adam_rate: float = parameter(0.006, "Adam's first learning rate, which then falls", 1e-7, 1)
@@ -37,6 +38,7 @@ class NetworkParameters(StreamParameters):
     alpha: float = parameter(0.0001, "L2 penalty on the network's weights, against a batch's summed loss", 0)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.layers()
 
     def layers(self) -> list[int]:
