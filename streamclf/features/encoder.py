@@ -31,6 +31,7 @@ class Encoder:
     """Learns nothing, so any batch can be encoded on any worker, in any order."""
 
     roles: Roles
+    precision: type = np.float32  # Of the numbers and weights.
 
     @cached_property
     def token_names(self) -> tuple[str, ...]:
@@ -85,7 +86,11 @@ class Encoder:
         except StreamclfError:
             _refuse_nested(batch, self.columns(labelled))
             raise
-        weight = None if roles.weight is None else _weights(batch, roles.weight, label != NO_LABEL, reject)
+        weight = (
+            None
+            if roles.weight is None
+            else _weights(batch, roles.weight, label != NO_LABEL, reject, self.precision)
+        )
         if bad.any():  # A label that only skipped rows have is not a class.
             label[bad] = NO_LABEL
             label_names = {key: label_names[key] for key in np.unique(label).tolist() if key != NO_LABEL}
@@ -127,7 +132,9 @@ class Encoder:
             )
 
         parsed = [columns[name] for name in self.number_names]
-        numbers, has_text = parse_columns(parsed, rows, len(self.roles.numeric), decimal_comma)
+        numbers, has_text = parse_columns(
+            parsed, rows, len(self.roles.numeric), decimal_comma, self.precision
+        )
         if self.roles.numeric and has_text.any():
             reject(has_text, problem)
         return numbers
@@ -165,9 +172,9 @@ def _time_problem(column: Column, name: str, time_format: str) -> Callable[[int]
     )
 
 
-def _weights(batch: Batch, name: str, has_label: np.ndarray, reject: _Reject) -> np.ndarray:
+def _weights(batch: Batch, name: str, has_label: np.ndarray, reject: _Reject, precision: type) -> np.ndarray:
     column = batch.table.column(name)
-    weights = parse_columns([column], len(column), 0, batch.decimal_comma)[0].reshape(-1)
+    weights = parse_columns([column], len(column), 0, batch.decimal_comma, precision)[0].reshape(-1)
     if (weights < 0).any():
         row = int(np.argmax(weights < 0))
         raise StreamclfError(

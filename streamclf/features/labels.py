@@ -67,7 +67,7 @@ def choose_classes(names: Iterable[str], positive: str | None, label_column: str
 
     Unless `positive` says otherwise the later of two is the positive one, as it is in every usual pair.
     """
-    classes = sorted({canonical_label(name) for name in names} - {""}, key=_sort_key)
+    classes = sorted({canonical_label(name) for name in names} - {""}, key=label_order)
     if len(classes) > MAX_CLASSES:
         raise _too_many(label_column)
     if not classes:
@@ -128,7 +128,7 @@ def class_indices(classes: Sequence[str]) -> dict[str, int]:
     return indices
 
 
-def _sort_key(name: str) -> tuple[bool, float, str]:
+def label_order(name: str) -> tuple[bool, float, str]:
     """Numbers by value, so that 10 follows 9, and then text."""
     return (False, float(name), name) if _NUMBER.fullmatch(name) else (True, 0.0, name)
 

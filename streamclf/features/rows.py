@@ -14,10 +14,10 @@ class Rows:
     """One entry per input row. Every array is C-contiguous; one that does not apply is None."""
 
     tokens: np.ndarray  # uint32 (rows, token columns)
-    numbers: np.ndarray  # float32 (rows, number columns); NaN where missing, and possibly infinite
+    numbers: np.ndarray  # float (rows, number columns); NaN where missing, and possibly infinite
     bad: np.ndarray  # bool (rows,); malformed or unreadable rows, whose other entries mean nothing
     label: np.ndarray | None = None  # uint32 (rows,); a key of `label_names`, or NO_LABEL where blank
-    weight: np.ndarray | None = None  # float32 (rows,)
+    weight: np.ndarray | None = None  # float (rows,)
     time: np.ndarray | None = None  # int64 (rows,); the declared time in epoch seconds, or NO_TIME
     label_names: dict[int, str] = field(default_factory=dict)
 

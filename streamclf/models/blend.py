@@ -16,14 +16,18 @@ def fit_blend(logits: np.ndarray, y: np.ndarray, weight: np.ndarray, expected: n
     precision = np.append(INTERCEPT_SPREAD, np.full(len(expected), WEIGHT_SPREAD)) ** -2
 
     def objective(blend: np.ndarray) -> float:
-        logit = x @ blend
-        return weight @ (np.logaddexp(0, logit) - y * logit) + np.sum(precision / 2 * (blend - prior) ** 2)
+        logit = _logits(x, blend)
+        return np.sum(weight * (np.logaddexp(0, logit) - y * logit)) + np.sum(
+            precision / 2 * (blend - prior) ** 2
+        )
 
     blend, loss = prior, objective(prior)
     for _ in range(50):
-        probability = sigmoid(x @ blend)
-        gradient = x.T @ (weight * (probability - y)) + precision * (blend - prior)
-        hessian = (x.T * (weight * probability * (1 - probability))) @ x + np.diag(precision)
+        probability = sigmoid(_logits(x, blend))
+        gradient = np.einsum("ri,r->i", x, weight * (probability - y)) + precision * (blend - prior)
+        hessian = np.einsum("ir,rj->ij", x.T * (weight * probability * (1 - probability)), x) + np.diag(
+            precision
+        )
         step = np.linalg.solve(hessian, gradient)
         if step @ gradient < 1e-6:
             break
@@ -31,6 +35,11 @@ def fit_blend(logits: np.ndarray, y: np.ndarray, weight: np.ndarray, expected: n
             step /= 2
         blend, loss = blend - step, lowered
     return blend
+
+
+def _logits(x: np.ndarray, blend: np.ndarray) -> np.ndarray:
+    # Not `@`, here or above: BLAS rounds differently with each number of threads, and the model must not.
+    return np.einsum("ri,i->r", x, blend)
 
 
 def level_change(before: np.ndarray, after: np.ndarray, weight: np.ndarray) -> float:

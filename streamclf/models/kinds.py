@@ -9,9 +9,9 @@ from streamclf.models.fm.learner import FactorisationParameters
 from streamclf.models.forest.recipe import ForestParameters
 from streamclf.models.linear import LinearParameters
 from streamclf.models.network.learner import NetworkParameters
-from streamclf.models.online import StreamParameters
+from streamclf.models.predictors import AnyParameters
 
-KINDS: dict[str, type[StreamParameters]] = {
+KINDS: dict[str, type[AnyParameters]] = {
     "ensemble": EnsembleParameters,
     "linear": LinearParameters,
     "forest": ForestParameters,
@@ -20,7 +20,7 @@ KINDS: dict[str, type[StreamParameters]] = {
 }
 
 
-def parameters_for(kind: str, values: Mapping[str, Any]) -> StreamParameters:
+def parameters_for(kind: str, values: Mapping[str, Any]) -> AnyParameters:
     if kind not in KINDS:
         raise StreamclfError(
             f"There is no model {kind!r}.{suggestion(kind, KINDS)} Choose from {', '.join(KINDS)}."

@@ -13,3 +13,12 @@ def logit_of(probability: np.ndarray, margin: float) -> np.ndarray:
     """The logit of probabilities that are first kept `margin` away from 0 and 1."""
     kept = np.clip(probability, margin, 1 - margin)
     return np.log(kept / (1 - kept))
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """(rows, classes): probabilities, none of them exactly 0."""
+    if scores.shape[1] == 2:
+        logit = scores[:, 1] - scores[:, 0]
+        return np.column_stack([sigmoid(-logit), sigmoid(logit)])
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -LOGIT_LIMIT))
+    return odds / odds.sum(axis=1, keepdims=True)

@@ -19,6 +19,7 @@ from streamclf.models.forest.chunk import input_count
 from streamclf.models.forest.recipe import ForestParameters, Recipe
 from streamclf.models.forest.trees import Trees
 from streamclf.models.online import OnlineLearner, StreamParameters
+from streamclf.models.predictors import StreamPredictor
 from streamclf.training import update
 from streamclf.training.checkpoint import Checkpoint
 from streamclf.training.fading import HalfLife
@@ -163,7 +164,7 @@ class Attempt:
                 "all have zero weight or are held out."
             )
         base_rate = (tally["positive_weight"] + 0.5) / (tally["weight"] + 1)
-        earlier = self.previous.ensemble if self.previous else Ensemble({})
+        earlier = self.previous.streamed.ensemble if self.previous else Ensemble({})
         bag, blend = earlier.bag, copy.copy(earlier.blend) if self._slight else None
         if recipe:  # The chunks that were given trees may have had no row to learn from.
             logits = len(state.learners) - 1
@@ -194,8 +195,12 @@ class Attempt:
             roles,
             self.spec.names,
             classes,
-            setup.features if self.previous else with_names(setup.features, self.data, self.encoder, classes),
-            ensemble,
+            StreamPredictor(
+                setup.features
+                if self.previous
+                else with_names(setup.features, self.data, self.encoder, classes),
+                ensemble,
+            ),
             training,
             history,
         )

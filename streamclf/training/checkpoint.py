@@ -51,7 +51,7 @@ class Checkpoint:
             "reading options": vars(data.reading),
             "column roles": encoder.roles.to_json(),
             "model to continue from": previous
-            and digest((previous.history, checksums(previous.ensemble.arrays().values()))),
+            and digest((previous.history, checksums(previous.streamed.ensemble.arrays().values()))),
             "--seed": running.seed,
             "--chunk-rows": running.chunk_rows,
             "--shards": running.shards or 1,

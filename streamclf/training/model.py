@@ -9,16 +9,21 @@ import numpy as np
 
 from streamclf import __version__, modelfile
 from streamclf.errors import StreamclfError
-from streamclf.features.block import FeatureMap
 from streamclf.features.encoder import Encoder
+from streamclf.features.labels import MAX_CLASSES
 from streamclf.features.roles import Roles
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
-from streamclf.models.ensemble import Ensemble
-from streamclf.models.forest.importance import split_importance
+from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.kinds import parameters_for
-from streamclf.models.logits import sigmoid
-from streamclf.models.online import StreamParameters
+from streamclf.models.logits import softmax
+from streamclf.models.predictors import (
+    AnyParameters,
+    Predictor,
+    StreamPredictor,
+    encoder_for,
+    restore_predictor,
+)
 from streamclf.training.history import History
 
 _COUNTS = ("rows", "positives", "blank_labels", "bad_rows")
@@ -28,18 +33,17 @@ _OWN_FACTS = {"model", "label", "classes", "positive", "columns", "parameters", 
 @dataclass(frozen=True)
 class Model:
     kind: str
-    parameters: StreamParameters
+    parameters: AnyParameters
     roles: Roles
     names: tuple[str, ...]  # The columns of a file with no header.
-    classes: tuple[str, ...]  # Negative, then positive.
-    features: FeatureMap
-    ensemble: Ensemble
+    classes: tuple[str, ...]  # Of two, the negative and then the positive.
+    predictor: Predictor
     training: dict[str, Any]  # What training counted, chose and measured.
     history: History = field(default_factory=History)
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.roles)
+        return encoder_for(self.parameters, self.roles)
 
     @property
     def spec(self) -> Spec:
@@ -49,22 +53,25 @@ class Model:
     @property
     def has_probabilities(self) -> bool:
         """If not, only `scores` can be called."""
-        return True
+        return not isinstance(self.parameters, ExactParameters) or self.parameters.has_probabilities
 
-    def probability(self, rows: Rows) -> np.ndarray:
-        """Of the positive class."""
-        return sigmoid(self.ensemble.predict(self.features.transform(rows)))
-
-    def probabilities(self, rows: Rows) -> np.ndarray:
-        """(rows, classes), in the order of `classes`."""
-        positive = self.probability(rows)
-        return np.column_stack([1 - positive, positive])
+    @property
+    def streamed(self) -> StreamPredictor:
+        """For what only a streaming model of two classes can do."""
+        if not isinstance(self.predictor, StreamPredictor):
+            raise StreamclfError(
+                f"This needs a streaming model of two classes, and this {self.kind} model of "
+                f"{len(self.classes)} classes is not one."
+            )
+        return self.predictor
 
     def scores(self, rows: Rows) -> np.ndarray:
         """(rows, classes), highest for the class that is predicted. Only their differences mean anything."""
-        scores = np.zeros((len(rows), 2))
-        scores[:, 1] = self.ensemble.predict(self.features.transform(rows))
-        return scores
+        return self.predictor.scores(rows)
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        """(rows, classes), in the order of `classes`."""
+        return softmax(self.scores(rows))
 
     def describe(self) -> dict[str, Any]:
         """What `inspect` shows, as plain data."""
@@ -79,14 +86,7 @@ class Model:
             "parameters": self.parameters.to_json(),
             **self.training,
             "seen": self.history.describe(),
-            **self._forest_facts(),
-        }
-
-    def _forest_facts(self) -> dict[str, Any]:
-        if (bag := self.ensemble.bag) is None:
-            return {}
-        return {
-            "forest_importance": split_importance(bag, self.features, self.encoder, self.ensemble.learners)
+            **self.predictor.describe(self.encoder),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -100,8 +100,7 @@ class Model:
             "training": self.training,
             "seen": vars(self.history),
         }
-        arrays = modelfile.nest({"features": self.features.arrays(), "ensemble": self.ensemble.arrays()})
-        modelfile.write(path, header, arrays)
+        modelfile.write(path, header, self.predictor.arrays())
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Model":
@@ -112,24 +111,20 @@ class Model:
             names, classes = (tuple(map(str.__str__, header[key])) for key in ("names", "classes"))
             training = _checked_training(header["training"])
             history = History.from_json(header["seen"]) if "seen" in header else History()
-            if len(classes) != 2:
-                raise modelfile.damaged("it does not have two classes")
-            encoder = Encoder(roles)
-            features = FeatureMap.restore(
-                modelfile.group(arrays, "features"), len(encoder.token_names), len(encoder.number_names)
-            )
-            ensemble = Ensemble.restore(modelfile.group(arrays, "ensemble"), parameters, features)
+            if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES:
+                raise modelfile.damaged("its classes make no sense")
+            predictor = restore_predictor(arrays, parameters, encoder_for(parameters, roles), len(classes))
         except StreamclfError as error:
             raise StreamclfError(f"{path}: {error}") from None
         except (KeyError, TypeError, ValueError):
             raise StreamclfError(f"{path}: {modelfile.damaged('its description is incomplete')}") from None
-        return Model(header["kind"], parameters, roles, names, classes, features, ensemble, training, history)
+        return Model(header["kind"], parameters, roles, names, classes, predictor, training, history)
 
 
 def _checked_training(stored: Any) -> dict[str, Any]:
     """Check what showing the model, or going on from it, relies on."""
     training = {**stored}
-    holdout = {**training["holdout"]}
+    holdout = {**training.get("holdout", {"blend_rows": 0, "table_rows": 0, "table": []})}
     counts = [training.get("updates", 0), holdout["blend_rows"], holdout["table_rows"]]
     if not (
         all(type(count) is int and 0 <= count < 2**63 for count in counts + [training[n] for n in _COUNTS])

@@ -119,7 +119,7 @@ class _Predictor:
         rows = self.model.encoder.encode(batch, False, self.skip_bad_rows)
         buffers = [
             pa.py_buffer(np.packbits(~rows.bad, bitorder="little")),
-            pa.py_buffer(self.model.probability(rows)),
+            pa.py_buffer(self.model.probabilities(rows)[:, 1].copy()),
         ]
         columns = [batch.table.column(wanted[folded(name)]) for name in self.echoed]
         table = pa.Table.from_arrays(

@@ -107,10 +107,10 @@ def carry_over(
     )
     span = preparer.span(sample, preparer.split(sample, plan.sample)[0])
     _check_mixed(sample, plan, remixed)
-    learners = previous.ensemble.learners
-    return Setup(preparer, previous.features, parameters, span), learners if in_place else copy.deepcopy(
-        learners
-    )
+    learners = previous.streamed.ensemble.learners
+    return Setup(
+        preparer, previous.streamed.features, parameters, span
+    ), learners if in_place else copy.deepcopy(learners)
 
 
 def _check_mixed(sample: Rows, plan: Plan, remixed: bool) -> None:

@@ -10,6 +10,7 @@ from streamclf.features.spec import Spec, folded
 from streamclf.models.forest.recipe import TREES, ForestParameters, Recipe
 from streamclf.models.kinds import parameters_for
 from streamclf.models.online import StreamParameters
+from streamclf.models.predictors import AnyParameters
 from streamclf.training.model import Model
 
 # Every other parameter is built into the features or into an online learner's state.
@@ -22,6 +23,10 @@ LEAST_FORESTS = 4  # Boosted ones that the bag has room for, so that one update 
 def check_same(previous: Model, kind: str | None, spec: Spec, classes: Sequence[str] | None) -> None:
     """Settings may be repeated, so that one command line serves every day, but not contradicted."""
     roles = previous.roles
+    if not isinstance(previous.parameters, StreamParameters):
+        raise StreamclfError(
+            f"A {previous.kind} model is fitted on all of its rows at once, so it cannot be continued."
+        )
     if kind not in (None, previous.kind):
         raise _fixed(f"--model {kind}", f"is {previous.kind!r}")
     own = {folded(name): role for name, role, _ in roles.describe()}
@@ -43,7 +48,7 @@ def check_same(previous: Model, kind: str | None, spec: Spec, classes: Sequence[
         raise _fixed(f"classes={list(classes)}", f"has {list(previous.classes)}")
 
 
-def parameters(previous: Model, given: Mapping[str, Any]) -> StreamParameters:
+def parameters(previous: Model, given: Mapping[str, Any]) -> AnyParameters:
     own = previous.parameters.to_json()
     wanted = parameters_for(previous.kind, {**own, **given}).to_json()
     for name in sorted(own.keys() - CHANGEABLE):
@@ -61,9 +66,9 @@ def is_slight(previous: Model, rows: int) -> bool:
 
 def recipe(previous: Model, parameters: ForestParameters, rows: int, chunks: int) -> Recipe:
     """The default budget follows the input's size, so it is raised to what the bag already holds."""
-    assert previous.ensemble.bag is not None
+    assert previous.streamed.ensemble.bag is not None
     chosen = Recipe.choose(parameters, rows, chunks, can_deal=False)
-    held = sum(map(len, previous.ensemble.bag.members))
+    held = sum(map(len, previous.streamed.ensemble.bag.members))
     budget = parameters.tree_budget or max(chosen.budget, held)
     if chosen.rate and parameters.trees is None:
         trees = min(max(chosen.counts), max(budget // LEAST_FORESTS, TREES))

@@ -39,8 +39,8 @@ def values(
     observer: Observer = Observer(),
 ) -> list[dict[str, Any]]:
     """The table of values as counted in `data`, or else as the model remembers them; `output` gets it too."""
-    vocabularies: Sequence[Vocabulary] = model.features.vocabularies
-    counted_in = "first rows" if model.features.encoding == "hash" else "first training input"
+    vocabularies: Sequence[Vocabulary] = model.streamed.features.vocabularies
+    counted_in = "first rows" if model.streamed.features.encoding == "hash" else "first training input"
     if data is not None:
         with Input.open(data, model.spec, reading, running) as opened:
             vocabularies = build_vocabularies(opened, model.encoder, TOP, 1, model.classes, observer)
@@ -56,7 +56,7 @@ def values(
 
 def _terms(model: Model) -> Iterator[dict[str, Any]]:
     """The intercept and the slopes in the columns' own units. A hashed model's numbers are not linear."""
-    linear, features = model.ensemble.learners.get("linear"), model.features
+    linear, features = model.streamed.ensemble.learners.get("linear"), model.streamed.features
     if not isinstance(linear, Linear) or features.encoding == "hash":
         return
     intercept, *per_score = linear.dense_weights()
@@ -70,7 +70,7 @@ def _terms(model: Model) -> Iterator[dict[str, Any]]:
 
 
 def _values(model: Model, field: int, vocabulary: Vocabulary) -> Iterator[dict[str, Any]]:
-    linear, features = model.ensemble.learners.get("linear"), model.features
+    linear, features = model.streamed.ensemble.learners.get("linear"), model.streamed.features
     weights: list[float | None] = [None] * len(vocabulary.counts)
     if isinstance(linear, Linear) and features.encoding == "hash":
         weights[:-1] = linear.token_weights(vocabulary.tokens).tolist()

@@ -61,11 +61,11 @@ def test_a_saved_model_scores_unseen_values_as_other(clicks, write, tmp_path, ma
         == streamclf.evaluate(trained, write(test))["log_loss"]
         < scores["baseline_log_loss"]
     )
-    kept = model.features.vocabularies[0].names
+    kept = model.streamed.features.vocabularies[0].names
     renamed = test.assign(site=test.site.where(test.site.isin(kept), "new"))
     assert len(kept) == 30 and streamclf.evaluate(model, write(renamed))["log_loss"] == scores["log_loss"]
     if encoding == "dummy":
-        assert not model.ensemble.learners["network"].table[0].any()
+        assert not model.streamed.ensemble.learners["network"].table[0].any()
 
 
 def test_value_tables_have_true_counts_and_the_model_no_rare_name(clicks, write, tmp_path):
@@ -73,7 +73,9 @@ def test_value_tables_have_true_counts_and_the_model_no_rare_name(clicks, write,
     frame.loc[:5, "site"] = "somebody"
     data, model, out = write(frame), tmp_path / "model", tmp_path / "values.csv"
     streamclf.train(data, SPEC, "linear", output=model)
-    assert all("somebody" not in each.names for each in streamclf.Model.load(model).features.vocabularies)
+    assert all(
+        "somebody" not in each.names for each in streamclf.Model.load(model).streamed.features.vocabularies
+    )
     for command, inputs, rows in ((inspect, [], frame[6:20_000]), (evaluate, [str(data)], frame)):
         CliRunner().invoke(command, [str(model), *inputs, "--values", str(out)], catch_exceptions=False)
         table = pd.read_csv(out).query("column == 'site' and kind == 'value'").set_index("value").sort_index()

@@ -41,12 +41,15 @@ def test_what_is_built_in_cannot_change(change, train, clicks, write):
 
 def test_old_forests_retire_but_not_for_a_slight_batch(train, clicks, write):
     model = train(clicks(1000), "forest", {"trees": 4})
-    old = model.ensemble.bag.members
+    old = model.streamed.ensemble.bag.members
     model = streamclf.train(write(clicks(1000, seed=1)), parameters={"tree_budget": 6}, previous=model)
-    members = model.ensemble.bag.members
+    members = model.streamed.ensemble.bag.members
     assert len(members) == 6
     assert members[0] is old[2]
-    assert streamclf.train(write(clicks(5, seed=2)), previous=model).ensemble.bag is model.ensemble.bag
+    assert (
+        streamclf.train(write(clicks(5, seed=2)), previous=model).streamed.ensemble.bag
+        is model.streamed.ensemble.bag
+    )
 
 
 def test_one_update_does_not_replace_the_whole_bag(train, clicks):
@@ -80,9 +83,9 @@ def test_an_overlap_in_time_is_refused_with_both_ways_out(train, clicks, write):
 def test_evidence_fades_across_the_gap_between_updates(half_life, keep, train, clicks, write):
     day = clicks(2000, hours=24)
     model = train(day, "forest", {"trees": 1, "half_life": half_life}, {"time": "time"})
-    [before] = model.ensemble.learners["statistics"].total
+    [before] = model.streamed.ensemble.learners["statistics"].total
     model = streamclf.train(write(day.assign(time=day.time + 3 * 86_400)), previous=model)
-    assert model.ensemble.learners["statistics"].total == pytest.approx([before * keep + 2000])
+    assert model.streamed.ensemble.learners["statistics"].total == pytest.approx([before * keep + 2000])
 
 
 def test_a_half_life_follows_a_change_within_one_input(many_blocks, train, clicks, write):

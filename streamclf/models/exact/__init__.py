@@ -1,0 +1,1 @@
+"""Exact statistical models. Each is fitted by reductions over all of the rows."""

@@ -1,0 +1,64 @@
+"""What an exact model is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, TypeVar
+
+import numpy as np
+
+from streamclf.models.parameters import Parameters
+
+S = TypeVar("S")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Some labelled rows. There is at least one, and every value is finite."""
+
+    x: np.ndarray  # float64 (rows, terms), C-contiguous; there is no column for an intercept
+    y: np.ndarray  # int16 (rows,); an index into the classes
+    weight: np.ndarray | None  # float64 (rows,)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+class Dataset(Protocol):
+    terms: tuple[str, ...]  # "age", "age=(missing)", "job=admin"
+    columns: tuple[str, ...]  # The input column behind each term.
+    classes: tuple[str, ...]
+    weighted: bool
+    inverse_probability: bool  # The weights are inverse probabilities, not counts of rows.
+
+    @property
+    def rows(self) -> int:
+        """Not known to a model that reads once."""
+
+    def reduce(self, summarise: Callable[[Terms], S], stage: str) -> S:
+        """Summarise all the rows, a few at a time and in parallel, and add the summaries in order with `+`.
+
+        `summarise` must pickle, as a `partial` of a module's function does. `stage` is shown as progress.
+        """
+
+    def sample(self, rows: int) -> Terms:
+        """About so many rows from all over the input, or all of them. Not for a model that reads once."""
+
+
+class Fitted(Protocol):
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        """(rows, classes), finite. If the model has probabilities, they are the softmax of these."""
+
+    def arrays(self) -> dict[str, np.ndarray]: ...
+
+
+@dataclass(frozen=True)
+class ExactParameters(Parameters):
+    reads_once: ClassVar[bool] = False  # It calls `reduce` once, so nothing need be spilled.
+    has_probabilities: ClassVar[bool] = True
+
+    def fit(self, data: Dataset) -> tuple[Fitted, dict[str, Any]]:
+        """Return the model, and the facts for `inspect` as plain data."""
+        raise NotImplementedError
+
+    def restore(self, arrays: dict[str, np.ndarray], terms: int, classes: int) -> Fitted:
+        raise NotImplementedError

@@ -1,0 +1,92 @@
+"""From encoded rows to a score for each class: the part of a model that training learns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamclf import modelfile
+from streamclf.features.block import FeatureMap
+from streamclf.features.design import Design
+from streamclf.features.encoder import Encoder
+from streamclf.features.roles import Roles
+from streamclf.features.rows import Rows
+from streamclf.models.ensemble import Ensemble
+from streamclf.models.exact.contract import ExactParameters, Fitted
+from streamclf.models.forest.importance import split_importance
+from streamclf.models.online import StreamParameters
+
+AnyParameters = StreamParameters | ExactParameters
+CELLS_AT_ONCE = 1 << 19
+
+
+@dataclass(frozen=True)
+class StreamPredictor:
+    """Of two classes."""
+
+    features: FeatureMap
+    ensemble: Ensemble
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        scores = np.zeros((len(rows), 2))
+        scores[:, 1] = self.ensemble.predict(self.features.transform(rows))
+        return scores
+
+    def describe(self, encoder: Encoder) -> dict[str, Any]:
+        if (bag := self.ensemble.bag) is None:
+            return {}
+        return {"forest_importance": split_importance(bag, self.features, encoder, self.ensemble.learners)}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return modelfile.nest({"features": self.features.arrays(), "ensemble": self.ensemble.arrays()})
+
+    @staticmethod
+    def restore(
+        arrays: dict[str, np.ndarray], parameters: StreamParameters, encoder: Encoder
+    ) -> "StreamPredictor":
+        columns = len(encoder.token_names), len(encoder.number_names)
+        features = FeatureMap.restore(modelfile.group(arrays, "features"), *columns)
+        return StreamPredictor(
+            features, Ensemble.restore(modelfile.group(arrays, "ensemble"), parameters, features)
+        )
+
+
+@dataclass(frozen=True)
+class ExactPredictor:
+    design: Design
+    fitted: Fitted
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        size = max(256, CELLS_AT_ONCE // len(self.design.order))
+        some = [slice(start, start + size) for start in range(0, max(len(rows), 1), size)]
+        return np.concatenate(
+            [self.fitted.scores(self.design.matrix(rows.tokens[own], rows.numbers[own])) for own in some]
+        )
+
+    def describe(self, encoder: Encoder) -> dict[str, Any]:
+        return {}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return modelfile.nest({"design": self.design.arrays(), "fitted": self.fitted.arrays()})
+
+
+Predictor = StreamPredictor | ExactPredictor
+
+
+def encoder_for(parameters: AnyParameters, roles: Roles) -> Encoder:
+    return Encoder(roles, np.float64 if isinstance(parameters, ExactParameters) else np.float32)
+
+
+def restore_predictor(
+    arrays: dict[str, np.ndarray], parameters: AnyParameters, encoder: Encoder, classes: int
+) -> Predictor:
+    if isinstance(parameters, ExactParameters):
+        design = Design.restore(modelfile.group(arrays, "design"), encoder)
+        if not len(design.order):
+            raise modelfile.damaged("it has no terms")
+        return ExactPredictor(
+            design, parameters.restore(modelfile.group(arrays, "fitted"), len(design.order), classes)
+        )
+    if classes != 2:
+        raise modelfile.damaged("it does not have two classes")
+    return StreamPredictor.restore(arrays, parameters, encoder)

@@ -1,0 +1,1 @@
+"""Fitting exact models on the reduction driver."""
