@@ -77,7 +77,7 @@ def _measure(train: Path, test: Path) -> Iterator[tuple[str, ...]]:
         if parameters is CLASSIC:
             named = f"the classic recipe, {chunks} of {CHUNKS} chunks"
         figures = (
-            f"{model.describe()['rows']:,}",
+            f"{model.training['rows']:,}",
             f"{seconds:.1f}",
             f"{scores['log_loss']:.4f}",
             f"{scores['auc']:.4f}",

@@ -16,7 +16,7 @@ Settings = tuple[str, ...]
 _RATES = ("0.05", "0.1", "0.2")
 _CROSS_COUNTS = (0, 8, 16, 32)
 # With --lrqfa over many columns, its default update rule diverges at any rate.
-_FACTOR_RULES = ("--coin", *(f"--adaptive -l {rate}" for rate in (0.005, 0.01, 0.02, 0.04)))
+_FACTOR_RULES = tuple(f"--adaptive -l {rate}" for rate in (0.005, 0.01, 0.02, 0.04))
 
 
 def interactions(space: Workspace, data: Dataset) -> Settings:
