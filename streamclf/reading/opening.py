@@ -116,7 +116,8 @@ class FileSource:
             self._marks = scan(self._plain, self._piece_bytes, parallel_map)
         return self._marks
 
-    def _read_sample(self) -> Batch:
+    def first_batches(self) -> list[Batch]:
+        """The sample's rows, each typed as its own file types it."""
         batches = []
         rows = size = 0
         for piece in self._first_pieces():
@@ -124,6 +125,10 @@ class FileSource:
             rows, size = rows + batches[-1].table.num_rows, size + batches[-1].table.nbytes
             if rows == SAMPLE_ROWS or size >= _SAMPLE_BYTES:
                 break
+        return batches
+
+    def _read_sample(self) -> Batch:
+        batches = self.first_batches()
         try:
             return join(batches)
         except (pa.ArrowInvalid, pa.ArrowTypeError):  # Files type a column differently; one table cannot.

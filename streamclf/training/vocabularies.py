@@ -1,8 +1,9 @@
 """Build each token column's vocabulary: find which values may be frequent, then count those exactly."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from streamclf.features.vocabulary import Vocabulary
 from streamclf.models.encoding import EncodingParameters
 from streamclf.models.parameters import Parameters
 from streamclf.reading import Piece
-from streamclf.reading.source import Batch
+from streamclf.reading.opening import FileSource
+from streamclf.reading.source import SAMPLE_ROWS, Batch
 from streamclf.training.inputs import Input
 from streamclf.training.job import Observer
 from streamclf.training.scheduler import Position
@@ -58,9 +60,7 @@ def build_vocabularies(
     tallies = [_Tally(np.zeros((2, len(tokens) + 1), np.int64), {}) for tokens in wanted]
 
     def add(found: list[_Tally]) -> None:
-        for total, tally in zip(tallies, found, strict=True):
-            total.counts += tally.counts
-            total.names = tally.names | total.names
+        tallies[:] = map(operator.add, tallies, found)
 
     data.scheduler.stream(partial(_count_piece, pieces, classes, wanted), parts, add)
     return _finish(wanted, tallies, top, min_count)
@@ -72,6 +72,10 @@ def for_encoding(
     """What the parameters' encoding needs. Hashing needs none."""
     if not isinstance(parameters, EncodingParameters) or parameters.encoding == "hash":
         return ()
+    if parameters.groups:
+        observer.note(
+            "Grouping sees the held-out rows' labels, so their scores flatter. Evaluate on other rows."
+        )
     classes = choose_classes(labels, encoder.roles.positive, encoder.roles.label) if labels else None
     return tuple(
         map(parameters.shaped, build_vocabularies(data, encoder, *parameters.limits(), classes, observer))
@@ -82,21 +86,26 @@ def with_names(features: FeatureMap, data: Input, encoder: Encoder, classes: Seq
     """Give hashed features the names of the commonest values, unless the first rows may not be learned."""
     if features.vocabularies or data.reading.selects:
         return features
-    return replace(features, vocabularies=_head_vocabularies(data.source.sample(), encoder, classes))
-
-
-def _head_vocabularies(head: Batch, encoder: Encoder, classes: Sequence[str]) -> tuple[Vocabulary, ...]:
-    rows = Encoder(replace(encoder.roles, weight=None)).encode(head, True, skip_bad_rows=True)
-    wanted = [
-        HeavyHitters.of(column, len(rows)).candidates(HEAD_TOP, HEAD_MIN_COUNT) for column in rows.tokens.T
-    ]
-    return _finish(wanted, _count(encoder, head, rows, classes, wanted), HEAD_TOP, HEAD_MIN_COUNT)
+    source = data.source
+    batches = [source.sample()]
+    if isinstance(source, FileSource) and batches[0].table.num_rows < SAMPLE_ROWS and len(source.files) > 1:
+        batches = source.first_batches()  # The sample leaves out files whose types differ.
+    unweighted = Encoder(replace(encoder.roles, weight=None))
+    parts = [unweighted.encode(batch, True, skip_bad_rows=True) for batch in batches]
+    heavy = [HeavyHitters.of(column, SAMPLE_ROWS) for column in Rows.join(parts).tokens.T]
+    wanted = [summary.candidates(HEAD_TOP, HEAD_MIN_COUNT) for summary in heavy]
+    found = [_count(encoder, *pair, classes, wanted) for pair in zip(batches, parts, strict=True)]
+    tallies = [reduce(operator.add, own) for own in zip(*found, strict=True)]
+    return replace(features, vocabularies=_finish(wanted, tallies, HEAD_TOP, HEAD_MIN_COUNT))
 
 
 @dataclass
 class _Tally:
     counts: np.ndarray  # int64 (2, candidates + 1); rows and positives, with all other values last
     names: dict[int, str]  # By candidate.
+
+    def __add__(self, later: "_Tally") -> "_Tally":
+        return _Tally(self.counts + later.counts, later.names | self.names)
 
 
 def _survey(

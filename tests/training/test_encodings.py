@@ -55,6 +55,7 @@ def test_a_saved_model_scores_unseen_values_as_other(clicks, write, tmp_path, ma
     settings = {"encoding": encoding, "top": 30}
     trained = streamclf.train(write(clicks(20_000)), SPEC, kind, settings, output=path)
     model = streamclf.Model.load(path)
+    assert model.describe()["parameters"]["encoding"] == encoding
     scores = streamclf.evaluate(model, write(test))
     assert (
         scores["log_loss"]
@@ -100,3 +101,13 @@ def test_the_user_key_falls_back_where_it_is_unknown(write):
     users = Encoder(infer_roles(sample, spec, "log")).encode(sample, False).tokens[:, -1]
     assert pd.factorize(users)[0].tolist() == [0, 0, 1, 2, 2, 3, 2, 4]
     assert infer_roles(sample, spec.overridden_by(streamclf.Spec(drop="ip")), "log").user == ("who", "model")
+
+
+def test_vocabularies_do_not_depend_on_the_pieces(clicks, write, in_pieces, monkeypatch):
+    monkeypatch.setattr("streamclf.training.vocabularies.LEAST_CAPACITY", 40)
+    frame = clicks(20_000).assign(site=[f"s{k}" for k in np.random.default_rng(0).zipf(1.5, 20_000)])
+    truth = frame.groupby("site").click.agg(["size", "sum"]).nlargest(5, "size")
+    for data in (write(frame), in_pieces(write(frame.sort_values("site"), ".csv.gz"))):
+        model = streamclf.train(data, SPEC, "linear", {"encoding": "onehot", "top": 5})
+        kept = pd.DataFrame(streamclf.values(model)).query("column == 'site' and kind == 'value'")
+        assert kept[["value", "count", "positives"]].values.tolist() == truth.reset_index().values.tolist()

@@ -19,6 +19,8 @@ def split_importance(
     fields = [[name] for name in plain] + [[plain[k] for k in cross if k >= 0] for cross in features.crosses]
     logits = [f"({name} model)" for name in learners if name != "statistics"]
     inputs = [*fields, *fields, *([name] for name in (*encoder.number_names, *logits))]  # As in `Chunk.bins`.
+    if features.encoding == "ordinal":
+        inputs = [[name] for name in (*encoder.number_names, *encoder.token_sources)]
     gains = np.array([member.gains for member in bag.members], np.float32).sum(axis=0).tolist()
     by_column: dict[str, float] = defaultdict(float)
     for names, gain in zip(inputs, gains, strict=True):
