@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from streamclf.estimators.kinds import EnsembleClassifier as EnsembleClassifier
     from streamclf.estimators.kinds import FMClassifier as FMClassifier
     from streamclf.estimators.kinds import ForestClassifier as ForestClassifier
+    from streamclf.estimators.kinds import KernelLDAClassifier as KernelLDAClassifier
+    from streamclf.estimators.kinds import KNNClassifier as KNNClassifier
+    from streamclf.estimators.kinds import LDAClassifier as LDAClassifier
     from streamclf.estimators.kinds import LinearClassifier as LinearClassifier
     from streamclf.estimators.kinds import NetworkClassifier as NetworkClassifier
+    from streamclf.estimators.kinds import QDAClassifier as QDAClassifier
     from streamclf.estimators.kinds import load as load
     from streamclf.estimators.read import read as read
     from streamclf.features.spec import Spec as Spec
@@ -38,8 +42,12 @@ _EXPORTS = {
         "EnsembleClassifier",
         "FMClassifier",
         "ForestClassifier",
+        "KNNClassifier",
+        "KernelLDAClassifier",
+        "LDAClassifier",
         "LinearClassifier",
         "NetworkClassifier",
+        "QDAClassifier",
         "load",
     ],
     "estimators.read": ["read"],

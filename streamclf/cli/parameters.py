@@ -72,7 +72,8 @@ def model_options(command: Command) -> Command:
             default="ensemble",
             show_default=True,
             is_eager=True,
-            help="linear (logistic regression), forest, fm, network, or ensemble (a blend).",
+            help="linear (logistic regression), forest, fm, network, or ensemble (a blend). "
+            "Exact: lda, qda, knn, kernel-lda.",
         ),
         click.option(
             "-p",

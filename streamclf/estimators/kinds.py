@@ -27,6 +27,22 @@ class NetworkClassifier(Classifier, kind="network"):
     """A neural network on hashed columns, trained by Adam."""
 
 
+class LDAClassifier(Classifier, kind="lda"):
+    """Linear discriminant analysis, in one pass."""
+
+
+class QDAClassifier(Classifier, kind="qda"):
+    """Quadratic discriminant analysis, in one pass."""
+
+
+class KNNClassifier(Classifier, kind="knn"):
+    """Exact nearest neighbours, on the columns as they are. It keeps its training rows."""
+
+
+class KernelLDAClassifier(Classifier, kind="kernel-lda"):
+    """The nearest class mean in a kernel's space, on standardised columns. It has no probabilities."""
+
+
 def load(path: str | os.PathLike[str]) -> Classifier:
     """The fitted classifier in a file that `save` or the command line wrote."""
     model = Model.load(path)
@@ -42,4 +58,5 @@ def load(path: str | os.PathLike[str]) -> Classifier:
         time_format=dict(roles.times).get(roles.time or ""),
         random_state=model.training.get("seed", 0),
     )
-    return unfitted._adopt(model, label_values(model.classes, model.training.get("label_values", ())))
+    spellings = model.training.get("spellings", ())
+    return unfitted._adopt(model, label_values(model.classes, model.training.get("label_values", spellings)))

@@ -5,6 +5,9 @@ from typing import Any
 
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.models.ensemble import EnsembleParameters
+from streamclf.models.exact.discriminants import LDAParameters, QDAParameters
+from streamclf.models.exact.kernel_lda import KernelLDAParameters
+from streamclf.models.exact.knn import KNNParameters
 from streamclf.models.fm.learner import FactorisationParameters
 from streamclf.models.forest.recipe import ForestParameters
 from streamclf.models.linear import LinearParameters
@@ -17,6 +20,10 @@ KINDS: dict[str, type[AnyParameters]] = {
     "forest": ForestParameters,
     "fm": FactorisationParameters,
     "network": NetworkParameters,
+    "lda": LDAParameters,
+    "qda": QDAParameters,
+    "knn": KNNParameters,
+    "kernel-lda": KernelLDAParameters,
 }
 
 

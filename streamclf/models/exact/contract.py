@@ -56,6 +56,9 @@ class ExactParameters(Parameters):
     reads_once: ClassVar[bool] = False  # It calls `reduce` once, so nothing need be spilled.
     has_probabilities: ClassVar[bool] = True
 
+    def check_size(self, rows: int, terms: int) -> None:
+        """Refuse an input that has at least so many, without waiting for the rest of it to be read."""
+
     def fit(self, data: Dataset) -> tuple[Fitted, dict[str, Any]]:
         """Return the model, and the facts for `inspect` as plain data."""
         raise NotImplementedError

@@ -146,7 +146,7 @@ def _summarise_piece(
 
 
 def spill_and_survey(
-    data: Input, surveyor: Surveyor, spill: Spill, observer: Observer
+    data: Input, surveyor: Surveyor, spill: Spill, observer: Observer, check_size: Callable[[int, int], None]
 ) -> tuple[SpillStore, Survey | None]:
     store, total = SpillStore("reading", observer), None
 
@@ -154,6 +154,7 @@ def spill_and_survey(
         nonlocal total
         store.add(result[0])
         total = _add(total, result[1])
+        check_size(total.rows, len(total.sums) + sum(len(each) - 1 for each in total.levels if each))
 
     data.scheduler.stream(partial(_spill_piece, surveyor, spill), data.parts(surveyor.encoder.roles), consume)
     return store, total

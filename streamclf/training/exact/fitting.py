@@ -91,7 +91,7 @@ def _fit(
             return finish(DirectRows(data, surveyor, head, classes, observer))
     spill = Spill(data.running.temp_dir)
     try:
-        store, survey = spill_and_survey(data, surveyor, spill, observer)
+        store, survey = spill_and_survey(data, surveyor, spill, observer, parameters.check_size)
         if survey is None or not store.rows:
             raise StreamclfError(f"{data.source.name}: no rows to train on{data.reading.why_none}.")
         classes = choose_classes(survey.labels, roles.positive, roles.label)
