@@ -34,7 +34,8 @@ def predict(
 ) -> None:
     """Write the probability of the positive class for each row of DATA, in order.
 
-    The output starts with the id column, if there is one. DATA needs no label.
+    The output starts with the id column, if there is one. DATA needs no label. With three or more classes it
+    has `prediction` and a `p_<class>` for each; a model without probabilities gives `prediction` and `score`.
 
     \b
     Examples:
@@ -62,6 +63,9 @@ def predict(
     if not piped:
         written = f"Wrote {counted(result['rows'], 'row')} to {output}"
         meaning = f"the probability that {model.roles.label} = {model.classes[-1]}"
+        if len(model.classes) > 2 or not model.has_probabilities:
+            beside = "each class's probability" if model.has_probabilities else "its score"
+            meaning = f"the predicted {model.roles.label} and {beside}"
         click.echo(escaped(f"{written}, with {meaning}."), err=True)
     if result["bad_rows"]:
         click.echo(f"The probability is blank in {counted(result['bad_rows'], 'unreadable row')}.", err=True)

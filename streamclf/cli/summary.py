@@ -27,10 +27,13 @@ def role_lines(columns: Iterable[tuple[str, str, str]]) -> list[str]:
 def row_lines(counts: Mapping[str, Any], label: str, positive: str) -> list[str]:
     """The rows used and left out, and the positive class."""
     reasons = [f"{shown(counts[key])} {why}" for key, why in _LEFT_OUT.items() if counts.get(key)]
+    used = f"Rows: {shown(counts.get('rows'))} used; left out: {', '.join(reasons) or 'none'}"
+    if len(counts.get("classes", ())) > 2:
+        return [used]
     rows, positives = counts.get("rows"), counts.get("positives")
     share = f" ({counted(positives, 'row')}, {100 * positives / rows:.3g}%)" if rows and positives else ""
     return [
-        f"Rows: {shown(rows)} used; left out: {', '.join(reasons) or 'none'}",
+        used,
         escaped(f"Positive class: {label} = {positive}{share}"),
     ]
 

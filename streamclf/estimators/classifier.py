@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from streamclf.errors import StreamclfError
 from streamclf.estimators.classes import checked_labels, in_order, label_values, spellings
@@ -18,6 +19,8 @@ from streamclf.estimators.inputs import Access, Layout, checked, is_lazy
 from streamclf.estimators.settings import Settings
 from streamclf.features.labels import BLANK, class_codes
 from streamclf.features.spec import Spec, folded
+from streamclf.models.exact.contract import ExactParameters
+from streamclf.models.kinds import KINDS
 from streamclf.reading import Batch
 from streamclf.reading.memory import numbered
 from streamclf.training.model import Model
@@ -37,10 +40,18 @@ class Classifier(ClassifierMixin, Settings):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         return self._learn(X, y, sample_weight, None, None)
 
+    def _streams(self) -> bool:
+        return not issubclass(KINDS[self.kind], ExactParameters)
+
+    def _has_probabilities(self) -> bool:
+        return getattr(KINDS[self.kind], "has_probabilities", True)
+
+    @available_if(_streams)
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more rows. The first call settles the columns' roles, and needs `classes` if it lacks one."""
         return self._learn(X, y, sample_weight, vars(self).get("model_"), classes)
 
+    @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Any:
         """(rows, classes), in the order of `classes_`."""
         return self._apply(X, _probabilities)
@@ -75,7 +86,6 @@ class Classifier(ClassifierMixin, Settings):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.classifier_tags.multi_class = False
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -34,6 +34,9 @@ class _Shared:
     categorical: Columns = None
     numeric: Columns = None
     names: Columns = None
+    user: str | None = None
+    user_fallback: Columns = None
+    user_placeholder: str | None = None
     file_encoding: str = "utf-8"  # Not `encoding`, which is how a model encodes categories.
     separator: str | None = None
     skip_bad_rows: bool = False

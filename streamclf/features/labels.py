@@ -95,6 +95,12 @@ def choose_classes(names: Iterable[str], positive: str | None, label_column: str
     return classes[1 - index], classes[index]
 
 
+def spelt(classes: Sequence[str], written: Sequence[str]) -> tuple[str, ...]:
+    """Each class in the letter case that it first has among `written`."""
+    first = {text.strip().casefold(): text.strip() for text in reversed(written)}
+    return tuple(first.get(name, name) for name in classes)
+
+
 def class_codes(rows: Rows, classes: Sequence[str]) -> np.ndarray:
     """int16 (rows,): an index into `classes`, BLANK for a blank label or a bad row, or UNKNOWN."""
     if rows.label is None:

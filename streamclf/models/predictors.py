@@ -14,6 +14,7 @@ from streamclf.features.rows import Rows
 from streamclf.models.ensemble import Ensemble
 from streamclf.models.exact.contract import ExactParameters, Fitted
 from streamclf.models.forest.importance import split_importance
+from streamclf.models.logits import sigmoid
 from streamclf.models.online import StreamParameters
 
 AnyParameters = StreamParameters | ExactParameters
@@ -52,6 +53,25 @@ class StreamPredictor:
 
 
 @dataclass(frozen=True)
+class OneVsRest:
+    """Of three or more classes: each class's probability against the rest, divided by their sum."""
+
+    members: tuple[StreamPredictor, ...]
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        logits = np.column_stack([member.scores(rows)[:, 1] for member in self.members])
+        return np.log(sigmoid(logits))
+
+    def describe(self, encoder: Encoder) -> dict[str, Any]:
+        if self.members[0].ensemble.bag is None:
+            return {}
+        return {"note": "Each class has forests of its own. Rank the columns with 'evaluate --importance'."}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return modelfile.nest({f"class{k}": member.arrays() for k, member in enumerate(self.members)})
+
+
+@dataclass(frozen=True)
 class ExactPredictor:
     design: Design
     fitted: Fitted
@@ -70,7 +90,7 @@ class ExactPredictor:
         return modelfile.nest({"design": self.design.arrays(), "fitted": self.fitted.arrays()})
 
 
-Predictor = StreamPredictor | ExactPredictor
+Predictor = StreamPredictor | OneVsRest | ExactPredictor
 
 
 def encoder_for(parameters: AnyParameters, roles: Roles) -> Encoder:
@@ -87,6 +107,7 @@ def restore_predictor(
         return ExactPredictor(
             design, parameters.restore(modelfile.group(arrays, "fitted"), len(design.order), classes)
         )
-    if classes != 2:
-        raise modelfile.damaged("it does not have two classes")
+    if classes > 2:
+        groups = (modelfile.group(arrays, f"class{k}") for k in range(classes))
+        return OneVsRest(tuple(StreamPredictor.restore(own, parameters, encoder) for own in groups))
     return StreamPredictor.restore(arrays, parameters, encoder)

@@ -13,6 +13,7 @@ from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
+from streamclf.features.vocabulary import Vocabulary
 from streamclf.models.ensemble import Ensemble, learner_names
 from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import input_count
@@ -25,19 +26,29 @@ from streamclf.training.checkpoint import Checkpoint
 from streamclf.training.fading import HalfLife
 from streamclf.training.graph import Graph
 from streamclf.training.history import History
-from streamclf.training.holdout import finish
+from streamclf.training.holdout import ClassTable, finish
 from streamclf.training.inputs import Input
 from streamclf.training.job import Observer
 from streamclf.training.model import Model
 from streamclf.training.order import deal_blocks
 from streamclf.training.passes import Passes, State
 from streamclf.training.plan import BLOCK_ROWS, Plan
+from streamclf.training.preparation import SIDES
 from streamclf.training.progress import Progress
 from streamclf.training.setup import Setup, carry_over, set_up
 from streamclf.training.store import Store
 from streamclf.training.vocabularies import for_encoding, with_names
 
 LEAST_ROWS_TO_HOLD_OUT = 10  # Of a batch. With fewer, none might be left to learn from.
+
+
+@dataclass(frozen=True)
+class Versus:
+    """What the runs of one class against the rest share."""
+
+    most_bits: int
+    vocabularies: tuple[Vocabulary, ...]
+    table: ClassTable
 
 
 @dataclass(frozen=True)
@@ -57,20 +68,25 @@ class Attempt:
     store: Store
     labels: set[str] | None = None  # Given, or all of the input's once the sample's have proved too few.
     remixed: bool = False
+    versus: Versus | None = None  # If so, the store's labels are `SIDES`.
+
+    def sample(self, graph: Graph) -> TaskRef:
+        blocks = deal_blocks(self.plan.sample, self.plan.sized(BLOCK_ROWS))
+        return graph.call(Rows.join, [self.store.read(graph, part, []) for part in blocks])
 
     def run(self) -> Model:
         scheduler, running, plan = self.data.scheduler, self.data.running, self.plan
         graph = Graph()
-        parts = [
-            self.store.read(graph, part, []) for part in deal_blocks(plan.sample, plan.sized(BLOCK_ROWS))
-        ]
-        sample = graph.call(Rows.join, parts)
+        sample = self.sample(graph)
         if self.previous:
             in_place = self.in_place and scheduler.in_place
             learned = History() if self.allow_overlap else self._history
             ready = graph.call(
                 carry_over, sample, plan, self.previous, self.parameters, learned, in_place, self.remixed
             )
+        elif self.versus:
+            shared = self.versus.vocabularies, self.versus.most_bits
+            ready = graph.call(set_up, sample, plan, self.encoder, self.parameters, set(SIDES), True, *shared)
         else:
             known = for_encoding(self.data, self.encoder, self.parameters, self.labels, self.observer)
             ready = graph.call(
@@ -174,9 +190,11 @@ class Attempt:
         held_out = graph.call(setup.preparer.held_out_block, setup.features, state.held_out)
         names, learners = tuple(state.learners), list(state.learners.values())
         ensemble = graph.call(_assemble, names, learners, bag, blend, self.data.scheduler.in_place)
-        [(ensemble, holdout)], _ = self.data.scheduler.run(
-            graph, [graph.call(finish, ensemble, held_out, self.kind, base_rate)]
+        [(ensemble, holdout, scored)], _ = self.data.scheduler.run(
+            graph, [graph.call(finish, ensemble, held_out, self.kind, base_rate, bool(self.versus))]
         )
+        if self.versus and scored:
+            self.versus.table.add(scored)
         training: dict[str, Any] = {
             name: tally[name] for name in ("rows", "positives", "blank_labels", "bad_rows")
         }
@@ -197,7 +215,7 @@ class Attempt:
             classes,
             StreamPredictor(
                 setup.features
-                if self.previous
+                if self.previous or self.versus
                 else with_names(setup.features, self.data, self.encoder, classes),
                 ensemble,
             ),

@@ -51,7 +51,7 @@ class Checkpoint:
             "reading options": vars(data.reading),
             "column roles": encoder.roles.to_json(),
             "model to continue from": previous
-            and digest((previous.history, checksums(previous.streamed.ensemble.arrays().values()))),
+            and digest((previous.history, checksums(previous.predictor.arrays().values()))),
             "--seed": running.seed,
             "--chunk-rows": running.chunk_rows,
             "--shards": running.shards or 1,
@@ -91,8 +91,18 @@ class Checkpoint:
         names, learners = tuple(state.learners), list(state.learners.values())
         _run(self.scheduler, _write, self.path, header, light, names, learners, state.held_out)
 
-    def remove(self) -> None:
-        _run(self.scheduler, _remove, self.path)
+    def of_class(self, number: int) -> "Checkpoint":
+        """Each class of many has a file of its own, and the first has this one."""
+        if not number:
+            return self
+        path = f"{self.path}.{number}"
+        own = replace(self, path=path, found=_run(self.scheduler, _look, path.rpartition("/")[0], path))
+        return replace(own, found=None) if own.differences() else own
+
+    def remove(self, classes: int = 2) -> None:
+        others = [f"{self.path}.{number}" for number in range(1, classes if classes > 2 else 0)]
+        for path in [*others, self.path]:
+            _run(self.scheduler, _remove, path)
 
 
 def _run(scheduler: Scheduler, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -106,7 +116,7 @@ def _look(folder: str, path: str) -> dict[str, Any] | None:
     with remote_errors(folder, "keep a checkpoint in this folder"):
         filesystem.invalidate_cache()
         filesystem.makedirs(inner, exist_ok=True)
-        exists = filesystem.exists(f"{inner}/{FILE_NAME}")
+        exists = filesystem.exists(f"{inner}/{os.path.basename(path)}")
     check_output(path)
     if not exists:
         return None

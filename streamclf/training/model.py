@@ -10,7 +10,7 @@ import numpy as np
 from streamclf import __version__, modelfile
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
-from streamclf.features.labels import MAX_CLASSES
+from streamclf.features.labels import MAX_CLASSES, spelt
 from streamclf.features.roles import Roles
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
@@ -51,6 +51,11 @@ class Model:
         return Spec(label=self.roles.label, names=self.names)
 
     @property
+    def spelt_classes(self) -> tuple[str, ...]:
+        """`classes` as the training data wrote them."""
+        return spelt(self.classes, self.training.get("spellings", ()))
+
+    @property
     def has_probabilities(self) -> bool:
         """If not, only `scores` can be called."""
         return not isinstance(self.parameters, ExactParameters) or self.parameters.has_probabilities
@@ -60,8 +65,8 @@ class Model:
         """For what only a streaming model of two classes can do."""
         if not isinstance(self.predictor, StreamPredictor):
             raise StreamclfError(
-                f"This needs a streaming model of two classes, and this {self.kind} model of "
-                f"{len(self.classes)} classes is not one."
+                f"--values needs a streaming model of two classes, and this {self.kind} model of "
+                f"{len(self.classes)} classes is not one. 'evaluate --importance' ranks any model's columns."
             )
         return self.predictor
 
@@ -130,6 +135,8 @@ def _checked_training(stored: Any) -> dict[str, Any]:
         all(type(count) is int and 0 <= count < 2**63 for count in counts + [training[n] for n in _COUNTS])
         and isinstance(holdout["table"], list)
         and all(isinstance(row, dict) and row for row in holdout["table"])
+        and isinstance(spellings := training.get("spellings", []), list)
+        and all(isinstance(name, str) for name in spellings)
         and _OWN_FACTS.isdisjoint(training)
         and _is_shallow(training)
     ):

@@ -11,6 +11,12 @@ from streamclf.features.rows import Rows
 from streamclf.training.history import History, Span, span_of
 from streamclf.training.order import LOT_BITS, Holdout, draw_lots, shuffled
 
+SIDES = ("0", "1")  # The classes of a run that learns one class against the rest.
+
+
+class ManyClasses(Exception):
+    """There are at least so many classes, which is more than two. Each needs a run of its own."""
+
 
 class UnseenClass(Exception):
     """A label that the sample did not have. Training starts again once every label has been counted."""

@@ -12,6 +12,8 @@ import pyarrow as pa
 from streamclf import writing
 from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError, suggestion
+from streamclf.features.cells import text_array
+from streamclf.features.rows import Rows
 from streamclf.features.spec import folded
 from streamclf.reading import Piece, Source
 from streamclf.training.folder import Folder, is_folder
@@ -31,14 +33,14 @@ def predict(
     running: Running = Running(),
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
-    """Write a row for each input row: its id if it has one, the columns in `keep`, and the probability.
+    """Write a row for each input row: its id if it has one, the columns in `keep`, and `prediction_columns`.
 
     An `output` that ends in a slash is a folder, which gets a file for each piece of the input.
     """
     folder = Folder.at(output) if is_folder(output) else None
     if folder is None:
         check_output(output, paths_of(data))
-    table_format = writing.format_for(output)
+    table_format = writing.format_for(output, prediction_columns(model) if model.has_probabilities else ())
     totals = Totals("predicting", observer)
     with Input.open(data, model.spec, reading, running) as opened:
         for column in model.encoder.columns(labelled=False):
@@ -61,6 +63,34 @@ def predict(
     return {"rows": totals.counts["rows"], "bad_rows": totals.counts["bad_rows"], "output": str(output)}
 
 
+def prediction_columns(model: Model) -> list[str]:
+    if not model.has_probabilities:
+        return ["prediction", "score"]
+    if len(model.classes) == 2:
+        return ["probability"]
+    return ["prediction", *(f"p_{name}" for name in model.spelt_classes)]
+
+
+def _predictions(model: Model, rows: Rows) -> list[pa.Array]:
+    """A score is the positive class's lead over the other or, of more, the predicted one's over the next."""
+    values = model.probabilities(rows) if model.has_probabilities else model.scores(rows)
+    if model.has_probabilities and len(model.classes) == 2:
+        return [arrow_column(values[:, 1], ~rows.bad)]
+    best = arrow_column(values.argmax(axis=1), ~rows.bad)
+    if not model.has_probabilities:
+        values = np.diff(values if len(model.classes) == 2 else np.sort(values)[:, -2:])
+    names = text_array(list(model.spelt_classes)).cast(pa.string())
+    return [names.take(best), *(arrow_column(each, ~rows.bad) for each in values.T)]
+
+
+def arrow_column(values: np.ndarray, present: np.ndarray) -> pa.Array:
+    """From buffers, because `pa.array` imports pandas."""
+    buffers = [np.packbits(present, bitorder="little"), np.ascontiguousarray(values)]
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(values.dtype), len(values), [*map(pa.py_buffer, buffers)]
+    )
+
+
 def find_column(source: Source, name: str, why: str) -> str:
     """The column as the source spells it. `why` ends the message if there is none."""
     if name in source.columns:
@@ -75,10 +105,8 @@ def _echoed(model: Model, columns: Sequence[str], keep: Sequence[str]) -> tuple[
     present = {folded(name): name for name in columns}
     identifier = [model.roles.id] if model.roles.id and folded(model.roles.id) in present else []
     echoed = {folded(name): present.get(folded(name), name) for name in [*identifier, *keep]}
-    if "probability" in echoed:
-        raise StreamclfError(
-            f"Cannot keep the column {echoed['probability']!r}: the predictions have that name."
-        )
+    for name in echoed.keys() & map(folded, prediction_columns(model)):
+        raise StreamclfError(f"Cannot keep the column {echoed[name]!r}: the predictions have that name.")
     return tuple(echoed.values())
 
 
@@ -100,7 +128,10 @@ class _Predictor:
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.schema([*((name, pa.string()) for name in self.echoed), ("probability", pa.float64())])
+        own = [
+            (n, pa.string() if n == "prediction" else pa.float64()) for n in prediction_columns(self.model)
+        ]
+        return pa.schema([*((name, pa.string()) for name in self.echoed), *own])
 
     def render(
         self, table_format: writing.Format, piece: Piece, position: Position
@@ -117,13 +148,9 @@ class _Predictor:
         wanted = {folded(name): name for name in [*self.echoed, *self.model.encoder.columns(labelled=False)]}
         batch = piece.read(list(wanted.values()))
         rows = self.model.encoder.encode(batch, False, self.skip_bad_rows)
-        buffers = [
-            pa.py_buffer(np.packbits(~rows.bad, bitorder="little")),
-            pa.py_buffer(self.model.probabilities(rows)[:, 1].copy()),
-        ]
         columns = [batch.table.column(wanted[folded(name)]) for name in self.echoed]
         table = pa.Table.from_arrays(
-            [*columns, pa.Array.from_buffers(pa.float64(), len(rows), buffers)], [*self.echoed, "probability"]
+            [*columns, *_predictions(self.model, rows)], [*self.echoed, *prediction_columns(self.model)]
         )
         counts = {"rows": len(rows), "bad_rows": int(np.count_nonzero(rows.bad)), "share": piece.share}
         return table, counts

@@ -21,7 +21,7 @@ from streamclf.training.history import History, Span
 from streamclf.training.model import Model
 from streamclf.training.order import Holdout, moments, sorted_by_label
 from streamclf.training.plan import SAMPLE_ROWS, Plan
-from streamclf.training.preparation import Preparer, SortedByLabel, UnseenClass
+from streamclf.training.preparation import ManyClasses, Preparer, SortedByLabel, UnseenClass
 
 CROSSES = ((100_000, 64), (500_000, 32), (np.inf, 8))  # Up to so many rows, so many crosses.
 CROSS_LAG = 0.1  # With a declared time, a cross must still help this share of the log later.
@@ -44,20 +44,18 @@ def set_up(
     labels: set[str] | None,
     remixed: bool,
     vocabularies: tuple[Vocabulary, ...] = (),
+    most_bits: int = BITS,
 ) -> tuple[Setup, dict[str, OnlineLearner]]:
     """`labels` are all of the input's, or None to go by the sample."""
     roles = encoder.roles
+    if labels is None and len(sample.label_names) > 2:
+        raise ManyClasses(len(sample.label_names))
     _check_mixed(sample, plan, remixed)
     if labels is None and len(sample.label_names) < 2 and not plan.whole:
         raise UnseenClass
     classes = choose_classes(
         sample.label_names.values() if labels is None else labels, roles.positive, roles.label
     )
-    if len(classes) > 2:
-        raise StreamclfError(
-            f"The label {roles.label!r} has {len(classes)} classes ({', '.join(classes[:5])}); "
-            "this model needs two. Only binary classification is supported."
-        )
     preparer = Preparer(classes, _holdout(sample, plan), plan.seed, parameters.negative_rate)
     codes, order, _ = preparer.split(sample, plan.sample)
     # Out of time order: the few slices from each hour may hold runs of one label, which favour a high rate.
@@ -82,9 +80,8 @@ def set_up(
         block = features.transform(sample, order, codes)
 
     if parameters.bits is None:
-        parameters = replace(
-            parameters, bits=int(np.clip((plan.rows * features.fields * 4).bit_length(), LEAST_BITS, BITS))
-        )
+        wanted = max((plan.rows * features.fields * 4).bit_length(), LEAST_BITS)
+        parameters = replace(parameters, bits=min(wanted, most_bits))
     learners = {name: ONLINE_LEARNERS[name].start(parameters, block) for name in learner_names(parameters)}
     if isinstance(linear := learners.get("linear"), Linear):
         assert isinstance(parameters, LinearParameters)

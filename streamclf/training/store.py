@@ -47,6 +47,11 @@ def open_store(data: Input, encoder: Encoder, spill: Spill, observer: Observer) 
     piece_encoder = PieceEncoder(encoder, data.reading.skip_bad_rows)
     if (index := data.slice_index()) is not None:
         return _TextStore(index, piece_encoder, data.scheduler)
+    return spill_store(data, encoder, spill, observer)
+
+
+def spill_store(data: Input, encoder: Encoder, spill: Spill, observer: Observer) -> "SpillStore":
+    piece_encoder = PieceEncoder(encoder, data.reading.skip_bad_rows)
     store = SpillStore("reading", observer)
     data.scheduler.stream(partial(_spill_piece, piece_encoder, spill), data.parts(encoder.roles), store.add)
     return store
@@ -97,6 +102,10 @@ class SpillStore:
         self._pieces: list[Spilled] = []
         self._starts: list[int] = []
         self._heads: list[np.ndarray] = []
+
+    @property
+    def labels(self) -> set[str]:
+        return {name for piece in self._pieces for name in piece.label_names.values()}
 
     def add(self, summary: Written) -> None:
         spilled, share, times = summary

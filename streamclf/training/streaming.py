@@ -18,11 +18,12 @@ from streamclf.training.history import History
 from streamclf.training.inputs import Input, Path
 from streamclf.training.job import Observer
 from streamclf.training.model import Model
-from streamclf.training.preparation import SortedByLabel, UnseenClass
+from streamclf.training.preparation import ManyClasses, SortedByLabel, UnseenClass
 from streamclf.training.remix import remix
 from streamclf.training.scheduler import Position
 from streamclf.training.spill import Spill, respilling
 from streamclf.training.store import PieceEncoder, Store, open_store
+from streamclf.training.versus import check_class_count, one_vs_rest
 
 
 def train_streaming(
@@ -38,6 +39,7 @@ def train_streaming(
     labels: set[str] | None,
     allow_overlap: bool,
     output: Path | None,
+    complete: Callable[[Model], Model],
 ) -> Model:
     encoder, half_life = Encoder(roles), HalfLife.parse(parameters.half_life, roles)
     checkpoint = None
@@ -58,12 +60,12 @@ def train_streaming(
         )  # fmt: skip
         job = partial(_persevere, attempt, new, encoder, observer, labels)
         # Tables that were changed in place cannot be started from a second time.
-        trained = job() if previous and in_place and new.scheduler.in_place else respilling(job)
+        trained = complete(job() if previous and in_place and new.scheduler.in_place else respilling(job))
     if output is not None:
         trained.save(output)
         # With nothing new, it may be left by this very job, killed just after it had updated the model.
         if checkpoint and "data" not in checkpoint.differences():
-            checkpoint.remove()
+            checkpoint.remove(len(trained.classes))
     return trained
 
 
@@ -84,9 +86,13 @@ def _persevere(
             parameters=attempt.parameters.settled(attempt.store.rows),
             labels=attempt.checkpoint.labels or labels if attempt.checkpoint else labels,
         )
-        while True:
+        unmixed = attempt.store
+        while len(attempt.previous.classes if attempt.previous else attempt.labels or ()) <= 2:
             try:
                 return attempt.run()
+            except ManyClasses as found:
+                check_class_count(found.args[0], encoder.roles.label)
+                break
             except SortedByLabel:
                 store = remix(attempt.store, attempt.plan, spill, data.scheduler, observer)
                 attempt = replace(attempt, store=store, remixed=True)
@@ -96,6 +102,7 @@ def _persevere(
                 if attempt.labels is not None:
                     raise StreamclfError(f"{name}: the labels changed while it was read.") from None
                 attempt = replace(attempt, labels=_all_labels(data, encoder))
+        return one_vs_rest(replace(attempt, store=unmixed), spill)
     finally:
         data.scheduler.remove(spill)
 

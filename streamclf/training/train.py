@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from streamclf.features.labels import spelt
 from streamclf.features.roles import Roles, infer_roles
-from streamclf.features.spec import Spec
+from streamclf.features.spec import Spec, folded
 from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.kinds import parameters_for
 from streamclf.models.predictors import AnyParameters
+from streamclf.reading import Source
 from streamclf.training import update
 from streamclf.training.exact.fitting import train_exact
 from streamclf.training.inputs import Data, Input, Path
@@ -59,8 +61,14 @@ def train(
     with Input.open(data, spec, reading, running) as opened:
         source = opened.source
         roles = previous.roles if previous else roles or infer_roles(source.sample(), spec, source.name)
+
+        def complete(trained: Model) -> Model:
+            return replace(trained, training=trained.training | _spellings(trained, previous, source))
+
         if isinstance(checked, ExactParameters):
-            trained = respilling(partial(train_exact, model, checked, spec, roles, opened, observer))
+            trained = complete(
+                respilling(partial(train_exact, model, checked, spec, roles, opened, observer))
+            )
             if output is not None:
                 trained.save(output)
             return trained
@@ -76,4 +84,17 @@ def train(
             labels=None if classes is None else set(map(str, classes)),
             allow_overlap=allow_overlap,
             output=output,
+            complete=complete,
         )
+
+
+def _spellings(model: Model, previous: Model | None, source: Source) -> dict[str, list[str]]:
+    """The classes in the letter case of the first rows, for a model whose predictions name them."""
+    if (len(model.classes) == 2 and model.has_probabilities) or all(c == c.upper() for c in model.classes):
+        return {}
+    table = source.sample().table
+    labels = [table.column(name) for name in table.column_names if folded(name) == folded(model.roles.label)]
+    cells = dict.fromkeys(cell for column in labels for cell in column.to_pylist() if isinstance(cell, str))
+    earlier = [name for name in previous.spelt_classes if name not in model.classes] if previous else []
+    names = spelt(model.classes, [*earlier, *cells])
+    return {} if names == model.classes else {"spellings": list(names)}
