@@ -14,16 +14,19 @@ if TYPE_CHECKING:
     from streamclf.estimators.kinds import EnsembleClassifier as EnsembleClassifier
     from streamclf.estimators.kinds import FMClassifier as FMClassifier
     from streamclf.estimators.kinds import ForestClassifier as ForestClassifier
+    from streamclf.estimators.kinds import GLMClassifier as GLMClassifier
     from streamclf.estimators.kinds import KernelLDAClassifier as KernelLDAClassifier
     from streamclf.estimators.kinds import KNNClassifier as KNNClassifier
     from streamclf.estimators.kinds import LDAClassifier as LDAClassifier
     from streamclf.estimators.kinds import LinearClassifier as LinearClassifier
     from streamclf.estimators.kinds import NetworkClassifier as NetworkClassifier
     from streamclf.estimators.kinds import QDAClassifier as QDAClassifier
+    from streamclf.estimators.kinds import SVMClassifier as SVMClassifier
     from streamclf.estimators.kinds import load as load
     from streamclf.estimators.read import read as read
     from streamclf.features.spec import Spec as Spec
     from streamclf.features.spec import load_spec as load_spec
+    from streamclf.training.balance import weights as weights
     from streamclf.training.evaluation import compare as compare
     from streamclf.training.evaluation import evaluate as evaluate
     from streamclf.training.job import Observer as Observer
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
     from streamclf.training.job import Running as Running
     from streamclf.training.model import Model as Model
     from streamclf.training.scoring import predict as predict
+    from streamclf.training.tables.profile import profile as profile
+    from streamclf.training.tables.split import split as split
     from streamclf.training.train import train as train
     from streamclf.training.values import values as values
     from streamclf.tuning.tune import tune as tune
@@ -48,14 +53,19 @@ _EXPORTS = {
         "LinearClassifier",
         "NetworkClassifier",
         "QDAClassifier",
+        "GLMClassifier",
+        "SVMClassifier",
         "load",
     ],
     "estimators.read": ["read"],
     "features.spec": ["Spec", "load_spec"],
+    "training.balance": ["weights"],
     "training.evaluation": ["compare", "evaluate"],
     "training.job": ["Observer", "Reading", "Running"],
     "training.model": ["Model"],
     "training.scoring": ["predict"],
+    "training.tables.profile": ["profile"],
+    "training.tables.split": ["split"],
     "training.train": ["train"],
     "training.values": ["values"],
     "tuning.tune": ["tune"],

@@ -5,6 +5,7 @@ import os
 from streamclf.estimators.classes import label_values
 from streamclf.estimators.classifier import Classifier
 from streamclf.training.model import Model
+from streamclf.training.weighted import WEIGHTING
 
 
 class EnsembleClassifier(Classifier, kind="ensemble"):
@@ -43,6 +44,14 @@ class KernelLDAClassifier(Classifier, kind="kernel-lda"):
     """The nearest class mean in a kernel's space, on standardised columns. It has no probabilities."""
 
 
+class GLMClassifier(Classifier, kind="glm"):
+    """Maximum-likelihood logistic regression, with standard errors."""
+
+
+class SVMClassifier(Classifier, kind="svm"):
+    """A linear support vector machine. It has scores but no probabilities."""
+
+
 def load(path: str | os.PathLike[str]) -> Classifier:
     """The fitted classifier in a file that `save` or the command line wrote."""
     model = Model.load(path)
@@ -55,6 +64,7 @@ def load(path: str | os.PathLike[str]) -> Classifier:
         **model.parameters.to_json(),
         **declared,
         **{role: columns or None for role, columns in (lists | {"names": model.names}).items()},
+        **{name: own for name, own in model.training.get("weighting", {}).items() if name in WEIGHTING},
         time_format=dict(roles.times).get(roles.time or ""),
         random_state=model.training.get("seed", 0),
     )

@@ -6,8 +6,10 @@ from typing import Any
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.models.ensemble import EnsembleParameters
 from streamclf.models.exact.discriminants import LDAParameters, QDAParameters
+from streamclf.models.exact.glm import GLMParameters
 from streamclf.models.exact.kernel_lda import KernelLDAParameters
 from streamclf.models.exact.knn import KNNParameters
+from streamclf.models.exact.svm import SVMParameters
 from streamclf.models.fm.learner import FactorisationParameters
 from streamclf.models.forest.recipe import ForestParameters
 from streamclf.models.linear import LinearParameters
@@ -20,6 +22,8 @@ KINDS: dict[str, type[AnyParameters]] = {
     "forest": ForestParameters,
     "fm": FactorisationParameters,
     "network": NetworkParameters,
+    "glm": GLMParameters,
+    "svm": SVMParameters,
     "lda": LDAParameters,
     "qda": QDAParameters,
     "knn": KNNParameters,
