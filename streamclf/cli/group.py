@@ -10,9 +10,12 @@ from streamclf.cli.evaluate import evaluate
 from streamclf.cli.failures import explained
 from streamclf.cli.inspect import inspect
 from streamclf.cli.predict import predict
+from streamclf.cli.profile import profile
+from streamclf.cli.split import split
 from streamclf.cli.synth import synth
 from streamclf.cli.train import train
 from streamclf.cli.tune import tune
+from streamclf.cli.weights import weights
 
 
 class _Group(click.Group):
@@ -32,7 +35,7 @@ class _Group(click.Group):
 @click.group(
     "streamclf",
     cls=_Group,
-    commands=[train, evaluate, compare, predict, inspect, tune, synth],
+    commands=[train, evaluate, compare, predict, inspect, tune, profile, split, weights, synth],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="streamclf %(version)s")

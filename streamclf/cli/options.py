@@ -84,6 +84,11 @@ role_options = _option_group(
     _option("--drop", "COL,...", "Columns to leave out. Repeatable.", multiple=True),
     _option("--categorical", "COL,...", "Columns that hold categories. Repeatable.", multiple=True),
     _option("--numeric", "COL,...", "Columns that hold quantities. Repeatable.", multiple=True),
+    _option(
+        "--confounders", "COL,...", "Weigh rows by 1 / P(class | these), and leave these out.", multiple=True
+    ),
+    _option("--stabilise", None, "Multiply those weights by the class's share.", is_flag=True),
+    _option("--truncate", "PERCENT", "Raise those probabilities to at least this percentile.", type=float),
 )
 
 reading_options = _option_group(

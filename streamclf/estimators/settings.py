@@ -37,6 +37,9 @@ class _Shared:
     user: str | None = None
     user_fallback: Columns = None
     user_placeholder: str | None = None
+    confounders: Columns = None
+    stabilise: bool = False
+    truncate: float | None = None
     file_encoding: str = "utf-8"  # Not `encoding`, which is how a model encodes categories.
     separator: str | None = None
     skip_bad_rows: bool = False

@@ -85,6 +85,8 @@ def infer_roles(sample: Batch, spec: Spec, source_name: str) -> Roles:
                 name, array, spec.time_format, sample.decimal_comma, source_name
             )
             guesses[name] = Guess("time", f"declared; {time_format}", time_format)
+        elif role == "confounders":
+            guesses[name] = Guess("ignored", "confounder")
         elif role is not None:
             guesses[name] = Guess("ignored" if role == "drop" else role, "declared")
         else:
@@ -131,7 +133,10 @@ def _declared_roles(columns: list[str], spec: Spec, source_name: str) -> dict[st
     listed = f" The columns are {', '.join(columns[:30])}{', ...' if len(columns) > 30 else '.'}"
     if spec.label is None:
         raise StreamclfError(f"{source_name}: name the column to predict with --label.{listed}")
-    for name, role in spec.declared():
+    if not spec.confounders and (spec.stabilise or spec.truncate):
+        raise StreamclfError("--stabilise and --truncate apply only with --confounders.")
+    declared = spec.declared() + [(name, "confounders") for name in spec.confounders]
+    for name, role in declared:
         if folded(name) not in by_folded:
             fix = f"Set it with --{role}." if role in ONE_COLUMN else f"It is listed in --{role}."
             raise StreamclfError(
@@ -144,7 +149,7 @@ def _declared_roles(columns: list[str], spec: Spec, source_name: str) -> dict[st
                 "It is in the spec's user or user_fallback."
             )
     implied = [(name, "categorical") for name in spec.user_columns()]
-    return {by_folded[folded(name)]: role for name, role in implied + spec.declared()}
+    return {by_folded[folded(name)]: role for name, role in implied + declared}
 
 
 def _listed(value: Any) -> Any:

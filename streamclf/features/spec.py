@@ -2,6 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass, fields
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from streamclf.errors import StreamclfError, suggestion
 ONE_COLUMN = ("label", "id", "time", "weight")
 MANY_COLUMNS = ("drop", "categorical", "numeric")
 
-_LISTS = (*MANY_COLUMNS, "names", "user_fallback")
+_LISTS = (*MANY_COLUMNS, "names", "user_fallback", "confounders")
 _PACKAGED = Path(__file__).parent / "specs"
 _MAX_BYTES = 2**24
 
@@ -37,6 +38,9 @@ class Spec:
     user: str | None = None
     user_fallback: tuple[str, ...] = ()  # Together they stand for a user whose key is unknown.
     user_placeholder: str | None = None  # The key of an unknown user, besides a missing one.
+    confounders: tuple[str, ...] = ()  # Not features. Each row is weighted by 1 / P(its class | these).
+    stabilise: bool = False  # Those weights are multiplied by the class's share.
+    truncate: float | None = None  # Probabilities below this percentile are raised to it.
 
     def __post_init__(self) -> None:
         for setting in _LISTS:
@@ -55,6 +59,13 @@ class Spec:
                 raise StreamclfError(
                     f"Column {name!r} is given as both --{earlier} and --{role}. Choose one."
                 )
+        for name in self.confounders:  # It may be declared categorical or numeric too.
+            if (role := roles.get(folded(name), "")) in ONE_COLUMN:
+                raise StreamclfError(
+                    f"Column {name!r} is given as both --{role} and --confounders. Choose one."
+                )
+        if self.truncate is not None and not (isinstance(self.truncate, Real) and 0 <= self.truncate <= 50):
+            raise StreamclfError(f"--truncate is {self.truncate!r}; it must be a percentile from 0 to 50.")
 
     def declared(self) -> list[tuple[str, str]]:
         """(column, setting) for every column that is given a role."""
@@ -68,6 +79,9 @@ class Spec:
         """These settings with `other` on top. Lists add up, and a column's new role displaces its old one."""
         moved = {folded(name) for name, _ in other.declared()}
         merged: dict[str, Any] = {"names": other.names or self.names}
+        merged["confounders"] = tuple(dict.fromkeys(self.confounders + other.confounders))
+        merged["stabilise"] = self.stabilise or other.stabilise
+        merged["truncate"] = self.truncate if other.truncate is None else other.truncate
         for setting in ("user", "user_fallback", "user_placeholder"):
             merged[setting] = getattr(other if other.user else self, setting)
         for role in ONE_COLUMN:
@@ -129,7 +143,10 @@ def _settings(content: bytes) -> dict[str, Any]:
         if setting in _LISTS:
             if not isinstance(value, str | list) or not all(isinstance(name, str) for name in value):
                 raise StreamclfError(f'{key} must be a list of quoted names, such as ["a", "b"].')
-        elif not isinstance(value, str):
+        elif setting == "stabilise":
+            if not isinstance(value, bool):
+                raise StreamclfError(f"{key} must be true or false.")
+        elif setting != "truncate" and not isinstance(value, str):
             raise StreamclfError(f"{key} must be one piece of text in quotes.")
         settings[setting] = value
     return settings

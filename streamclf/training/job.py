@@ -69,3 +69,10 @@ class Observer:
 
     def note(self, message: str) -> None:
         """Something the user should know, which does not stop the job."""
+
+
+class WithoutRoles(Observer):
+    """Passes on all but the roles, for a fit whose columns are shown elsewhere."""
+
+    def __init__(self, observer: Observer) -> None:
+        vars(self).update(progress=observer.progress, note=observer.note)

@@ -137,6 +137,7 @@ def _checked_training(stored: Any) -> dict[str, Any]:
         and all(isinstance(row, dict) and row for row in holdout["table"])
         and isinstance(spellings := training.get("spellings", []), list)
         and all(isinstance(name, str) for name in spellings)
+        and isinstance(training.get("weighting", {}), dict)
         and _OWN_FACTS.isdisjoint(training)
         and _is_shallow(training)
     ):

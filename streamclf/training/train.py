@@ -17,8 +17,10 @@ from streamclf.training.exact.fitting import train_exact
 from streamclf.training.inputs import Data, Input, Path
 from streamclf.training.job import Observer, Reading, Running
 from streamclf.training.model import Model
+from streamclf.training.propensity import Weighting, fit_weighting
 from streamclf.training.spill import respilling
 from streamclf.training.streaming import train_streaming
+from streamclf.training.weighted import Weighted, weighting_settings
 
 
 def train(
@@ -31,6 +33,7 @@ def train(
     in_place: bool = False,
     classes: Sequence[str] | None = None,
     roles: Roles | None = None,
+    weighting: Weighting | None = None,
     allow_overlap: bool = False,
     output: Path | None = None,
     reading: Reading = Reading(),
@@ -40,7 +43,8 @@ def train(
     """Train the `model` of that name on one path or several. `spec` needs at least a label.
 
     The model is an ensemble by default. `classes` are the labels, for data that may not show them all.
-    `roles` are the columns' roles, if they have been inferred already.
+    `roles` are the columns' roles, if they have been inferred already, and `weighting` likewise is the fit
+    to the spec's confounders.
 
     Training goes on from `previous`, which then supplies the kind, columns, classes and parameters. It is
     left as it was unless `in_place` is set, which saves copying its tables; use only the result after that.
@@ -61,13 +65,24 @@ def train(
     with Input.open(data, spec, reading, running) as opened:
         source = opened.source
         roles = previous.roles if previous else roles or infer_roles(source.sample(), spec, source.name)
+        own_weight = roles.weight
+        if spec.confounders:
+            weighting = weighting or fit_weighting(opened, spec, roles, observer)
+            opened = replace(opened, source=Weighted(source, weighting))
+            roles = replace(roles, weight=weighting.column)
 
         def complete(trained: Model) -> Model:
+            if weighting:  # Later input has no such column.
+                facts = {"column_order": list(source.columns), "weighting": weighting_settings(spec)}
+                own = replace(trained.roles, weight=own_weight)
+                trained = replace(trained, roles=own, training=trained.training | facts)
             return replace(trained, training=trained.training | _spellings(trained, previous, source))
 
         if isinstance(checked, ExactParameters):
             trained = complete(
-                respilling(partial(train_exact, model, checked, spec, roles, opened, observer))
+                respilling(
+                    partial(train_exact, model, checked, spec, roles, opened, observer, bool(weighting))
+                )
             )
             if output is not None:
                 trained.save(output)

@@ -27,6 +27,11 @@ def check_same(previous: Model, kind: str | None, spec: Spec, classes: Sequence[
         raise StreamclfError(
             f"A {previous.kind} model is fitted on all of its rows at once, so it cannot be continued."
         )
+    if spec.confounders or "weighting" in previous.training:
+        raise StreamclfError(
+            "The weights of --confounders are fitted on all the rows at once, so a model cannot be continued "
+            "with them. Write each batch's with 'streamclf weights', and train on those with --weight."
+        )
     if kind not in (None, previous.kind):
         raise _fixed(f"--model {kind}", f"is {previous.kind!r}")
     own = {folded(name): role for name, role, _ in roles.describe()}

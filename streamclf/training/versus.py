@@ -9,6 +9,7 @@ from dask.task_spec import TaskRef
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import choose_classes, label_token
 from streamclf.features.rows import NO_LABEL, Rows
+from streamclf.models.forest.recipe import MAX_BOOSTED_TREES, MAX_DEALS, TREE_BUDGET, TREES, ForestParameters
 from streamclf.models.online import BITS, StreamParameters
 from streamclf.models.predictors import OneVsRest
 from streamclf.training.attempt import Attempt, Versus
@@ -24,6 +25,7 @@ from streamclf.training.store import SpillStore, Store, spill_store
 from streamclf.training.vocabularies import for_encoding
 
 MAX_STREAM_CLASSES = 100
+FULL_BUDGETS = 8  # More classes than this share so many two-class models' trees.
 _OF_ONE_CLASS = ("crosses", "rate", "trees", "blend")
 
 
@@ -46,6 +48,7 @@ def one_vs_rest(attempt: Attempt, spill: Spill) -> Model:
     most_bits = BITS + 1 - (len(classes) - 1).bit_length()
     known = () if previous else for_encoding(data, encoder, attempt.parameters, set(classes), observer)
     attempt = replace(attempt, store=store, labels=set(classes), remixed=True)
+    attempt = replace(attempt, parameters=_with_budget(attempt.parameters, len(classes), attempt.plan.whole))
     if not attempt.plan.whole:
         graph = Graph()
         [is_sorted], _ = data.scheduler.run(graph, [graph.call(_any_sorted, attempt.sample(graph))])
@@ -84,6 +87,13 @@ def _classes(attempt: Attempt, found: set[str]) -> tuple[str, ...]:
             f"{', '.join(map(repr, classes))}."
         )
     return classes
+
+
+def _with_budget(parameters: StreamParameters, classes: int, small: bool) -> StreamParameters:
+    if not isinstance(parameters, ForestParameters) or parameters.tree_budget or classes <= FULL_BUDGETS:
+        return parameters
+    budget = MAX_DEALS * MAX_BOOSTED_TREES if small else TREE_BUDGET
+    return replace(parameters, tree_budget=max(TREES, budget * FULL_BUDGETS // classes))
 
 
 def _any_sorted(sample: Rows) -> bool:

@@ -58,8 +58,10 @@ class Subset:
         return id(self)
 
 
-def read_sample(data: Input, encoder: Encoder, observer: Observer) -> tuple[Subset, Rows]:
-    """The selected rows that have a label, and their labels and times."""
+def read_sample(
+    data: Input, encoder: Encoder, observer: Observer, extra: Sequence[str] = ()
+) -> tuple[Subset, Rows]:
+    """The selected rows that have a label, and their labels and times. The `extra` columns are kept too."""
     name = data.source.name
     tables: list[pa.Table] = []
     targets: list[Rows] = []
@@ -72,7 +74,7 @@ def read_sample(data: Input, encoder: Encoder, observer: Observer) -> tuple[Subs
         decimal_comma, done = decimal_comma or summary[2], done + summary[3]
         observer.progress("sampling", done, sum(map(len, targets)))
 
-    labelled = partial(_labelled, encoder, data.reading.skip_bad_rows)
+    labelled = partial(_labelled, encoder, extra, data.reading.skip_bad_rows)
     data.scheduler.stream(labelled, data.parts(encoder.roles), consume)
     if not sum(map(len, targets)):
         raise StreamclfError(f"{name}: no labelled rows to tune on{data.reading.why_none}.")
@@ -88,10 +90,10 @@ def read_sample(data: Input, encoder: Encoder, observer: Observer) -> tuple[Subs
 
 
 def _labelled(
-    encoder: Encoder, skip_bad_rows: bool, piece: Piece, position: Position
+    encoder: Encoder, extra: Sequence[str], skip_bad_rows: bool, piece: Piece, position: Position
 ) -> tuple[pa.Table, Rows, bool, float]:
     """Every cell is checked here, where a fault can still be given its file and line."""
-    batch = piece.read(encoder.columns(labelled=True))
+    batch = piece.read([*encoder.columns(labelled=True), *dict.fromkeys(extra)])
     rows = encoder.encode(batch, True, skip_bad_rows)
     kept = np.flatnonzero(rows.label != NO_LABEL)
     targets = replace(rows, tokens=rows.tokens[:, :0], numbers=rows.numbers[:, :0]).take(kept)

@@ -10,8 +10,11 @@ from streamclf.errors import StreamclfError
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.training.evaluation import evaluate
-from streamclf.training.job import Running
+from streamclf.training.inputs import Input
+from streamclf.training.job import Observer, Reading, Running
+from streamclf.training.propensity import Weighting, fit_weighting
 from streamclf.training.train import train
+from streamclf.training.weighted import Weighted
 from streamclf.tuning.sample import Subset
 
 
@@ -34,7 +37,11 @@ class Trial(BaseEstimator):
 
     def fit(self, X: Sequence[Subset], y: None = None) -> Self:
         self.error_: str | None = None
+        self.weighting_: Weighting | None = None
         try:
+            if self.spec.confounders:
+                with Input.open(X[0], self.spec, Reading(), self.running) as learned:
+                    self.weighting_ = fit_weighting(learned, self.spec, self.roles, Observer())
             self.model_ = train(
                 X[0],
                 self.spec,
@@ -42,6 +49,7 @@ class Trial(BaseEstimator):
                 self.parameters,
                 roles=self.roles,
                 classes=self.classes,
+                weighting=self.weighting_,
                 running=self.running,
             )
         except Exception as error:
@@ -52,7 +60,9 @@ class Trial(BaseEstimator):
         if self.error_:
             return Outcome(error=self.error_)
         try:
-            # The scorer's weights are settled here: those that `evaluate` gives for this fold's model.
+            if weighting := self.weighting_:  # Fitted on the learned rows alone, like the model.
+                scored = Weighted(X[0], weighting)
+                return Outcome(evaluate(self.model_, scored, weight=weighting.column, running=self.running))
             return Outcome(evaluate(self.model_, X[0], running=self.running))
         except Exception as error:
             return Outcome(error=_message(error))

@@ -13,7 +13,7 @@ from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.spec import Spec
 from streamclf.training.fading import HalfLife
 from streamclf.training.inputs import Data, Input, Path, paths_of
-from streamclf.training.job import Observer, Reading, Running
+from streamclf.training.job import Observer, Reading, Running, WithoutRoles
 from streamclf.training.train import train
 from streamclf.tuning.candidates import Grid, list_candidates
 from streamclf.tuning.folds import Fold, forward, stratified
@@ -95,7 +95,7 @@ def tune(
             output=output,
             reading=replace(reading, sample=None),
             running=running,
-            observer=_Refit(observer),
+            observer=WithoutRoles(observer),
         )
     return {
         "model": model,
@@ -107,13 +107,6 @@ def tune(
         "candidates": ranked,
         "output": None if output is None else os.fspath(output),
     }
-
-
-class _Refit(Observer):
-    """Passes on all but the roles, which have been shown."""
-
-    def __init__(self, observer: Observer) -> None:
-        vars(self).update(progress=observer.progress, note=observer.note)
 
 
 def _check_joinable(*inputs: Data) -> None:
@@ -136,8 +129,8 @@ def _split(
     encoder, scored = Encoder(roles), None
     if validation is not None:  # First, as it is the smaller and may be mistyped.
         with Input.open(validation, spec, data.reading, data.running) as opened:
-            scored = read_sample(opened, encoder, observer)
-    sample, targets = read_sample(data, encoder, observer)
+            scored = read_sample(opened, encoder, observer, spec.confounders)
+    sample, targets = read_sample(data, encoder, observer, spec.confounders)
     classes = choose_classes(targets.label_names.values(), roles.positive, roles.label)
     if scored is not None:
         if (class_codes(scored[1], classes) == UNKNOWN).any():

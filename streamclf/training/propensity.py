@@ -1,0 +1,128 @@
+"""Inverse probability weights: fit P(class | confounders), and weigh each row by 1 / P(its class)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from streamclf.errors import StreamclfError
+from streamclf.features.labels import class_codes
+from streamclf.features.roles import Roles, infer_roles
+from streamclf.features.rows import Rows
+from streamclf.features.spec import Spec, folded
+from streamclf.models.exact.contract import ExactParameters
+from streamclf.models.kinds import parameters_for
+from streamclf.reading import Batch, Part, Piece, Source
+from streamclf.training.exact.fitting import train_exact
+from streamclf.training.inputs import Input
+from streamclf.training.job import Observer, WithoutRoles
+from streamclf.training.model import Model
+from streamclf.training.scheduler import Position
+from streamclf.training.spill import respilling
+
+LOG_LIMIT, BINS_PER_UNIT = 32, 2048  # A quantile is within 0.05% of the exact one.
+
+
+def log_histogram(values: np.ndarray) -> np.ndarray:
+    """Counts of values above 0, in bins of equal ratio. They add up."""
+    bins = (np.log(values).clip(-LOG_LIMIT, LOG_LIMIT) + LOG_LIMIT) * BINS_PER_UNIT
+    return np.bincount(bins.astype(np.int64), minlength=2 * LOG_LIMIT * BINS_PER_UNIT + 1)
+
+
+def percentile(histogram: np.ndarray, percent: float) -> float:
+    place = np.searchsorted(np.cumsum(histogram), max(histogram.sum() * percent / 100, 1))
+    return float(np.exp((place + 0.5) / BINS_PER_UNIT - LOG_LIMIT))
+
+
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    model: Model  # Of the label, from the confounders.
+    skip_bad_rows: bool
+    column: str  # A name for the weights that the input does not use.
+    numerators: np.ndarray  # For each class: 1, or its share if the weights are stabilised.
+    floor: float = 0.0  # A lower probability is raised to it.
+
+    def weigh(self, batch: Batch) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
+        """The confounders, and each row's class, propensity and weight. With no class the last two are NaN."""
+        rows = self.model.encoder.encode(batch, True, self.skip_bad_rows)
+        codes = class_codes(rows, self.model.classes)
+        own = np.maximum(codes, 0)
+        fitted = self.model.probabilities(rows)[np.arange(len(rows)), own]
+        propensity = np.where(codes >= 0, np.maximum(fitted, self.floor), np.nan)
+        return rows, codes, propensity, self.numerators[own] / propensity * given_weights(rows)
+
+    def read(self, piece: Piece, columns: Sequence[str] = ()) -> Batch:
+        """With the columns that `weigh` needs."""
+        return piece.read(list(dict.fromkeys([*columns, *self.model.encoder.columns(labelled=True)])))
+
+
+def given_weights(rows: Rows) -> np.ndarray:
+    return np.ones(len(rows)) if rows.weight is None else rows.weight
+
+
+def fit_weighting(data: Input, spec: Spec, roles: Roles, observer: Observer) -> Weighting:
+    """`roles` are those of the model that the weights are for. A `--weight` counts in this fit too."""
+    glm, own = parameters_for("glm", {}), _confounder_roles(data.source, spec, roles)
+    assert isinstance(glm, ExactParameters)
+    running = replace(data.running, checkpoint=None, shards=None)
+    same_rows = _SameRows(data.source, data.reading, running, data.scheduler, roles)
+    try:
+        model = respilling(partial(train_exact, "glm", glm, spec, own, same_rows, WithoutRoles(observer)))
+    except StreamclfError as error:
+        raise StreamclfError(f"Cannot fit {roles.label!r} to the --confounders. {error}") from None
+    column = "inverse_probability"
+    while column in map(folded, data.source.columns):
+        column += "_"
+    weighting = Weighting(model, data.reading.skip_bad_rows, column, np.ones(len(model.classes)))
+    if not (spec.stabilise or spec.truncate):
+        return weighting
+    sizes, histogram = np.zeros(len(model.classes)), log_histogram(np.empty(0))
+
+    def add(summary: tuple[np.ndarray, np.ndarray]) -> None:
+        sizes[:] += summary[0]
+        histogram[:] += summary[1]
+
+    data.scheduler.stream(partial(_survey, weighting), data.parts(roles), add)
+    return replace(
+        weighting,
+        numerators=sizes / sizes.sum() if spec.stabilise else weighting.numerators,
+        floor=percentile(histogram, spec.truncate) if spec.truncate else 0.0,
+    )
+
+
+def _survey(weighting: Weighting, piece: Piece, position: Position) -> tuple[np.ndarray, np.ndarray]:
+    rows, codes, propensity, weights = weighting.weigh(weighting.read(piece))
+    used = weights > 0
+    sizes = np.bincount(codes[used], given_weights(rows)[used], len(weighting.numerators))
+    return sizes, log_histogram(propensity[used])
+
+
+def _confounder_roles(source: Source, spec: Spec, roles: Roles) -> Roles:
+    wanted, sample = set(map(folded, spec.confounders)), source.sample()
+    names = [name for name in source.columns if folded(name) in wanted or name in (roles.label, roles.weight)]
+    declared = Spec(
+        label=roles.label,
+        positive=roles.positive,
+        weight=roles.weight,
+        categorical=tuple(name for name in spec.categorical if folded(name) in wanted),
+        numeric=tuple(name for name in spec.numeric if folded(name) in wanted),
+    )
+    own = infer_roles(replace(sample, table=sample.table.select(names)), declared, source.name)
+    for name, role, why in own.describe():
+        if role in ("id", "ignored"):
+            raise StreamclfError(
+                f"{source.name}: the confounder {name!r} would be left out ({why}). "
+                "Name it in --categorical or --numeric too."
+            )
+    return own
+
+
+@dataclass(frozen=True)
+class _SameRows(Input):
+    """Selects by the main model's time column, which the confounders lack."""
+
+    main: Roles
+
+    def parts(self, roles: Roles) -> Sequence[Part]:
+        return super().parts(self.main)

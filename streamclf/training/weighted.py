@@ -1,0 +1,102 @@
+"""A source with one more column, of inverse probability weights, so that no driver need know of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from dask.task_spec import Task
+
+from streamclf.features.spec import Spec
+from streamclf.reading import Batch, ParallelMap, Part, Piece, SliceIndex, Source
+from streamclf.reading.source import HeldPart
+from streamclf.training.propensity import Weighting
+from streamclf.training.scoring import arrow_column
+
+WEIGHTING = ("confounders", "stabilise", "truncate")
+
+
+def weighting_settings(spec: Spec) -> dict[str, Any]:
+    """As plain data, for the model's record of its training."""
+    truncate = float(spec.truncate) if spec.truncate else None
+    return dict(zip(WEIGHTING, (list(spec.confounders), bool(spec.stabilise), truncate), strict=True))
+
+
+@dataclass(frozen=True)
+class Weighted:
+    source: Source
+    weighting: Weighting
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.source.columns, self.weighting.column)
+
+    def sample(self) -> Batch:
+        return _with_weights(self.source.sample(), self.weighting)
+
+    def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
+        parts = self.source.parts(parallel_map)
+        return [(_HeldPart if isinstance(part, HeldPart) else _Part)(part, self.weighting) for part in parts]
+
+    def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:
+        index = self.source.slice_index(parallel_map)
+        return index and _Index(index, self.weighting)
+
+
+@dataclass(frozen=True)
+class _Part:
+    part: Part
+    weighting: Weighting
+
+    def pieces(self) -> Iterator[Piece]:
+        return (_Piece(piece, self.weighting) for piece in self.part.pieces())
+
+
+class _HeldPart(_Part):
+    def on_worker(self) -> Task:
+        assert isinstance(self.part, HeldPart)
+        return Task(None, partial(_Part, weighting=self.weighting), self.part.on_worker())
+
+
+@dataclass(frozen=True)
+class _Index:
+    index: SliceIndex
+    weighting: Weighting
+
+    @property
+    def rows(self) -> int:
+        return self.index.rows
+
+    def take(self, slices: np.ndarray) -> Piece:
+        return _Piece(self.index.take(slices), self.weighting)
+
+    def heads(self, slices: np.ndarray) -> Piece:
+        return _Piece(self.index.heads(slices), self.weighting)
+
+
+@dataclass(frozen=True)
+class _Piece:
+    piece: Piece
+    weighting: Weighting
+
+    @property
+    def share(self) -> float:
+        return self.piece.share
+
+    def read(self, columns: Sequence[str]) -> Batch:
+        if self.weighting.column not in columns:
+            return self.piece.read(columns)
+        own = [name for name in columns if name != self.weighting.column]
+        batch = _with_weights(self.weighting.read(self.piece, own), self.weighting)
+        return replace(batch, table=batch.table.select(list(columns)))
+
+
+def _with_weights(batch: Batch, weighting: Weighting) -> Batch:
+    weights = weighting.weigh(batch)[-1]
+    column = arrow_column(weights, ~np.isnan(weights))
+    return replace(batch, table=batch.table.append_column(weighting.column, column))
