@@ -73,7 +73,7 @@ def model_options(command: Command) -> Command:
             show_default=True,
             is_eager=True,
             help="linear (logistic regression), forest, fm, network, or ensemble (a blend). "
-            "Exact: lda, qda, knn, kernel-lda.",
+            "Exact: glm, svm, lda, qda, knn, kernel-lda.",
         ),
         click.option(
             "-p",

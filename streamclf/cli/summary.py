@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from streamclf.cli import coefficients
 from streamclf.cli.text import counted, escaped, listing, record_table, shown, table, title
 
 _MOST_NAMES = 40  # Of one role, before training. `inspect` shows them all.
@@ -10,6 +11,7 @@ _ROLE_TITLES = {"integer": "code or number"}
 _LEFT_OUT = {"blank_labels": "with a blank label", "bad_rows": "unreadable"}
 # Keys that have words of their own. Any other is shown by the shape of its value.
 _WORDED = {"model", "label", "classes", "positive", "columns", "parameters", "rows", "positives", "holdout"}
+_WORDED |= {"column_order", *coefficients.KEYS}
 
 
 def role_lines(columns: Iterable[tuple[str, str, str]]) -> list[str]:
@@ -41,6 +43,8 @@ def row_lines(counts: Mapping[str, Any], label: str, positive: str) -> list[str]
 def outcome_lines(facts: Mapping[str, Any]) -> list[str]:
     """What training ends with."""
     lines = row_lines(facts, facts["label"], facts["positive"])
+    if fit := coefficients.coefficient_lines(facts):
+        return [*lines, *fit, *coefficients.warning_lines(facts)]
     holdout = facts.get("holdout") or {}
     if not holdout.get("table"):
         return [*lines, "No rows were held out. Measure the model with 'streamclf evaluate'."]

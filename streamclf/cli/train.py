@@ -6,6 +6,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
+from streamclf.cli.coefficients import warning_lines
 from streamclf.cli.parameters import model_options
 from streamclf.cli.results import claims_stdout, print_json, print_lines
 from streamclf.cli.summary import outcome_lines
@@ -79,6 +80,8 @@ def train(
             observer=observer,
         )
     if as_json:
+        for line in warning_lines(model.training | {"parameters": model.parameters.to_json()}):
+            click.echo(line, err=True)
         print_json({**model.describe(), "output": output})
     else:
         same = ["Nothing new to learn: the model is unchanged."]

@@ -9,13 +9,14 @@ import pytest
 
 import streamclf
 from streamclf.models.kinds import KINDS
+from streamclf.models.online import StreamParameters
 from streamclf.reading import ReadOptions, open_source
 from streamclf.training import plan
 
 START = 1_700_006_400  # A midnight, in epoch seconds.
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=[kind for kind in KINDS if issubclass(KINDS[kind], StreamParameters)])
 def kind(request):
     return request.param
 
