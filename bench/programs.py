@@ -31,8 +31,12 @@ class Model:
         return Entry(job, job)
 
 
-def streamclf(space: Workspace, data: Dataset, *options: str) -> Model:
+def streamclf(space: Workspace, data: Dataset, *options: str, warm_up_on: Dataset | None = None) -> Model:
     """`options` go to `streamclf train`, and include the column roles."""
+    if warm_up_on:
+        return _streamclf(
+            space, data, options, (_streamclf(space, warm_up_on, options, ()).predict(warm_up_on),)
+        )
     warm_up = _streamclf(space, space.log(_WARM_UP_ROWS), _on_generated(options), needs=())
     return _streamclf(space, data, options, needs=(warm_up.predict(space.next_day(_WARM_UP_ROWS)),))
 
@@ -106,9 +110,9 @@ def python_peer(
     once: bool = False,
     allowance: tuple[float, Job] | None = None,
 ) -> Model:
-    """A module of `bench.peers` that uses its `command_line`."""
+    """A module of `bench.peers` that uses its `command_line`, followed by any arguments of its own."""
     model = _model_path(space, module, data, allowance)
-    program = (sys.executable, "-m", f"bench.peers.{module}")
+    program = (sys.executable, "-m", *f"bench.peers.{module}".split())
     roles = ("--label", data.label, *(["--avazu"] if data.avazu_columns else []))
     train = Job((*program, data.path, model, *roles), data.rows, data.path, once=once, allowance=allowance)
 

@@ -7,6 +7,7 @@ from bench.plan import Plan
 from bench.suites import (
     calibration,
     cluster,
+    discriminants,
     ensemble,
     learners,
     linear,
@@ -16,6 +17,7 @@ from bench.suites import (
     real,
     rivals,
     startup,
+    tables,
     updates,
 )
 
@@ -29,6 +31,8 @@ SUITES: dict[str, Callable[[Workspace], Plan]] = {
     "predict": predict.plan,
     "updates": updates.plan,
     "python": python.plan,
+    "tables": tables.plan,
+    "discriminants": discriminants.plan,
     "cluster": cluster.plan,
     "real": real.plan,
     "startup": startup.plan,

@@ -97,7 +97,8 @@ def _offer(
                 if distance >= distances[i, 0]:
                     continue
                 place = 0
-                while (child := 2 * place + 1) < k:
+                while 2 * place + 1 < k:
+                    child = 2 * place + 1
                     if child + 1 < k:
                         left, right = distances[i, child], distances[i, child + 1]
                         if right > left or (right == left and nearest[i, child + 1] > nearest[i, child]):

@@ -79,6 +79,8 @@ def _fit(
             raise StreamclfError(f"{data.source.name}: no column is left to fit on.")
         rows.inverse_probability = inverse_probability
         fitted, facts = parameters.fit(rows)
+        for warning in facts.get("warnings", ()):
+            observer.note(warning)
         counts = {name: rows.tally[name] for name in ("rows", "positives", "blank_labels", "bad_rows")}
         return rows.classes, ExactPredictor(rows.design, fitted), counts | facts
 
