@@ -80,6 +80,11 @@ class FileSource:
     def files(self) -> list[InputFile]:
         return [file.text.file if isinstance(file, TextFile) else file.file for file in self._files]
 
+    @property
+    def texts(self) -> list[TextFile]:
+        """Those of the files that are text."""
+        return [file for file in self._files if isinstance(file, TextFile)]
+
     def only(self, wanted: Sequence[bool]) -> "FileSource":
         """The source of those `files` that are wanted."""
         return FileSource(self.name, list(compress(self._files, wanted)), self._piece_bytes)

@@ -87,12 +87,16 @@ class _SelectedPiece:
     def share(self) -> float:
         return self.piece.share
 
-    def read(self, columns: Sequence[str]) -> Batch:
+    def whole(self, columns: Sequence[str]) -> tuple[Batch, np.ndarray]:
         extra = [name for name in self.span.clock.columns(False) if name not in columns] if self.span else []
         batch = self.piece.read([*columns, *extra])
         kept = self.span.rows(batch) if self.span else np.arange(batch.table.num_rows)
         if self.draw:
             kept = kept[self.draw.rows(self.start, len(kept))]
+        return batch, kept
+
+    def read(self, columns: Sequence[str]) -> Batch:
+        batch, kept = self.whole(columns)
         indices = pa.Array.from_buffers(pa.int64(), len(kept), [None, pa.py_buffer(kept)])
         return Batch(
             batch.table.select(list(columns)).take(indices),
@@ -131,6 +135,13 @@ def select(
         total += count
     draw = Draw(total, reading.sample, seed) if reading.sample < total else None
     return [replace(part, draw=draw, starts=tuple(own)) for part, own in zip(selected, starts, strict=True)]
+
+
+def unselected(piece: Piece) -> tuple[Piece, np.ndarray | None]:
+    """The reader's own piece behind one of `select`, and which of its rows are used, unless all are."""
+    if not isinstance(piece, _SelectedPiece):
+        return piece, None
+    return piece.piece, piece.whole([])[1] if piece.span or piece.draw else None
 
 
 def _count_rows(column: str, piece: Piece, position: Position) -> tuple[int, int]:

@@ -1,0 +1,135 @@
+"""What a profile keeps of one column: its frequent values, a sample of its distinct ones, and its numbers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamclf.metrics.tallies import Bins, Tally, ordered
+
+QUANTILES = {"p01": 0.01, "p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95, "p99": 0.99}
+TELLING_ROWS = 30  # With fewer, a column can match the label by chance.
+_NAME_BYTES = 200
+_TOKENS = 2**32
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """Keyed by token. While there are at most `capacity` values, both tallies hold them all."""
+
+    capacity: int
+    frequent: Tally
+    names: pa.Array  # Of the frequent values.
+    sample: Tally  # The least tokens, which are a random sample of the values. Their counts are exact.
+    error: int = 0  # The most that a frequent value's count can be short by.
+
+    @staticmethod
+    def of(tally: Tally, text: pa.Array, capacity: int) -> "Values":
+        """`text` has each of the tally's values as it is written."""
+        kept, error = _most_frequent(tally, capacity)
+        names = pc.binary_slice(_take(text.view(pa.binary()), kept), 0, _NAME_BYTES)
+        return Values(capacity, tally.take(kept), names, _least(tally, capacity), error)
+
+    def __add__(self, other: "Values") -> "Values":
+        tally, places = self.frequent.merged(other.frequent)
+        kept, error = _most_frequent(tally, self.capacity)
+        names = _take(pa.concat_arrays([self.names, other.names]), places[kept])
+        error += self.error + other.error
+        sample = _least(self.sample + other.sample, self.capacity) if error else tally
+        return Values(self.capacity, tally.take(kept), names, sample, error)
+
+    def distinct(self) -> int:
+        if not self.error:
+            return len(self.sample.keys)
+        filled = min((self.capacity - 1) / (int(self.sample.keys[-1]) + 1), 0.99)
+        # The logarithm allows for values that share a token.
+        return max(round(-_TOKENS * math.log1p(-filled)), self.capacity + 1)
+
+    def confusion(self, classes: tuple[str, ...], balance: np.ndarray) -> float:
+        """`confusion` of the rows with a value, of which each class has `balance`.
+
+        The sample speaks for the rare values.
+        """
+        sure = self.frequent.take(np.flatnonzero(self.frequent.rows > self.error))
+        frequent, rare = sure.by(classes), self.sample.by(classes)[~np.isin(self.sample.keys, sure.keys)]
+        rest = balance - frequent.sum(axis=0)
+        # A share of what is left, as the sample may hold too few rows of a rare class to say how many.
+        pooled = confusion(rare.sum(axis=0)[None])
+        share = confusion(rare) / pooled if pooled >= TELLING_ROWS else 1.0
+        return confusion(frequent) + share * confusion(rest[None])
+
+
+def confusion(counts: np.ndarray) -> float:
+    """The rows expected to be wrong if each takes the class of another row of its group.
+
+    `counts` is (groups, classes). No row sees its own class, and the groups of one row are pooled, so a
+    column gains nothing by being unique.
+    """
+    alone = counts.sum(axis=1) == 1
+    groups = np.vstack([counts[~alone], counts[alone].sum(axis=0)]).astype(np.float64)
+    rows = groups.sum(axis=1)
+    return float(((rows**2 - (groups**2).sum(axis=1)) / np.maximum(rows - 1, 1)).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """The finite numbers of a column."""
+
+    bins: Bins
+    ends: dict[str, tuple[float, float]]  # The least and the greatest, by class.
+
+    @staticmethod
+    def of(values: np.ndarray, tally: Tally, capacity: int) -> "Numbers":
+        """`values` has the number that each of the tally's keys stands for."""
+        finite = np.isfinite(values)
+        values, counts = values[finite] + 0.0, tally.counts[finite]  # The sum turns -0 into 0.
+        by_class = [values[column > 0] for column in counts.T]
+        pairs = zip(tally.classes, by_class, strict=True)
+        ends = {name: (float(own.min()), float(own.max())) for name, own in pairs if len(own)}
+        keys = ordered(values.view(np.int64))
+        order = np.argsort(keys)  # Far quicker on keys in no order than the stable sort that follows.
+        exact = Tally.of(tally.classes, keys[order], counts.take(order, axis=0))[0]
+        return Numbers(Bins(capacity, exact).fitted(), ends)
+
+    def __add__(self, other: "Numbers") -> "Numbers":
+        ends = dict(self.ends)
+        for name, (low, high) in other.ends.items():
+            own = ends.get(name, (low, high))
+            ends[name] = min(low, own[0]), max(high, own[1])
+        return Numbers(self.bins + other.bins, ends)
+
+    def quantiles(self, label: str | None = None) -> dict[str, float] | None:
+        """Of one class or of all rows: the least number with at least that share of rows at or below it."""
+        ends = [own for name, own in self.ends.items() if label in (None, name)]
+        if not ends:
+            return None
+        tally, low, high = self.bins.tally, min(end[0] for end in ends), max(end[1] for end in ends)
+        below = np.cumsum(tally.rows if label is None else tally.by((label,))[:, 0])
+        places = np.searchsorted(below, np.array(list(QUANTILES.values())) * below[-1])
+        starts = self.bins.starts[places]
+        # The end of a bin that is nearer to zero, so that a whole number stays whole.
+        keys = np.where(starts < 0, starts + ((1 << self.bins.shift) - 1), starts)
+        values = ordered(keys).view(np.float64).clip(low, high).tolist()
+        return {"min": low, **dict(zip(QUANTILES, values, strict=True)), "max": high}
+
+
+def _most_frequent(tally: Tally, capacity: int) -> tuple[np.ndarray, int]:
+    """The places to keep, in order, and the greatest count that is left out."""
+    rows = tally.rows
+    if len(rows) <= capacity:
+        return np.arange(len(rows)), 0
+    cut = int(np.partition(rows, -capacity - 1)[-capacity - 1])
+    kept = rows > cut
+    kept[np.flatnonzero(rows == cut)[: capacity - np.count_nonzero(kept)]] = True
+    return np.flatnonzero(kept), cut
+
+
+def _least(tally: Tally, capacity: int) -> Tally:
+    return Tally(tally.classes, tally.keys[:capacity], tally.counts[:capacity])
+
+
+def _take(array: pa.Array, places: np.ndarray) -> pa.Array:
+    # Built from buffers, as `pa.array` imports pandas.
+    return array.take(pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places)]))

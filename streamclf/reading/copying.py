@@ -1,0 +1,93 @@
+"""The rows of a piece of text as the bytes that they were written in."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamclf.errors import StreamclfError
+from streamclf.jit import kernel
+from streamclf.reading.layout import TextFile
+from streamclf.reading.rowends import row_ends
+from streamclf.reading.source import Piece
+from streamclf.reading.spans import SpanPiece
+from streamclf.reading.streams import StreamPiece
+
+_TAB, _LF, _CR, _SPACE = b"\t\n\r "
+_FIRST_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Dialect:
+    header: bytes  # All that stands above the first row, in the file's encoding.
+    separator: str
+    line_end: bytes
+    encoding: str | None  # None for UTF-8, which is copied as it is.
+
+    @staticmethod
+    def shared_by(files: Sequence[TextFile]) -> "Dialect":
+        """That of the first file, provided that the rows of the others can stand under its header."""
+        first = files[0]
+        for file in files:
+            if _shape(file) != _shape(first):
+                raise StreamclfError(
+                    f"{file.name}: its separator or its columns differ from those of {first.name}, so the "
+                    "rows cannot be copied into one file. Write .parquet files, or split each on its own."
+                )
+        with first.text.open() as stream:
+            head = b"".join(stream.between(0, first.start + _FIRST_BYTES))
+        found = re.search(rb"\r\n|\r|\n", head[max(first.start - 2, 0) :])
+        is_utf8 = "\u00e9".encode(first.text.encoding, "replace").endswith("\u00e9".encode())
+        encoding, header = None if is_utf8 else first.text.encoding, head[: first.start]
+        header = header.decode().encode(encoding) if encoding else header
+        return Dialect(header, first.layout.separator, found[0] if found else b"\n", encoding)
+
+    def rows(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        """The piece's text, and the offset just past the first line-end byte of each row."""
+        if isinstance(piece, StreamPiece):
+            size = len(piece.data)
+            text = np.empty(size + 2, np.uint8)
+            text.data[:size] = piece.data
+        else:
+            assert isinstance(piece, SpanPiece)
+            (spans,) = piece.spans
+            size = spans.size
+            text = np.empty(size + 2, np.uint8)
+            spans.read_into(text.data[:size])
+        # A piece may be cut between CR and LF, and the last row of a file may have no line end.
+        cut = size > 0 and text[size - 1] == _CR and self.line_end != b"\r"
+        text.data[size:] = (b"\n" if cut else self.line_end).ljust(2)
+        return text, row_ends(text, self.separator)[0]
+
+    def copy(self, text: np.ndarray, ends: np.ndarray, rows: np.ndarray) -> bytes:
+        """Those `rows`, in the file's encoding, without the blank lines between them."""
+        copied = np.empty(len(text), np.uint8)
+        body = copied[: _copy(text, ends, rows, ord(self.separator), copied)].tobytes()
+        if self.encoding is None:
+            return body
+        return body.decode().encode(self.encoding).removeprefix("".encode(self.encoding))
+
+
+def _shape(file: TextFile) -> tuple[str, list[str]]:
+    return file.layout.separator, [(name or "").casefold() for name in file.fields]
+
+
+@kernel
+def _copy(
+    text: np.ndarray, ends: np.ndarray, rows: np.ndarray, separator: int, copied: np.ndarray
+) -> np.int64:
+    size = np.int64(0)
+    for row in rows:
+        start = at = np.int64(ends[row - 1]) if row else 0
+        while text[at] != separator and text[at] in (_TAB, _LF, _CR, _SPACE):
+            at += 1
+            if text[at - 1] == _LF or text[at - 1] == _CR:
+                start = at
+        stop = np.int64(ends[row])
+        if stop < len(text) and text[stop - 1] == _CR and text[stop] == _LF:
+            stop += 1
+        for offset in range(stop - start):  # Unsigned indices spare numba's test for negative ones.
+            copied[np.uint64(size + offset)] = text[np.uint64(start + offset)]
+        size += stop - start
+    return size

@@ -1,0 +1,1 @@
+"""Commands that describe or divide a table, and learn nothing from it."""
