@@ -15,11 +15,11 @@ def coefficient_lines(facts: Mapping[str, Any]) -> list[str]:
     if len(facts["classes"]) > 2:
         joint = parameters.get("multi_class") == "multinomial"
         heading += f" of each class against {shown(facts['classes'][0]) if joint else 'the rest'}"
-    if "errors" in facts:
-        heading += f", with {shown(facts['errors'])} errors and {100 * parameters['confidence']:g}% intervals"
+    if "confidence" in parameters:
+        heading += f", with {shown(facts.get('errors'))} errors and {100 * parameters['confidence']:g}% intervals"
     lines = ["", heading, *record_table(facts["coefficients"]), ""]
     if "deviance" in facts:
-        lines.append(f"Deviance: {shown(facts['deviance'])}  AIC: {shown(facts['aic'])}")
+        lines.append(f"Deviance: {shown(facts['deviance'])}  AIC: {shown(facts.get('aic'))}")
     steps = f", after {counted(facts['steps'], 'Newton step')}" if "steps" in facts else ""
     return [*lines, f"Converged: {shown(facts['converged'])}{steps}"]
 
@@ -28,11 +28,11 @@ def warning_lines(facts: Mapping[str, Any]) -> list[str]:
     lines = []
     for why, words in (("constant", "Constant"), ("collinear", "Collinear with earlier terms")):
         if terms := [each["term"] for each in facts.get("aliased", ()) if each["why"] == why]:
-            fate = "settled only by the penalty" if facts["parameters"]["C"] else "aliased and left out"
+            fate = "settled only by the penalty" if facts["parameters"].get("C") else "aliased and left out"
             lines.append(f"Warning: {words}, so {fate}: {shown(terms)}.")
     if facts.get("separated"):
         lines.append(
-            f"Warning: Quasi-complete separation: there is no finite estimate for {shown(facts['separated'])}. "
+            f"Warning: Quasi-complete separation: no finite estimate for {shown(facts['separated'])}. "
             "Merge rare levels, leave columns out with --drop, or add a penalty with -p C=1."
         )
     elif facts.get("converged") is False:

@@ -140,9 +140,20 @@ def _checked_training(stored: Any) -> dict[str, Any]:
         and isinstance(training.get("weighting", {}), dict)
         and _OWN_FACTS.isdisjoint(training)
         and _is_shallow(training)
+        and ("coefficients" not in training or _has_coefficients(training))
     ):
         raise modelfile.damaged("its record of training makes no sense")
     return training
+
+
+def _has_coefficients(training: dict[str, Any]) -> bool:
+    aliased = training.get("aliased", [])
+    return (
+        all(isinstance(row, dict) and "term" in row for row in [*training["coefficients"], *aliased])
+        and all("why" in row for row in aliased)
+        and type(training["converged"]) is bool
+        and type(training.get("steps", 0)) is int
+    )
 
 
 def _is_shallow(value: Any, levels: int = 8) -> bool:
