@@ -63,7 +63,7 @@ def training(frame, tmp_path):
 
 
 def test_probabilities_and_inspect(cli, training, frame, tmp_path):
-    assert "singular" not in cli(*training("qda")).output
+    assert "is singular" not in cli(*training("qda")).output
     cli("predict", tmp_path / "m", tmp_path / "in.csv", "-o", tmp_path / "out.parquet")
     expected = (
         QuadraticDiscriminantAnalysis().fit(frame[["a", "b"]], frame.y).predict_proba(frame[["a", "b"]])
@@ -80,8 +80,8 @@ def test_probabilities_and_inspect(cli, training, frame, tmp_path):
 def test_shrinkage_of_a_singular_covariance_is_announced(cli, training, frame):
     flat_in_one = frame.y * frame.a**2
     assert "class '0' is singular" in cli(*training("qda", c=flat_in_one)).output
-    assert "singular" not in cli(*training("lda", c=flat_in_one)).output
-    assert "singular" in cli(*training("lda", c=frame.a + frame.b)).output
+    assert "is singular" not in cli(*training("lda", c=flat_in_one)).output
+    assert "is singular" in cli(*training("lda", c=frame.a + frame.b)).output
     assert "-p shrinkage" in cli.error(*training("qda -p shrinkage=0", c=flat_in_one))
 
 

@@ -16,8 +16,11 @@ from streamclf.estimators.classifier import Classifier
 from streamclf.models.kinds import KINDS
 
 SMALL = {"bits": 10, "crosses": 0, "trees": 8, "threads": 1}
+PENALTY = {"glm": {"C": 1.0}}  # The checks' classes are separable, which leaves no finite estimates.
 CLASSIFIERS = [
-    each().set_params(**{name: value for name, value in SMALL.items() if name in each().get_params()})
+    each(**PENALTY.get(each.kind, {})).set_params(
+        **{n: v for n, v in SMALL.items() if n in each().get_params()}
+    )
     for each in Classifier.__subclasses__()
 ]
 EXEMPT = {
@@ -27,9 +30,15 @@ EXEMPT = {
 }
 
 
+def exempt(estimator):
+    if getattr(estimator, "kind", None) == "knn":
+        return dict.fromkeys(EXEMPT, "A row of weight 2 votes twice, but is one of the k neighbours.")
+    return EXEMPT if isinstance(estimator, Classifier) and hasattr(estimator, "partial_fit") else {}
+
+
 @parametrize_with_checks(
     [*CLASSIFIERS, FeatureHasher(64)],
-    expected_failed_checks=lambda each: EXEMPT if isinstance(each, Classifier) else {},
+    expected_failed_checks=exempt,
     xfail_strict=True,
 )
 def test_estimator_checks(estimator, check):

@@ -47,6 +47,8 @@ def keep_rows(data: Dataset, check: Callable[[int, int], None]) -> tuple[np.ndar
     parts = data.reduce(partial(_pile, check), "keeping rows").parts
     x, y = np.concatenate([part.x for part in parts]), np.concatenate([part.y for part in parts])
     weight = np.concatenate([np.ones(len(p)) if p.weight is None else p.weight for p in parts], dtype=float)
+    if not weight.any():
+        raise StreamclfError("Every row has a weight of zero. Check the --weight column.")
     used = slice(None) if weight.all() else weight > 0
     return x[used], y[used].astype(np.int16), weight[used]
 

@@ -35,7 +35,7 @@ class _Scan:
     """
 
     def __init__(self, x: np.ndarray, k: int) -> None:
-        self._x, self._k = np.require(x, requirements="CW"), k
+        self._x, self._k = np.require(x, requirements=("C", "W")), k
         self._centre = np.median(x[:: len(x) // 1000 + 1], axis=0)
         self._tiles = []
         for start in range(0, len(x), ROWS_AT_ONCE):
