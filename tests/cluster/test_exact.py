@@ -1,0 +1,21 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import streamclf
+from streamclf.models.exact import basis
+
+
+@pytest.mark.parametrize("kind", ["glm", "svm"])
+def test_the_coefficients_are_the_laptops(on_cluster, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(basis, "HELD_CELLS", 20_000)  # So that the steps run on the workers.
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(size=(30_000, 2)), columns=["a", "b"])
+    rows.assign(y=rows.a > random.logistic(size=len(rows))).to_csv(tmp_path / "d.csv", index=False)
+    here, there = (
+        streamclf.train(tmp_path / "d.csv", streamclf.Spec(label="y"), kind, running=running).training
+        for running in (streamclf.Running(), on_cluster)
+    )
+    assert there["converged"]
+    for ours, theirs in zip(here["coefficients"], there["coefficients"], strict=True):
+        assert theirs == pytest.approx(ours, rel=1e-9)
