@@ -44,7 +44,7 @@ class Weighting:
     floor: float = 0.0  # A lower probability is raised to it.
 
     def weigh(self, batch: Batch) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
-        """The confounders, and each row's class, propensity and weight. With no class the last two are NaN."""
+        """The confounders, and each row's class, propensity and weight. With no class, these two are NaN."""
         rows = self.model.encoder.encode(batch, True, self.skip_bad_rows)
         codes = class_codes(rows, self.model.classes)
         own = np.maximum(codes, 0)
@@ -70,7 +70,11 @@ def fit_weighting(data: Input, spec: Spec, roles: Roles, observer: Observer) -> 
     try:
         model = respilling(partial(train_exact, "glm", glm, spec, own, same_rows, WithoutRoles(observer)))
     except StreamclfError as error:
-        raise StreamclfError(f"Cannot fit {roles.label!r} to the --confounders. {error}") from None
+        cause, advice, _ = str(error).partition("Leave out what gives the label away")
+        fix = "Weights need every class to be possible at every value: merge levels or name fewer." * bool(
+            advice
+        )
+        raise StreamclfError(f"Cannot fit {roles.label!r} to the --confounders. {cause}{fix}") from None
     column = "inverse_probability"
     while column in map(folded, data.source.columns):
         column += "_"

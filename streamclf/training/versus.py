@@ -125,7 +125,7 @@ class _Relabelled:
 
 def _relabel(rows: Rows, token: int) -> Rows:
     names = {label_token(name): name for name in SIDES}
-    label = np.array(list(names), np.uint32).take(np.equal(rows.label, token))
+    label = np.array(list(names), np.uint32).take(rows.label == token)
     label[rows.label == NO_LABEL] = NO_LABEL
     return replace(rows, label=label, label_names=names)
 

@@ -118,6 +118,12 @@ def test_mistakes(settings, message, write):
         streamclf.train(write(subjects(100)), Spec(label="d", **settings), "linear")
 
 
+def test_a_confounder_that_fixes_the_class_is_refused(write):
+    frame = subjects(200)
+    with pytest.raises(StreamclfError, match=r"separation.*'a'.*name fewer\.$"):
+        streamclf.weights(write(frame.assign(d=frame.a > 0)), SPEC)
+
+
 def test_the_published_example(real_data, tmp_path):
     def run(*arguments):
         return json.loads(CliRunner().invoke(group, [*map(str, arguments), "--json"]).stdout)

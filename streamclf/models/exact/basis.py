@@ -67,7 +67,9 @@ class Problem:
         moments = data.reduce(partial(Moments.of, len(data.classes)), "scaling")
         if not moments.weights.all():
             empty = data.classes[moments.weights.argmin()]
-            raise StreamclfError(f"Every row of the class {empty!r} has weight 0. Check the --weight column.")
+            raise StreamclfError(
+                f"Every row of the class {empty!r} has zero weight. Check the --weight column."
+            )
         weight = float(moments.weights.sum())
         gaps = moments.means - moments.means[0]  # Exactly 0 for a constant column.
         gaps -= moments.weights @ gaps / weight
