@@ -124,6 +124,7 @@ class _Relabelled:
 
 
 def _relabel(rows: Rows, token: int) -> Rows:
+    assert rows.label is not None
     names = {label_token(name): name for name in SIDES}
     label = np.array(list(names), np.uint32).take(rows.label == token)
     label[rows.label == NO_LABEL] = NO_LABEL
