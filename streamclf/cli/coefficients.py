@@ -16,7 +16,8 @@ def coefficient_lines(facts: Mapping[str, Any]) -> list[str]:
         joint = parameters.get("multi_class") == "multinomial"
         heading += f" of each class against {shown(facts['classes'][0]) if joint else 'the rest'}"
     if "confidence" in parameters:
-        heading += f", with {shown(facts.get('errors'))} errors and {100 * parameters['confidence']:g}% intervals"
+        level = 100 * parameters["confidence"]
+        heading += f", with {shown(facts.get('errors'))} errors and {level:g}% intervals"
     lines = ["", heading, *record_table(facts["coefficients"]), ""]
     if "deviance" in facts:
         lines.append(f"Deviance: {shown(facts['deviance'])}  AIC: {shown(facts.get('aic'))}")

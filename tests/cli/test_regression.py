@@ -26,9 +26,10 @@ def test_shill_is_rs_glm(cli, real_data, tmp_path, solver):
 
 @pytest.mark.parametrize(
     ("digits", "way", "accuracy"),
-    [(27, "multinomial", 0.775), (27, "ovr", 0.775), (127, "multinomial", 0.6266), (127, "ovr", 0.6090)],
+    [(27, "multinomial", 0.775), (27, "ovr", 0.775), (127, "multinomial", 0.6291), (127, "ovr", 0.6065)],
 )
 def test_digits(cli, real_data, tmp_path, digits, way, accuracy):
+    """scikit-learn's with tol=1e-10. At its default it stops early, a row away on three classes."""
     train, test = (real_data / f"digits/mnist_{digits}_{part}.csv" for part in ("train", "test"))
     cli("train", train, "--label", "y", "--model", "glm", "-p", f"multi_class={way}", "-o", tmp_path / "m")
     assert cli.json("evaluate", tmp_path / "m", test)["accuracy"] == pytest.approx(accuracy, abs=5e-5)

@@ -17,5 +17,4 @@ def test_the_coefficients_are_the_laptops(on_cluster, tmp_path, monkeypatch, kin
         for running in (streamclf.Running(), on_cluster)
     )
     assert there["converged"]
-    for ours, theirs in zip(here["coefficients"], there["coefficients"], strict=True):
-        assert theirs == pytest.approx(ours, rel=1e-9)
+    pd.testing.assert_frame_equal(*(pd.DataFrame(each["coefficients"]) for each in (here, there)), rtol=1e-9)

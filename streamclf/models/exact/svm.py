@@ -19,7 +19,8 @@ from streamclf.models.parameters import parameter
 
 _SMOOTHINGS = [4.0**-k for k in range(10)]  # Down to 4e-6.
 _ROUGH = 3  # How many of them are enough for a start.
-_STREAMED = 7  # How many of them are used when every step is a pass: down to 2e-4.
+# Where the rows near the margin do not settle it, these take a pass a step. They end at 2e-4.
+_STREAMED = (_SMOOTHINGS[2:4], _SMOOTHINGS[4:7])
 _ROUNDS = 6
 _GAP = 1e-9  # The share of the objective by which the result may miss the minimum.
 
@@ -51,10 +52,12 @@ def _solve(problem: Problem, penalty: Quadratic, positive: int) -> Minimum:
     zero = np.zeros_like(penalty.gradient)
     if problem.whole:
         return _follow(problem.reduce, penalty, positive, zero, _SMOOTHINGS)
-    start = _follow(problem.sample.reduce, penalty, positive, zero, _SMOOTHINGS[:_ROUGH]).point
-    return _near_margin(problem, penalty, positive, start) or _follow(
-        problem.reduce, penalty, positive, start, _SMOOTHINGS[1:_STREAMED]
-    )
+    found = _follow(problem.sample.reduce, penalty, positive, zero, _SMOOTHINGS[:_ROUGH])
+    for smoothings in _STREAMED:
+        if exact := _near_margin(problem, penalty, positive, found.point):
+            return exact
+        found = _follow(problem.reduce, penalty, positive, found.point, smoothings)
+    return _near_margin(problem, penalty, positive, found.point) or found
 
 
 def _follow(

@@ -118,7 +118,7 @@ def test_aliased_terms_are_named_and_the_rest_fitted(fit, any_size):
 @pytest.mark.parametrize("solver", ["newton", "bfgs"])
 def test_separation(fit, any_size, solver):
     rows = draw()
-    with pytest.raises(streamclf.StreamclfError, match="Complete separation.* by 'b', so"):
+    with pytest.raises(streamclf.StreamclfError, match=r"Complete separation.* by 'b', so"):
         fit(rows.assign(y=rows.b > 0.3), solver=solver)
     assert fit(rows.assign(y=rows.b > 0.3), solver=solver, C=1)["converged"]
     rare = (rows.y == 1) & (rows.index < 9)
