@@ -13,8 +13,13 @@ from streamclf.models.online import StreamParameters
 
 THREADS, ONE, TWO = "`ensemble`, 2 threads", "`ensemble`, 1 worker", "`ensemble`, 2 workers"
 SHORT, LONG = f"{TWO}, short log", f"{TWO}, long log"
-ONLINE_KINDS = [kind for kind, parameters in KINDS.items() if issubclass(parameters, StreamParameters)]
-SHARDS = (1, 2, 8, 20)
+EIGHT = "`ensemble`, `--shards 8`"
+ONLINE_KINDS = [
+    kind
+    for kind, parameters in KINDS.items()
+    if issubclass(parameters, StreamParameters) and kind != "ensemble"
+]
+SHARDS = (1, 2, 8)
 _WARM_UP_ROWS = 600_000  # Several blocks, so that every worker gets some.
 
 
@@ -35,10 +40,12 @@ def plan(space: Workspace) -> Plan:
         SHORT: on_cluster(2, space.size.medium),
         LONG: on_cluster(2, space.size.large),
     }
+    entries[EIGHT] = programs.streamclf(space, log, "--spec", "avazu", "--shards", "8").training(test)
+    short = space.log(space.size.large // 10)
     for kind in ONLINE_KINDS:
         for shards in SHARDS:
             options = ("--spec", "avazu", "--model", kind, "--shards", str(shards))
-            entries[_sharded(kind, shards)] = programs.streamclf(space, log, *options).training(test)
+            entries[_sharded(kind, shards)] = programs.streamclf(space, short, *options).training(test)
     note = (
         "Workers have one thread each. Their rows in the first table include starting the cluster and a "
         "warm-up job; the second table counts the command alone. Shards are run on threads."
@@ -69,11 +76,14 @@ def _checks(results: Results) -> list[Check]:
             "The same, long log against short", f"{long / short:.2f}x", "at most 1.15x", long <= 1.15 * short
         ),
     ]
+    lost = results[EIGHT].loss - results[THREADS].loss
+    checks.append(
+        Check(
+            "`ensemble`, log loss at 8 shards less that at 1", f"{lost:+.4f}", "at most 0.002", lost <= 0.002
+        )
+    )
     for kind in ONLINE_KINDS:
         for shards in SHARDS[1:]:
             lost = results[_sharded(kind, shards)].loss - results[_sharded(kind, 1)].loss
-            target = ("at most 0.002", lost <= 0.002) if (kind, shards) == ("ensemble", 8) else ("", None)
-            checks.append(
-                Check(f"`{kind}`, log loss at {shards} shards less that at 1", f"{lost:+.4f}", *target)
-            )
+            checks.append(Check(f"`{kind}`, log loss at {shards} shards less that at 1", f"{lost:+.4f}"))
     return checks
