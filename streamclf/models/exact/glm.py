@@ -97,7 +97,7 @@ class GLMParameters(ExactParameters):
         if self.solver == "bfgs":
             start = _bfgs(partial(objective, second=Second.NOTHING), start, self.max_steps)
         tolerance = _LOGIT_TOLERANCE / math.sqrt(problem.data.rows)
-        found = minimise(objective, start, tolerance, self.max_steps, may_diverge=not self.C)
+        found = minimise(objective, start, tolerance, self.max_steps, likelihood=not self.C)
         log_loss = found.there.value - penalty.at(found.point).value
         to_terms = np.kron(np.eye(len(mixing)), basis.to_terms())
         estimates = (to_terms @ found.point).reshape(len(mixing), -1)

@@ -7,6 +7,7 @@ import numpy as np
 
 _FLAT = 1e-10  # Curvature along a step, and the gain from it, per unit of weight.
 _ROUNDING = 1e-13
+_SETTLED = 1e-3
 _SHORTENINGS = 40
 
 
@@ -49,21 +50,24 @@ def inverse(hessian: np.ndarray) -> np.ndarray:
 
 
 def minimise(
-    objective: Objective, point: np.ndarray, tolerance: float, max_steps: int, may_diverge: bool = False
+    objective: Objective, point: np.ndarray, tolerance: float, max_steps: int, likelihood: bool = False
 ) -> Minimum:
     """Step until a step is shorter than `tolerance`. The objective is a mean over rows, in a `Basis`.
 
-    With `may_diverge`, give up on a slope that levels out without ending: there each step gains 1/e of what
-    the last did, where near a minimum the gains fall quadratically.
+    An unpenalised `likelihood` may level out without ending. Each step then gains 1/e of what the last did,
+    and the search gives up. Near its minimum, a step that changed the Hessian by a share r is followed by one
+    that changes it by about r^2, which need not be evaluated if that is negligible.
     """
-    here, last_gain = objective(point), np.inf
+    here, last_gain, change = objective(point), np.inf, None
     for steps in range(1, max_steps + 1):
-        step = -inverse(here.hessian) @ here.gradient
+        inverted = inverse(here.hessian)
+        step = -inverted @ here.gradient
         gain, length = float(-here.gradient @ step), float(np.linalg.norm(step))
         stalled = last_gain / 10 < gain < _FLAT
-        if may_diverge and stalled and gain < _FLAT * length**2:
+        if likelihood and stalled and gain < _FLAT * length**2:
             break
-        if length < tolerance or (stalled and gain < _ROUNDING**2 * here.value):
+        settled = change is not None and gain < _FLAT and np.linalg.norm(inverted @ change) < _SETTLED
+        if settled or length < tolerance or (stalled and gain < _ROUNDING**2 * here.value):
             return Minimum(point + step, here, steps, True)
         # A flat start can ask for a step of any length.
         share = min(1.0, 10 * (1 + float(np.linalg.norm(point))) / length)
@@ -75,5 +79,6 @@ def minimise(
             share *= max(0.1, share * gain / (2 * (rise + share * gain)))  # To the parabola's lowest point.
         else:
             break
+        change = there.hessian - here.hessian if likelihood and share == 1 else None
         point, here, last_gain = point + share * step, there, gain
     return Minimum(point, here, steps, False)
