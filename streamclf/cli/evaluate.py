@@ -6,7 +6,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.figures import measuring_options, opening_lines, section
+from streamclf.cli.figures import costs_option, measuring_options, opening_lines, section
 from streamclf.cli.results import check_values_output, print_json, print_lines
 from streamclf.cli.text import table, title
 
@@ -20,6 +20,14 @@ _OF_PROBABILITIES = (
     "predicted_over_observed",
 )
 _OF_DECISIONS = ("accuracy", "precision", "recall", "f1", "macro_f1")
+_OF_BEST = {
+    "expected_value": "expected value per row",
+    "value_if_all_negative": "  if all are predicted negative",
+    "value_if_all_positive": "  if all are predicted positive",
+    "predicted_positive": "share predicted positive",
+    "precision": "precision",
+    "recall": "recall",
+}
 _OF_SLICES = (
     "slice",
     "rows",
@@ -36,6 +44,13 @@ _OF_SLICES = (
 @options.model_argument
 @options.data_argument
 @measuring_options
+@costs_option
+@click.option(
+    "--min-recall",
+    metavar="R",
+    type=float,
+    help="Find the most precise threshold that catches this share of the positives.",
+)
 @click.option(
     "--importance", is_flag=True, help="Shuffle each column in turn, on a sample, and show the harm."
 )
@@ -54,8 +69,9 @@ def evaluate(
     matrix judge the decisions at the threshold.
 
     \b
-    Example:
+    Examples:
       streamclf evaluate clicks.model next_day.csv --threshold 0.2
+      streamclf evaluate clicks.model next_day.csv --costs tp=5,fp=-1
     """
     from streamclf.cli.progress import watching
 
@@ -82,7 +98,6 @@ def evaluate(
 
 def _score_lines(scores: dict[str, Any]) -> list[str]:
     classes = scores["classes"]
-    confusion = [[f"true {name}", *row] for name, row in zip(classes, scores["confusion"], strict=True)]
     return [
         "",
         "Scores" if scores["log_loss"] is None else "Probabilities",
@@ -91,8 +106,21 @@ def _score_lines(scores: dict[str, Any]) -> list[str]:
         f"Decisions at threshold {scores['threshold']:g}" if "threshold" in scores else "Decisions",
         *table([[title(key), scores[key]] for key in _OF_DECISIONS if key in scores]),
         "",
-        *table([["", *(f"predicted {name}" for name in classes)], *confusion]),
+        *_confusion_lines(classes, scores["confusion"]),
+        *(_best_lines(classes, scores["best_threshold"]) if "best_threshold" in scores else []),
     ]
+
+
+def _confusion_lines(classes: list[str], confusion: list[list[float]]) -> list[str]:
+    rows = [[f"true {name}", *row] for name, row in zip(classes, confusion, strict=True)]
+    return table([["", *(f"predicted {name}" for name in classes)], *rows])
+
+
+def _best_lines(classes: list[str], best: dict[str, Any]) -> list[str]:
+    # In full, because rounding up would lose the rows that are tied at the threshold.
+    heading = f"Best threshold: {best['threshold']!r}"
+    figures = table([[name, best[key]] for key, name in _OF_BEST.items() if key in best])
+    return ["", heading, *figures, "", *_confusion_lines(classes, best["confusion"])]
 
 
 def _breakdown_lines(scores: dict[str, Any]) -> list[str]:

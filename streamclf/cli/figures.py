@@ -1,6 +1,7 @@
 """What `evaluate` and `compare` share: their options, and the figures in words and tables."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -29,6 +30,25 @@ def measuring_options(command: Command) -> Command:
         help="Break the figures down by a column. Repeatable.",
     )
     return threshold(weight(slices(command)))
+
+
+class _Costs(click.ParamType):
+    name = "costs"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        pairs = [pair.split("=") for pair in value.lower().split(",")]
+        with suppress(ValueError):
+            if len(costs := {name.strip(): float(number) for name, number in pairs}) == len(pairs):
+                return costs
+        self.fail(f"{value!r} must name each outcome once, as in tp=5,fp=-1,fn=0,tn=0.", param, ctx)
+
+
+costs_option = click.option(
+    "--costs",
+    metavar="tp=V,fp=V,fn=V,tn=V",
+    type=_Costs(),
+    help="Find the threshold of most value, from each outcome's: a loss is negative, and the default is 0.",
+)
 
 
 def opening_lines(report: Mapping[str, Any]) -> list[str]:

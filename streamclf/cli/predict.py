@@ -20,6 +20,12 @@ from streamclf.cli.text import counted, escaped
     help="A .csv, .tsv, .csv.gz or .parquet file; FOLDER/ for ordered parts; - for CSV on standard output.",
 )
 @click.option("--keep", metavar="COL,...", multiple=True, help="Columns to copy to the output. Repeatable.")
+@click.option(
+    "--threshold", metavar="P", type=float, help="Add `prediction`: positive from this probability upwards."
+)
+@click.option(
+    "--submission", is_flag=True, help="Write as Kaggle asks: the id, and one column named as the label."
+)
 @options.reading_options
 @options.running_options
 @options.json_option
@@ -28,6 +34,8 @@ def predict(
     data: tuple[str, ...],
     output: str,
     keep: tuple[str, ...],
+    threshold: float | None,
+    submission: bool,
     reading: "streamclf.Reading",
     running: "streamclf.Running",
     as_json: bool,
@@ -40,6 +48,7 @@ def predict(
     \b
     Examples:
       streamclf predict clicks.model new.csv -o predictions.csv
+      streamclf predict clicks.model test.csv --submission -o submission.csv
       streamclf predict clicks.model new.csv --keep site_id,hour -o - | head
     """
     from streamclf.atomic import check_output
@@ -55,7 +64,15 @@ def predict(
     with watching(bar=not piped) as observer:
         model = streamclf.Model.load(model_path)
         result = streamclf.predict(
-            model, data, output, keep=kept, reading=reading, running=running, observer=observer
+            model,
+            data,
+            output,
+            keep=kept,
+            threshold=threshold,
+            submission=submission,
+            reading=reading,
+            running=running,
+            observer=observer,
         )
     if as_json:
         print_json(result)
@@ -63,9 +80,10 @@ def predict(
     if not piped:
         written = f"Wrote {counted(result['rows'], 'row')} to {output}"
         meaning = f"the probability that {model.roles.label} = {model.classes[-1]}"
-        if len(model.classes) > 2 or not model.has_probabilities:
+        if threshold is not None or len(model.classes) > 2 or not model.has_probabilities:
             beside = "each class's probability" if model.has_probabilities else "its score"
-            meaning = f"the predicted {model.roles.label} and {beside}"
+            beside = beside if threshold is None else meaning
+            meaning = f"the predicted {model.roles.label}" + ("" if submission else f" and {beside}")
         click.echo(escaped(f"{written}, with {meaning}."), err=True)
     if result["bad_rows"]:
         click.echo(f"The probability is blank in {counted(result['bad_rows'], 'unreadable row')}.", err=True)

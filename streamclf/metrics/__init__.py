@@ -5,10 +5,12 @@ from streamclf.metrics.classes import ClassScores
 from streamclf.metrics.loss import log_loss, row_losses
 from streamclf.metrics.paired import PairedDifference
 from streamclf.metrics.standings import Outputs, Standings
+from streamclf.metrics.thresholds import Decisions
 
 __all__ = [
     "BinaryScores",
     "ClassScores",
+    "Decisions",
     "Outputs",
     "PairedDifference",
     "Standings",

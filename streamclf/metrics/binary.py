@@ -48,8 +48,7 @@ class BinaryScores:
         np.log(np.maximum(np.abs(work, out=work), LEAST_PROBABILITY, out=work), out=work)
         loss_sum = 0.0 - total(work)
         squared_error_sum = total(np.square(np.subtract(probability, positive, out=work), out=work))
-        # At even odds the first class wins, as with argmax.
-        called = probability > 0.5 if threshold == 0.5 else probability >= threshold
+        called = decide(probability, threshold)
         confusion = [[total(true & ~called), total(true & called)] for true in (~positive, positive)]
         return cls(
             threshold=float(threshold),
@@ -99,6 +98,11 @@ class BinaryScores:
             "f1": ratio(2 * hits, 2 * hits + misses + false_alarms),
             "confusion": self.confusion.tolist(),
         }
+
+
+def decide(probability: np.ndarray, threshold: float) -> np.ndarray:
+    """Which rows are predicted positive. At even odds the first class wins, as with argmax."""
+    return probability > 0.5 if threshold == 0.5 else probability >= threshold
 
 
 def ratio(part: float, whole: float) -> float | None:

@@ -69,6 +69,12 @@ class ScoreHistogram:
         arrays = (np.diff(bins), split, within[split], self.negative, self.positive)
         return _restored, (self.shift, bins[:1], *map(_narrowed, arrays))
 
+    def probabilities(self) -> np.ndarray:
+        """The probability that each key stands for. Not for a histogram `of_scores`."""
+        above = self.keys.view(np.int64) - _HALF
+        nearer = (_HALF - np.abs(above)).view(np.float64)
+        return np.where(above > 0, 1 - nearer, nearer)
+
     def auc(self) -> float | None:
         """The chance that a positive outranks a negative. Rows of one bin tie, and a tie counts half."""
         if not self.positive.any() or not self.negative.any():

@@ -8,12 +8,13 @@ from typing import Any
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import class_indices
 from streamclf.features.spec import folded
+from streamclf.metrics.thresholds import Decisions, check_goal
 from streamclf.training.importance import permutation_importance
 from streamclf.training.inputs import Data, Input, Path
 from streamclf.training.job import Observer, Reading, Running
 from streamclf.training.measuring import Measurement, Measurer
 from streamclf.training.model import Model
-from streamclf.training.scoring import Totals, find_column
+from streamclf.training.scoring import Totals, check_binary, find_column
 from streamclf.training.slicing import choose_slicer
 
 
@@ -41,19 +42,30 @@ def evaluate(
     weight: str | None = None,
     slices: Sequence[str] = (),
     importance: bool = False,
+    costs: Mapping[str, float] | None = None,
+    min_recall: float | None = None,
     reading: Reading = Reading(),
     running: Running = Running(),
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
     """Measure the model on labelled rows, in all and by each column in `slices`.
 
-    `importance` adds each column's permutation importance, on a sample of the rows.
+    `importance` adds each column's permutation importance, on a sample of the rows. `costs`, the values of
+    the outcomes `tp`, `fp`, `fn` and `tn`, and `min_recall` add the best threshold.
     """
+    if choosing := costs is not None or min_recall is not None:
+        check_binary(model, "--min-recall" if costs is None else "--costs")
+        check_goal(costs, min_recall)
     measured = measure(
         {"": model}, data, None, threshold, weight, slices, importance, reading, running, observer
     )
     found = measured.measurement
     report = found.standings.figures("", model.classes) | measured.facts()
+    if choosing:
+        histogram = found.standings.scores[""].histogram
+        if not len(histogram.keys):
+            raise StreamclfError("Every row has weight 0, so no threshold is best. Check --weight.")
+        report["best_threshold"] = Decisions.of(histogram).choose(costs, min_recall)
     if slices:
         report["slices"] = {
             by.slicer.column: [
