@@ -41,11 +41,14 @@ def plan(space: Workspace) -> Plan:
     models = (
         Path(part) for name in (GLM, LOGIT) for part in jobs[name].command if str(part).endswith(".model")
     )
+    ours_file, their_file = models
     data = (
         "A synthetic table of 20 numeric columns. The peers read it with pandas' pyarrow engine. "
         "`LinearSVC` is slow and gets fewer rows."
     )
-    return Plan(data, {name: Entry(job) for name, job in jobs.items()}, partial(_checks, *models))
+    return Plan(
+        data, {name: Entry(job) for name, job in jobs.items()}, partial(_checks, ours_file, their_file)
+    )
 
 
 def _checks(ours: Path, theirs: Path, results: Results) -> list[Check]:

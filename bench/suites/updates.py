@@ -27,8 +27,8 @@ def plan(space: Workspace) -> Plan:
         jobs: tuple[Job, ...] = ()
         for number, day in enumerate(days):
             start = ("--continue-from", path(f"{name}{number}")) if number else ("--spec", "avazu", *options)
-            command = (STREAMCLF, "train", day.path, *start, "-o", path(f"{name}{number + 1}"))
-            jobs = (Job(command, day.rows, day.path, jobs),)
+            update = (STREAMCLF, "train", day.path, *map(str, start), "-o", path(f"{name}{number + 1}"))
+            jobs = (Job(update, day.rows, day.path, jobs),)
         return entry(jobs[0], f"{name}{DAYS}")
 
     def checks(results: Results) -> list[Check]:
@@ -46,7 +46,15 @@ def plan(space: Workspace) -> Plan:
             Check("Model size of the retrain", f"{path('all').stat().st_size / 1e6:.0f} MB"),
         ]
 
-    command = (STREAMCLF, "train", *(day.path for day in days), "--spec", "avazu", "-o", path("all"))
+    command: tuple[str | Path, ...] = (
+        STREAMCLF,
+        "train",
+        *(day.path for day in days),
+        "--spec",
+        "avazu",
+        "-o",
+        path("all"),
+    )
     entries = {
         UPDATES: daily("plain"),
         FADING: daily("fading", "-p", "half_life=7d"),

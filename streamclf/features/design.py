@@ -120,8 +120,9 @@ class Design:
         unordered = _terms(encoder, self.gapped, self.vocabularies)
         return [unordered[index] for index in self.order]
 
-    def matrix(self, tokens: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        present = _present(numbers)
+    def matrix(self, tokens: np.ndarray, numbers: np.ndarray, surveyed: bool = False) -> np.ndarray:
+        """`surveyed` rows are among those that the design was made from, so they hold no new gaps."""
+        present = None if surveyed and not len(self.gapped) else _present(numbers)
         if present is not None:
             numbers = np.where(present, numbers, self.means)
         if len(self.order) == len(self.means):

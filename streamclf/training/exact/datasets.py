@@ -72,7 +72,9 @@ class _Coder:
         for start in range(0, len(rows), size):
             own = slice(start, start + size)
             weight = None if rows.weight is None else rows.weight[own]
-            yield Terms(self.design.matrix(rows.tokens[own], rows.numbers[own]), codes[own], weight)
+            yield Terms(
+                self.design.matrix(rows.tokens[own], rows.numbers[own], surveyed=True), codes[own], weight
+            )
 
     def summarise(self, summarise: Callable[[Terms], S], rows: Rows) -> tuple[S | None, Counter[str]]:
         size = max(LEAST_ROWS_AT_ONCE, CELLS_AT_ONCE // max(len(self.design.order), 1))
