@@ -40,7 +40,7 @@ class _Costs(click.ParamType):
         with suppress(ValueError):
             if len(costs := {name.strip(): float(number) for name, number in pairs}) == len(pairs):
                 return costs
-        self.fail(f"{value!r} must name each outcome once, as in tp=5,fp=-1,fn=0,tn=0.", param, ctx)
+        raise click.BadParameter(f"{value!r} must name each outcome once, as in tp=5,fp=-1,fn=0,tn=0.")
 
 
 costs_option = click.option(

@@ -1,5 +1,7 @@
 """`streamclf predict`."""
 
+import os
+
 import click
 
 import streamclf
@@ -54,7 +56,7 @@ def predict(
     from streamclf.atomic import check_output
 
     piped = claims_stdout(output, as_json)
-    if not output.endswith("/"):
+    if not output.endswith(("/", os.sep)):
         check_output(output, [model_path, *data])
     kept = [name.strip() for names in keep for name in names.split(",") if name.strip()]
 
