@@ -5,10 +5,11 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
+from streamclf.atomic.scratch import scratch_folder
 from streamclf.errors import StreamclfError
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
@@ -19,9 +20,10 @@ class Spool:
 
     def __init__(self, pipe: BinaryIO, name: str, folder: str | None) -> None:
         try:
-            descriptor, self.path = tempfile.mkstemp(prefix="streamclf-input-", dir=folder)
-            weakref.finalize(self, _remove, self.path)
-            with open(descriptor, "wb") as copy:
+            kept = ExitStack()
+            self.path = str(kept.enter_context(scratch_folder(folder)) / "input")
+            weakref.finalize(self, kept.close)
+            with open(self.path, "wb") as copy:
                 shutil.copyfileobj(pipe, copy, 1 << 20)
         except OSError as error:
             raise StreamclfError(
@@ -123,8 +125,3 @@ def _state(path: str) -> tuple[int, str]:
 
 def _cause(error: OSError) -> str:
     return (error.strerror or str(error)).rstrip(".")
-
-
-def _remove(path: str) -> None:
-    with suppress(OSError):
-        os.remove(path)

@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import dask
@@ -20,6 +19,7 @@ import pyarrow as pa
 from dask.base import get_scheduler
 from dask.task_spec import Task
 
+from streamclf.atomic.scratch import scratch_folder
 from streamclf.errors import StreamclfError
 from streamclf.reading.batches import join, typed_batch
 from streamclf.reading.memory import check_rows, to_column, to_table, with_columns
@@ -121,7 +121,7 @@ def partition_source(
             partitions = client.compute(tables)  # type: ignore[union-attr]
             surveys = dask.compute(*(dask.delayed(_survey)(future, label) for future in partitions))
         else:
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="streamclf-", dir=temp_dir)))
+            folder = stack.enter_context(scratch_folder(temp_dir))
             partitions = [folder / f"{number}.arrow" for number in range(len(tables))]
             writes = map(dask.delayed(_write), partitions, tables, [label] * len(tables))
             surveys = dask.compute(*writes, scheduler="threads", num_workers=threads)

@@ -10,10 +10,10 @@ from io import BufferedReader
 from pathlib import Path
 from socket import gethostname
 from typing import TypeVar
-from uuid import uuid4
 
 import numpy as np
 
+from streamclf.atomic import scratch
 from streamclf.errors import StreamclfError
 from streamclf.features.rows import Rows
 
@@ -46,7 +46,10 @@ class Spill:
     """A folder under `temp_dir`, made on first use by each machine that writes to it."""
 
     temp_dir: str | None
-    name: str = field(default_factory=lambda: f"streamclf-{uuid4().hex}")
+    name: str = field(default_factory=scratch.new_name)
+
+    def __post_init__(self) -> None:
+        scratch.clear_abandoned(self.folder.parent)
 
     @property
     def folder(self) -> Path:
@@ -54,7 +57,7 @@ class Spill:
 
     def remove(self) -> None:
         _removed.add(self.name)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        scratch.release(self.folder)
 
     def write(self, rows: Rows, name: str, share: float) -> Spilled:
         """`share` is how much of the input these rows are, to tell early that the whole will not fit."""
@@ -72,7 +75,7 @@ class Spill:
         if self.name in _removed:
             raise SpillLost(f"{self.folder}: the job has ended.")
         try:
-            path.parent.mkdir(mode=0o700, exist_ok=True)
+            scratch.claim(self.folder)
         except OSError as error:
             raise _no_room(path, error.strerror) from None
         needed, free = len(data) / (share or 1), shutil.disk_usage(path.parent).free

@@ -61,7 +61,7 @@ def test_a_long_parts_summaries_wait_on_disk_and_survive_its_loss(cluster):
 
     def consume(summary):
         if not seen:
-            waiting.extend(cluster.folder.glob("streamclf-*/*"))
+            waiting.extend(cluster.folder.glob("streamclf-*/[!.]*"))
             os.remove(max(waiting))
         seen.append(summary[0])
 
