@@ -45,7 +45,7 @@ def train(
     \b
     Examples:
       streamclf train clicks.csv --label click -o clicks.model
-      streamclf train train.gz --spec avazu --model linear -p l2=1 -o clicks.model
+      streamclf train train.gz --spec avazu --model linear -p C=0.1 -o clicks.model
       streamclf train tuesday.csv --continue-from clicks.model -p half_life=7d -o clicks.model
       streamclf train --model forest --list-parameters
     """

@@ -63,8 +63,8 @@ def tune(
 
     \b
     Examples:
-      streamclf tune clicks.csv --label click --model linear --grid l2=0.1,1,10 -o clicks.model
-      streamclf tune clicks.csv --spec avazu --model linear --grid l2=0.01:100 --trials 20
+      streamclf tune clicks.csv --label click --model linear --grid C=0.01,0.1,1 -o clicks.model
+      streamclf tune clicks.csv --spec avazu --model linear --grid C=0.001:10 --trials 20
       streamclf tune monday.csv --spec avazu --model network --grid hidden=32,64x32 --validation tuesday.csv
     """
     from streamclf.atomic import check_output
