@@ -6,7 +6,7 @@ BENCH_ARGS ?= --size quick
 BIN := $(VENV)/bin
 DEMO := data/demo
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint wheel-check docs bench clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -26,6 +26,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p streamclf -p bench
 	$(BIN)/lint-imports
+
+wheel-check: $(VENV)/.installed
+	.ci/wheel-check $(BIN)/python
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/commands.py > docs/commands.md
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m bench $(BENCH_ARGS)
