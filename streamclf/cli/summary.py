@@ -11,7 +11,7 @@ _ROLE_TITLES = {"integer": "code or number"}
 _LEFT_OUT = {"blank_labels": "with a blank label", "bad_rows": "unreadable"}
 # Keys that have words of their own. Any other is shown by the shape of its value.
 _WORDED = {"model", "label", "classes", "positive", "columns", "parameters", "rows", "positives", "holdout"}
-_WORDED |= {"column_order", *coefficients.KEYS}
+_WORDED |= {"column_order", "learning_curve", "weight_histogram", *coefficients.KEYS}
 
 
 def role_lines(columns: Iterable[tuple[str, str, str]]) -> list[str]:

@@ -5,50 +5,14 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from streamclf.report.words import counted as counted
+from streamclf.report.words import escaped as escaped
+from streamclf.report.words import shown as shown
+from streamclf.report.words import title as title
+
 INDENT = "  "
 _GAP = "  "
 _WIDEST = 110
-_TITLES = {
-    "brier": "Brier score",
-    "auc": "ROC AUC",
-    "pr_auc": "PR AUC",
-    "predicted_over_observed": "predicted/observed",
-    "f1": "F1",
-    "macro_f1": "macro F1",
-}
-
-
-def escaped(text: str) -> str:
-    """Spell out control and invisible characters, so that a name in a file cannot drive the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def title(key: str) -> str:
-    """The words for a key of a JSON result."""
-    return _TITLES.get(key, key.replace("_", " "))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def shown(value: Any) -> str:
-    """Any piece of plain data, on one line."""
-    match value:
-        case None:
-            return "-"
-        case bool():
-            return "yes" if value else "no"
-        case int():
-            return f"{value:,}"
-        case float():
-            return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e9 else f"{value:#.3g}"
-        case Mapping():
-            return ", ".join(f"{shown(key)} {shown(item)}" for key, item in value.items()) or "none"
-        case list() | tuple():
-            items = (f"({shown(item)})" if isinstance(item, list | tuple) else shown(item) for item in value)
-            return ", ".join(items) or "none"
-    return escaped(str(value))
 
 
 def table(rows: Sequence[Sequence[Any]]) -> list[str]:

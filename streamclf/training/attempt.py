@@ -23,6 +23,7 @@ from streamclf.models.online import OnlineLearner, StreamParameters
 from streamclf.models.predictors import StreamPredictor
 from streamclf.training import update
 from streamclf.training.checkpoint import Checkpoint
+from streamclf.training.curve import recorded
 from streamclf.training.fading import HalfLife
 from streamclf.training.graph import Graph
 from streamclf.training.history import History
@@ -202,6 +203,8 @@ class Attempt:
             training = update.totals(self.previous, training)
         training |= {"seed": self.plan.seed, "crosses": setup.features.cross_names(self.encoder)}
         training |= {**ensemble.describe(), "holdout": holdout}
+        if state.curve and not self.versus:
+            training["learning_curve"] = recorded(state.curve)
         # For arrays, whose columns are known only by position.
         order = self.previous.training.get("column_order") if self.previous else None
         training["column_order"] = order or list(self.data.source.columns)

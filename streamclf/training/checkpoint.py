@@ -138,7 +138,7 @@ def _write(
     rows = Rows.join(held_out)
     groups = {name: learner.arrays() for name, learner in zip(names, learners, strict=True)}
     groups |= {"held_out": rows.arrays, "bag": Bag(tuple(state.trees)).arrays() if state.trees else {}}
-    progress = {"runs_done": state.runs_done, "tally": state.tally, "span": state.span}
+    progress = {"runs_done": state.runs_done, "tally": state.tally, "span": state.span, "curve": state.curve}
     label_names = list(rows.label_names.items())
     modelfile.write(path, {**header, **progress, "label_names": label_names}, modelfile.nest(groups))
 
@@ -149,6 +149,7 @@ def _read(path: str, names: tuple[str, ...], features: FeatureMap) -> tuple[Any,
     state = State(
         {}, tally=Counter(header["tally"]), span=tuple(header["span"]), runs_done=header["runs_done"]
     )
+    state.curve += header.get("curve", [])
     if bag := modelfile.group(arrays, "bag"):
         state.trees += Bag.restore(bag, input_count(features, len(names) - 1)).members
     rows = Rows(**modelfile.group(arrays, "held_out"), label_names=dict(header["label_names"]))

@@ -9,7 +9,7 @@ from streamclf.errors import StreamclfError
 from streamclf.features.labels import class_indices
 from streamclf.features.spec import folded
 from streamclf.metrics.thresholds import Decisions, check_goal
-from streamclf.training.importance import permutation_importance
+from streamclf.training.importance import SAMPLE_ROWS, permutation_importance
 from streamclf.training.inputs import Data, Input, Path
 from streamclf.training.job import Observer, Reading, Running
 from streamclf.training.measuring import Measurement, Measurer
@@ -24,6 +24,7 @@ class Measured:
     classes: tuple[str, ...]
     label: str
     weight: str | None
+    source: str
     notes: list[str]
 
     def facts(self) -> dict[str, Any]:
@@ -57,7 +58,16 @@ def evaluate(
         check_binary(model, "--min-recall" if costs is None else "--costs")
         check_goal(costs, min_recall)
     measured = measure(
-        {"": model}, data, None, threshold, weight, slices, importance, reading, running, observer
+        {"": model},
+        data,
+        None,
+        threshold,
+        weight,
+        slices,
+        SAMPLE_ROWS * importance,
+        reading,
+        running,
+        observer,
     )
     found = measured.measurement
     report = found.standings.figures("", model.classes) | measured.facts()
@@ -73,8 +83,8 @@ def evaluate(
             ]
             for by in found.slices
         }
-    if found.sample:
-        report["importance"] = permutation_importance(model, found.sample, running.seed)
+    if importance:
+        report["importance"] = permutation_importance(model, found.samples[model.encoder], running.seed)
     return report
 
 
@@ -92,9 +102,7 @@ def compare(
 ) -> dict[str, Any]:
     """Measure models or their files, their average and a column of probabilities, on the same rows."""
     named = named_models(models)
-    measured = measure(
-        named, data, baseline_column, threshold, weight, slices, False, reading, running, observer
-    )
+    measured = measure(named, data, baseline_column, threshold, weight, slices, 0, reading, running, observer)
     report = measured.facts() | measured.measurement.standings.report(measured.classes)
     if slices:
         report["slices"] = {
@@ -123,7 +131,7 @@ def measure(
     threshold: float,
     weight: str | None,
     slices: Sequence[str],
-    keep_sample: bool,
+    sample_rows: int,
     reading: Reading,
     running: Running,
     observer: Observer,
@@ -157,13 +165,21 @@ def measure(
         columns = dict.fromkeys(find_column(source, name, "Set it with --slice.") for name in wanted)
         sample = source.sample() if columns else None
         slicers = [choose_slicer(column, sample, roles) for column in columns if sample]
-        seed = running.seed if keep_sample else None
-        measurer = Measurer(models, weight, baseline_column, slicers, threshold, reading.skip_bad_rows, seed)
+        measurer = Measurer(
+            models,
+            weight,
+            baseline_column,
+            slicers,
+            threshold,
+            reading.skip_bad_rows,
+            sample_rows,
+            running.seed,
+        )
         timed = next((each for each in roles if each.time), first.roles)
         opened.scheduler.stream(measurer.measure, opened.parts(timed), consume)
     if found is None or not found.counts["rows"]:
         raise StreamclfError(f"{source.name}: no labelled rows to evaluate on{reading.why_none}.")
-    return Measured(found, first.classes, first.roles.label, weight, notes)
+    return Measured(found, first.classes, first.roles.label, weight, source.name, notes)
 
 
 def _check(models: Mapping[str, Model], baseline_column: str | None, threshold: float) -> None:

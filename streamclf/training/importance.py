@@ -12,6 +12,12 @@ from streamclf.training.model import Model
 SAMPLE_ROWS = 50_000
 
 
+def lowest(lots: np.ndarray, size: int) -> np.ndarray:
+    """The places of the `size` lowest lots, from the lowest."""
+    places = np.argpartition(lots, size)[:size] if len(lots) > size else np.arange(len(lots))
+    return places[np.argsort(lots[places])]
+
+
 @dataclass(frozen=True, eq=False)
 class RowSample:
     """The rows that drew the lowest lots. Samples add up to a uniform sample of all their rows."""
@@ -19,15 +25,16 @@ class RowSample:
     rows: Rows
     y: np.ndarray
     lots: np.ndarray
+    size: int
 
     @staticmethod
-    def of(rows: Rows, y: np.ndarray, lots: np.ndarray) -> "RowSample":
-        kept = np.argsort(lots, kind="stable")[:SAMPLE_ROWS]
-        return RowSample(rows.take(kept), y[kept], lots[kept])
+    def of(rows: Rows, y: np.ndarray, lots: np.ndarray, size: int) -> "RowSample":
+        kept = lowest(lots, size)
+        return RowSample(rows.take(kept), y[kept], lots[kept], size)
 
     def __add__(self, other: "RowSample") -> "RowSample":
         rows = Rows.join([self.rows, other.rows])
-        return RowSample.of(rows, np.append(self.y, other.y), np.append(self.lots, other.lots))
+        return RowSample.of(rows, np.append(self.y, other.y), np.append(self.lots, other.lots), self.size)
 
 
 def permutation_importance(model: Model, sample: RowSample, seed: int) -> dict[str, Any]:

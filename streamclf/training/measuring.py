@@ -16,7 +16,7 @@ from streamclf.features.spec import folded
 from streamclf.metrics import Outputs, Standings
 from streamclf.reading import Piece
 from streamclf.reading.source import Batch
-from streamclf.training.importance import RowSample
+from streamclf.training.importance import RowSample, lowest
 from streamclf.training.model import Model
 from streamclf.training.preparation import tally
 from streamclf.training.scheduler import Position
@@ -32,14 +32,14 @@ class Measurement:
     counts: Counter[str]
     standings: Standings
     slices: tuple[Slices, ...]
-    sample: RowSample | None
+    samples: dict[Encoder, RowSample]  # The same rows, as each model reads them.
 
     def __add__(self, other: "Measurement") -> "Measurement":
         return Measurement(
             self.counts + other.counts,
             self.standings + other.standings,
             tuple(mine + theirs for mine, theirs in zip(self.slices, other.slices, strict=True)),
-            self.sample + other.sample if self.sample and other.sample else None,
+            {encoder: each + other.samples[encoder] for encoder, each in self.samples.items()},
         )
 
 
@@ -51,7 +51,8 @@ class Measurer:
     slicers: Sequence[Slicer]
     threshold: float
     skip_bad_rows: bool
-    sample_seed: int | None  # None keeps no sample of the first model's rows.
+    sample_rows: int
+    seed: int
 
     def measure(self, piece: Piece, position: Position) -> Measurement:
         first = next(iter(self.models.values()))
@@ -84,14 +85,17 @@ class Measurer:
             weight = None if rows.weight is None else rows.weight[places]
             return Standings.of(codes[places], chosen, weight, self.threshold)
 
-        used, sample = np.flatnonzero(codes != BLANK), None
-        if self.sample_seed is not None:
-            lots = np.random.default_rng((self.sample_seed, *position)).random(len(used))
-            sample = RowSample.of(rows.take(used), codes[used], lots)
+        used, samples = np.flatnonzero(codes != BLANK), {}
+        if self.sample_rows:
+            lots = np.random.default_rng((self.seed, *position)).random(len(used))
+            kept = lowest(lots, self.sample_rows)
+            for encoder, each in encoded.items():
+                drawn = replace(each, weight=rows.weight).take(used[kept])
+                samples[encoder] = RowSample(drawn, codes[used[kept]], lots[kept], self.sample_rows)
         counts = tally(rows, codes)
         counts.update({"share": piece.share})
         slices = tuple(Slices.of(slicer, batch, used, standings) for slicer in self.slicers)
-        return Measurement(counts, standings(used), slices, sample)
+        return Measurement(counts, standings(used), slices, samples)
 
     def _read(self, piece: Piece, labelled: Encoder) -> Batch:
         """Parse each column once, and offer it under every spelling that is asked for."""

@@ -72,7 +72,10 @@ class Model:
 
     def scores(self, rows: Rows) -> np.ndarray:
         """(rows, classes), highest for the class that is predicted. Only their differences mean anything."""
-        return self.predictor.scores(rows)
+        scores = self.predictor.scores(rows)
+        if np.isnan(scores).any():  # Cheaper than looking through every table on loading.
+            raise modelfile.damaged("its weights give scores that are not numbers")
+        return scores
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         """(rows, classes), in the order of `classes`."""
@@ -116,12 +119,12 @@ class Model:
             names, classes = (tuple(map(str.__str__, header[key])) for key in ("names", "classes"))
             training = _checked_training(header["training"])
             history = History.from_json(header["seen"]) if "seen" in header else History()
-            if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES:
+            if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES or not all(map(str.encode, classes)):
                 raise modelfile.damaged("its classes make no sense")
             predictor = restore_predictor(arrays, parameters, encoder_for(parameters, roles), len(classes))
         except StreamclfError as error:
             raise StreamclfError(f"{path}: {error}") from None
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
             raise StreamclfError(f"{path}: {modelfile.damaged('its description is incomplete')}") from None
         return Model(header["kind"], parameters, roles, names, classes, predictor, training, history)
 
@@ -138,6 +141,7 @@ def _checked_training(stored: Any) -> dict[str, Any]:
         and isinstance(spellings := training.get("spellings", []), list)
         and all(isinstance(name, str) for name in spellings)
         and isinstance(training.get("weighting", {}), dict)
+        and all(_is_pairs(training.get(key, [])) for key in ("learning_curve", "weight_histogram"))
         and _OWN_FACTS.isdisjoint(training)
         and _is_shallow(training)
         and ("coefficients" not in training or _has_coefficients(training))
@@ -154,6 +158,10 @@ def _has_coefficients(training: dict[str, Any]) -> bool:
         and type(training["converged"]) is bool
         and type(training.get("steps", 0)) is int
     )
+
+
+def _is_pairs(value: Any) -> bool:
+    return all(len(pair) == 2 and all(0 <= number < 1e300 for number in pair) for pair in value)
 
 
 def _is_shallow(value: Any, levels: int = 8) -> bool:

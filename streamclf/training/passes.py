@@ -17,12 +17,12 @@ from dask.task_spec import TaskRef
 
 from streamclf.features.block import FeatureMap
 from streamclf.features.rows import Rows
-from streamclf.metrics import log_loss
 from streamclf.models.forest.chunk import Chunk
 from streamclf.models.forest.fitting import fit_boosted_forest, fit_random_trees
 from streamclf.models.forest.recipe import Recipe
 from streamclf.models.forest.trees import Trees
 from streamclf.models.online import blended
+from streamclf.training.curve import Curve, block_losses, extend
 from streamclf.training.graph import Graph, back
 from streamclf.training.history import Span, span_of
 from streamclf.training.plan import Plan
@@ -34,7 +34,7 @@ RUNS_PER_LEG = 32
 RUNS_PER_SHORT_LEG = 8  # The most that a killed job loses, given a checkpoint.
 
 ReadBlock = Callable[[Graph, np.ndarray, list[TaskRef]], TaskRef]
-Counts = dict[str, float]
+Counts = dict[str, Any]
 ENDS = ("earliest", "latest")  # A block's span travels with its counts.
 
 
@@ -46,6 +46,7 @@ class State:
     trees: list[Trees] = field(default_factory=list)
     held_out: list[Any] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)  # Of the first pass.
+    curve: Curve = field(default_factory=list)  # Likewise.
     span: Span = ()
     runs_done: int = 0  # Over all passes.
 
@@ -94,7 +95,8 @@ class Passes:
         state.trees += chain.from_iterable(results[len(leg.steps) :])
         for counts in results[: len(leg.steps) * (not pass_number)]:
             state.span = span_of([*state.span, *(int(counts.pop(end)) for end in ENDS if end in counts)])
-            state.tally.update(counts)
+            extend(state.curve, counts.get("losses", []))
+            state.tally.update({name: own for name, own in counts.items() if name != "losses"})
         state.runs_done += len(runs)
 
 
@@ -193,16 +195,15 @@ class _Leg:
 def _count(prepared: Prepared, names: tuple[str, ...], known: list[list[np.ndarray]], index: int) -> Counts:
     block = prepared.block
     weight = float(block.weight.sum(dtype=np.float64))
-    counts = {
+    counts: Counts = {
         **prepared.tally,
         **dict(zip(ENDS, prepared.span, strict=False)),
         "weight": weight,
         "positive_weight": float(np.sum(block.weight * block.y, dtype=np.float64)),
     }
     if weight and names[0] != "statistics":
-        # Only the progress bar shows this, so some of the rows will do.
-        y, logits, weights = (array[::8] for array in (block.y, known[0][index], block.weight))
-        counts["loss"] = np.nan_to_num(log_loss(y, logits, weights)) * weight
+        logits = [own[index] for name, own in zip(names, known, strict=True) if name != "statistics"]
+        counts["losses"] = block_losses(block, logits)
     return counts
 
 

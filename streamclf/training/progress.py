@@ -15,7 +15,8 @@ class Progress:
     total: Counter[str] = field(default_factory=Counter)
 
     def add(self, counts: Counts) -> None:
-        self.total.update(counts)
+        for _, summed, weight in counts.get("losses", ()):
+            self.total.update({"loss": summed, "weight": weight})
         self.done = min(self.rows, self.done + sum(counts[k] for k in ("rows", "bad_rows", "blank_labels")))
-        loss = self.total["loss"] / self.total["weight"] if "loss" in self.total else None
+        loss = self.total["loss"] / self.total["weight"] if self.total["weight"] else None
         self.observer.progress("training", self.done / self.rows, int(self.done), loss)

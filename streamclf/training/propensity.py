@@ -57,6 +57,13 @@ class Weighting:
         return piece.read(list(dict.fromkeys([*columns, *self.model.encoder.columns(labelled=True)])))
 
 
+def weight_histogram(weighting: Weighting, sample: Batch) -> list[list[float]]:
+    """Bins of equal ratio, as pairs of a lower edge and rows. The last pair only closes the last bin."""
+    weights = weighting.weigh(sample)[-1]
+    counts, edges = np.histogram(np.log(weights[(weights > 0) & (weights < 1e299)]).round(9), 30)
+    return [[float(f"{edge:.6g}"), int(n)] for edge, n in zip(np.exp(edges), [*counts, 0], strict=True)]
+
+
 def given_weights(rows: Rows) -> np.ndarray:
     return np.ones(len(rows)) if rows.weight is None else rows.weight
 

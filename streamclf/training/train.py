@@ -17,7 +17,7 @@ from streamclf.training.exact.fitting import train_exact
 from streamclf.training.inputs import Data, Input, Path
 from streamclf.training.job import Observer, Reading, Running
 from streamclf.training.model import Model
-from streamclf.training.propensity import Weighting, fit_weighting
+from streamclf.training.propensity import Weighting, fit_weighting, weight_histogram
 from streamclf.training.spill import respilling
 from streamclf.training.streaming import train_streaming
 from streamclf.training.weighted import Weighted, weighting_settings
@@ -73,7 +73,11 @@ def train(
 
         def complete(trained: Model) -> Model:
             if weighting:  # Later input has no such column.
-                facts = {"column_order": list(source.columns), "weighting": weighting_settings(spec)}
+                facts: dict[str, Any] = {
+                    "column_order": list(source.columns),
+                    "weighting": weighting_settings(spec),
+                }
+                facts["weight_histogram"] = weight_histogram(weighting, source.sample())
                 own = replace(trained.roles, weight=own_weight)
                 trained = replace(trained, roles=own, training=trained.training | facts)
             return replace(trained, training=trained.training | _spellings(trained, previous, source))
