@@ -4,7 +4,7 @@ from bench import programs
 from bench.datasets import Workspace
 from bench.plan import Check, Plan, Results, synthetic, under
 
-_LIMITS_GB = {"linear": 0.8, "ensemble": 2.0}
+LIMITS_GB = {"linear": 0.8, "ensemble": 2.0}
 
 
 def plan(space: Workspace) -> Plan:
@@ -19,7 +19,7 @@ def plan(space: Workspace) -> Plan:
 
 def _checks(results: Results) -> list[Check]:
     checks = []
-    for name, limit in _LIMITS_GB.items():
+    for name, limit in LIMITS_GB.items():
         short, long = (results[f"`{name}`, {log} log"].peak_gb for log in ("short", "long"))
         growth = long / short
         checks += [

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from dask.task_spec import TaskRef
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.reading import SLICE_ROWS, Piece, SliceIndex
+from streamclf.reading.spans import SpanPiece
 from streamclf.training.graph import Graph
 from streamclf.training.inputs import Input
 from streamclf.training.job import Observer
@@ -18,6 +20,7 @@ from streamclf.training.scheduler import Position, Scheduler
 from streamclf.training.spill import Spill, Spilled, read_spilled
 
 HEADS_PER_TASK = 16_384
+TEXT_BYTES_AT_ONCE = 24 << 20  # A block of long rows is parsed in parts: only its encoded rows are small.
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,13 @@ class _TextStore:
         return self.index.rows
 
     def read(self, graph: Graph, slices: np.ndarray, after: list[TaskRef]) -> TaskRef:
-        return graph.call(self.encoder.encode, self.index.take(slices), after=after)
+        piece = self.index.take(slices)
+        size = sum(spans.size for spans in piece.spans) if isinstance(piece, SpanPiece) else 0
+        if size <= TEXT_BYTES_AT_ONCE:
+            return graph.call(self.encoder.encode, piece, after=after)
+        parts = np.array_split(slices, min(ceil(size / TEXT_BYTES_AT_ONCE), len(slices)))
+        encoded = [graph.call(self.encoder.encode, self.index.take(part), after=after) for part in parts]
+        return graph.call(Rows.join, encoded)
 
     def heads(self) -> np.ndarray:
         slices = np.arange(slice_count(self.rows))

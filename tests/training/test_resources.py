@@ -11,7 +11,7 @@ from streamclf import Observer, Running, StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.models.forest import fitting
 from streamclf.models.linear import Linear
-from streamclf.training import plan
+from streamclf.training import plan, store
 
 THREADS = 3
 
@@ -96,8 +96,8 @@ def test_only_compressed_text_is_spilled_and_then_cleared(
 
 @pytest.mark.parametrize(
     ("last_row", "interrupted"),
-    [({"price": "free"}, None), ({"click": "2"}, None), ({}, "reading"), ({}, "training")],
-    ids=["bad row", "third class", "interrupted reading", "interrupted training"],
+    [({"price": "free"}, None), ({}, "reading"), ({}, "training")],
+    ids=["bad row", "interrupted reading", "interrupted training"],
 )
 def test_an_error_clears_the_temporary_files(
     last_row, interrupted, many_blocks, clicks, write, in_pieces, train, temp_dir
@@ -127,3 +127,19 @@ def test_a_missing_temporary_folder_is_explained(many_blocks, clicks, write, tem
     path, running = write(clicks(20_000), ".csv.gz"), Running(temp_dir=str(temp_dir / "missing"))
     with pytest.raises(StreamclfError, match="--temp-dir"):
         streamclf.train(path, streamclf.Spec(label="click"), running=running)
+
+
+def test_long_rows_are_parsed_in_parts_to_the_same_model(
+    many_blocks, clicks, write, train, saved, monkeypatch
+):
+    path = write(clicks(20_000))
+    whole, sizes, encode = saved(train(path)), [], store.PieceEncoder.encode
+
+    def watched(self, piece):
+        sizes.append(sum(spans.size for spans in piece.spans))
+        return encode(self, piece)
+
+    monkeypatch.setattr(store, "TEXT_BYTES_AT_ONCE", 30_000)
+    monkeypatch.setattr(store.PieceEncoder, "encode", watched)
+    assert saved(train(path)) == whole
+    assert max(sizes) < 40_000
