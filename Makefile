@@ -5,8 +5,11 @@ BENCH_ARGS ?= --size quick
 
 BIN := $(VENV)/bin
 DEMO := data/demo
+KERNEL_TESTS := tests/formats tests/reading/test_round_trip.py tests/reading/test_slices.py \
+	$(addprefix tests/features/test_,hashing.py arrow_layouts.py numbers.py bins.py block.py) \
+	$(addprefix tests/models/,test_linear.py test_statistics.py forest) tests/writing/test_decimals.py
 
-.PHONY: demo test lint wheel-check docs bench clean
+.PHONY: demo test bounds lint wheel-check docs bench clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -20,6 +23,11 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n 2
+
+# numba's cache does not tell checked kernels from unchecked ones, so these get an empty one.
+bounds: $(VENV)/.installed-dev
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$cache" $(BIN)/pytest -n 2 --dist loadfile $(KERNEL_TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -24,6 +24,7 @@ from streamclf.models.predictors import (
     encoder_for,
     restore_predictor,
 )
+from streamclf.training.familiarity import Look
 from streamclf.training.history import History
 
 _COUNTS = ("rows", "positives", "blank_labels", "bad_rows")
@@ -40,6 +41,7 @@ class Model:
     predictor: Predictor
     training: dict[str, Any]  # What training counted, chose and measured.
     history: History = field(default_factory=History)
+    looks: dict[str, Look] = field(default_factory=dict)
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -48,7 +50,7 @@ class Model:
     @property
     def spec(self) -> Spec:
         """What reading a file for this model needs to know."""
-        return Spec(label=self.roles.label, names=self.names)
+        return Spec(label=self.roles.label, id=self.roles.id, names=self.names)
 
     @property
     def spelt_classes(self) -> tuple[str, ...]:
@@ -107,6 +109,7 @@ class Model:
             "classes": self.classes,
             "training": self.training,
             "seen": vars(self.history),
+            "looks": {name: vars(look) for name, look in self.looks.items()},
         }
         modelfile.write(path, header, self.predictor.arrays())
 
@@ -119,6 +122,7 @@ class Model:
             names, classes = (tuple(map(str.__str__, header[key])) for key in ("names", "classes"))
             training = _checked_training(header["training"])
             history = History.from_json(header["seen"]) if "seen" in header else History()
+            looks = {name: Look.from_json(look) for name, look in {**header.get("looks", {})}.items()}
             if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES or not all(map(str.encode, classes)):
                 raise modelfile.damaged("its classes make no sense")
             predictor = restore_predictor(arrays, parameters, encoder_for(parameters, roles), len(classes))
@@ -126,7 +130,7 @@ class Model:
             raise StreamclfError(f"{path}: {error}") from None
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
             raise StreamclfError(f"{path}: {modelfile.damaged('its description is incomplete')}") from None
-        return Model(header["kind"], parameters, roles, names, classes, predictor, training, history)
+        return Model(header["kind"], parameters, roles, names, classes, predictor, training, history, looks)
 
 
 def _checked_training(stored: Any) -> dict[str, Any]:
