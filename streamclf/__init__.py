@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from streamclf.estimators.read import read as read
     from streamclf.features.spec import Spec as Spec
     from streamclf.features.spec import load_spec as load_spec
+    from streamclf.report.models import write_report as write_report
+    from streamclf.report.profile import write_profile as write_profile
+    from streamclf.report.tuning import write_tuning as write_tuning
     from streamclf.training.balance import weights as weights
     from streamclf.training.evaluation import compare as compare
     from streamclf.training.evaluation import evaluate as evaluate
@@ -59,6 +62,9 @@ _EXPORTS = {
     ],
     "estimators.read": ["read"],
     "features.spec": ["Spec", "load_spec"],
+    "report.models": ["write_report"],
+    "report.profile": ["write_profile"],
+    "report.tuning": ["write_tuning"],
     "training.balance": ["weights"],
     "training.evaluation": ["compare", "evaluate"],
     "training.job": ["Observer", "Reading", "Running"],

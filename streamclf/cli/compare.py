@@ -6,7 +6,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.figures import measuring_options, opening_lines, section
+from streamclf.cli.figures import comparing_options, opening_lines, section
 from streamclf.cli.results import print_json, print_lines
 
 _OF_PROBABILITIES = ("log_loss", "normalized_entropy", "auc", "pr_auc", "brier", "predicted_over_observed")
@@ -15,17 +15,7 @@ _OF_SLICES = ("slice", "model", "rows", "log_loss", "auc", "predicted_over_obser
 
 
 @click.command(short_help="Measure several models on the same rows.")
-@click.argument("models", metavar="MODEL...", nargs=-1, required=True, type=options.PATH)
-@click.option(
-    "--data",
-    metavar="FILE",
-    required=True,
-    multiple=True,
-    type=options.PATH,
-    help="Labelled rows. Repeatable.",
-)
-@click.option("--baseline-column", metavar="COL", help="Existing probabilities of the positive class.")
-@measuring_options
+@comparing_options
 @options.reading_options
 @options.running_options
 @options.json_option

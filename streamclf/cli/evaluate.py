@@ -6,7 +6,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.figures import costs_option, measuring_options, opening_lines, section
+from streamclf.cli.figures import costs_option, measuring_options, min_recall_option, opening_lines, section
 from streamclf.cli.results import check_values_output, print_json, print_lines
 from streamclf.cli.text import table, title
 
@@ -45,12 +45,7 @@ _OF_SLICES = (
 @options.data_argument
 @measuring_options
 @costs_option
-@click.option(
-    "--min-recall",
-    metavar="R",
-    type=float,
-    help="Find the most precise threshold that catches this share of the positives.",
-)
+@min_recall_option
 @click.option(
     "--importance", is_flag=True, help="Shuffle each column in turn, on a sample, and show the harm."
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from streamclf.cli.options import Command
+from streamclf.cli.options import PATH, Command
 from streamclf.cli.summary import row_lines
 from streamclf.cli.text import escaped, record_table
 
@@ -32,6 +32,17 @@ def measuring_options(command: Command) -> Command:
     return threshold(weight(slices(command)))
 
 
+def comparing_options(command: Command) -> Command:
+    models = click.argument("models", metavar="MODEL...", nargs=-1, required=True, type=PATH)
+    data = click.option(
+        "--data", metavar="FILE", required=True, multiple=True, type=PATH, help="Labelled rows. Repeatable."
+    )
+    baseline = click.option(
+        "--baseline-column", metavar="COL", help="Existing probabilities of the positive class."
+    )
+    return models(data(baseline(measuring_options(command))))
+
+
 class _Costs(click.ParamType):
     name = "costs"
 
@@ -43,6 +54,12 @@ class _Costs(click.ParamType):
         raise click.BadParameter(f"{value!r} must name each outcome once, as in tp=5,fp=-1,fn=0,tn=0.")
 
 
+min_recall_option = click.option(
+    "--min-recall",
+    metavar="R",
+    type=float,
+    help="Find the most precise threshold that catches this share of the positives.",
+)
 costs_option = click.option(
     "--costs",
     metavar="tp=V,fp=V,fn=V,tn=V",

@@ -11,6 +11,7 @@ from streamclf.cli.failures import explained
 from streamclf.cli.inspect import inspect
 from streamclf.cli.predict import predict
 from streamclf.cli.profile import profile
+from streamclf.cli.report import report
 from streamclf.cli.split import split
 from streamclf.cli.synth import synth
 from streamclf.cli.train import train
@@ -35,7 +36,7 @@ class _Group(click.Group):
 @click.group(
     "streamclf",
     cls=_Group,
-    commands=[train, evaluate, compare, predict, inspect, tune, profile, split, weights, synth],
+    commands=[train, evaluate, compare, report, predict, inspect, tune, profile, split, weights, synth],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="streamclf %(version)s")

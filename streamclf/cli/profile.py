@@ -6,7 +6,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import claims_stdout, print_json, print_lines
+from streamclf.cli.results import check_values_output, claims_stdout, print_json, print_lines
 from streamclf.cli.text import counted, escaped, table
 
 _QUANTILES = ("min", "p05", "p25", "median", "p75", "p95", "max")
@@ -15,13 +15,14 @@ _VALUE_WIDTH = 40
 
 @click.command(short_help="Describe each column, and find those that give the label away.")
 @options.data_argument
+@click.option("-o", "--output", metavar="FILE.html", type=options.PATH, help="Also draw it, on one page.")
 @click.option("--top", metavar="N", default=5, show_default=True, help="Levels to list for each column.")
 @click.option("--write-spec", metavar="FILE.toml", type=options.PATH, help="Save the roles, for --spec.")
 @options.role_options
 @options.reading_options
 @options.running_options
 @options.json_option
-def profile(data: tuple[str, ...], as_json: bool, **settings: Any) -> None:
+def profile(data: tuple[str, ...], output: str | None, as_json: bool, **settings: Any) -> None:
     """Describe every column of DATA in one pass: role, missing and distinct values, levels and quantiles.
 
     With a label it adds the class balance, each level's rate, and the columns that give the label away.
@@ -33,8 +34,12 @@ def profile(data: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     from streamclf.cli.progress import watching
 
     piped = claims_stdout(settings["write_spec"], as_json)
+    spec_file = click.get_current_context().params["spec"]
+    check_values_output(output, filter(None, [*data, spec_file, settings["write_spec"]]), "-o")
     with watching() as observer:
         result = streamclf.profile(data, observer=observer, **settings)
+    if output is not None:
+        streamclf.write_profile(result, output)
     if as_json:
         print_json(result)
     elif not piped:

@@ -25,10 +25,10 @@ def claims_stdout(output: str, as_json: bool) -> bool:
     return output in _STANDARD_OUTPUT
 
 
-def check_values_output(path: str | None, inputs: Iterable[str]) -> None:
-    """Refuse a `--values` file before any work is done."""
+def check_values_output(path: str | None, inputs: Iterable[str], flag: str = "--values") -> None:
+    """Refuse a file written beside the result, like that of `--values`, before any work is done."""
     if path in _STANDARD_OUTPUT:
-        raise click.UsageError("Standard output holds the command's result. Give --values a file.")
+        raise click.UsageError(f"Standard output holds the command's result. Give {flag} a file.")
     if path is not None:
         from streamclf.atomic import check_output
 

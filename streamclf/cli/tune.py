@@ -9,7 +9,7 @@ import click
 import streamclf
 from streamclf.cli import options
 from streamclf.cli.parameters import model_options
-from streamclf.cli.results import claims_stdout, print_json, print_lines
+from streamclf.cli.results import check_values_output, claims_stdout, print_json, print_lines
 from streamclf.cli.summary import setting
 from streamclf.cli.text import counted, escaped, table, title
 
@@ -48,13 +48,25 @@ def _grid(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -
 @click.option(
     "-o", "--output", metavar="MODEL", type=options.PATH, help="Refit the best on all rows, to here."
 )
+@click.option(
+    "--plot",
+    metavar="FILE",
+    type=options.PATH,
+    help="Draw the metric by parameter: .html, .png, .svg or .pdf.",
+)
 @model_options
 @options.role_options
 @options.reading_options
 @options.running_options
 @options.json_option
 def tune(
-    data: tuple[str, ...], kind: str, spec: "streamclf.Spec", output: str | None, as_json: bool, **rest: Any
+    data: tuple[str, ...],
+    kind: str,
+    spec: "streamclf.Spec",
+    output: str | None,
+    plot: str | None,
+    as_json: bool,
+    **rest: Any,
 ) -> None:
     """Search for a model's best parameters, on a sample of DATA: 1M rows unless --sample says otherwise.
 
@@ -76,8 +88,11 @@ def tune(
     spec_file = click.get_current_context().params["spec"]
     if output is not None and spec_file and spec_file.endswith(".toml"):
         check_output(output, [spec_file])
+    check_values_output(plot, filter(None, [*data, rest["validation"], spec_file, output]), "--plot")
     with watching() as observer:
         result = streamclf.tune(data, spec, kind, output=output, observer=observer, **rest)
+    if plot is not None:
+        streamclf.write_tuning(result, plot)
     if as_json:
         print_json(result)
     else:

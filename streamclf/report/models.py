@@ -1,0 +1,153 @@
+"""The page that compares models: one pass over the rows, then a section for each question."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamclf.atomic import check_output
+from streamclf.errors import StreamclfError
+from streamclf.features.labels import class_indices
+from streamclf.features.spec import folded
+from streamclf.metrics.thresholds import Decisions, check_goal
+from streamclf.report import charts, curves, learning, scores
+from streamclf.report.markup import Html, write_page
+from streamclf.report.surface import surface_cards
+from streamclf.report.words import counted
+from streamclf.training.evaluation import Measured, measure, named_models
+from streamclf.training.inputs import Data, Path, paths_of
+from streamclf.training.job import Observer, Reading, Running
+from streamclf.training.measuring import AVERAGE
+from streamclf.training.model import Model
+from streamclf.training.scoring import check_binary
+
+# Importance predicts the sample once for each column, so wider tables get fewer rows.
+MOST_ROWS, FEWEST_ROWS, CELLS = 20_000, 500, 250_000
+
+Sections = dict[str, list[Html]]
+
+
+def write_report(
+    models: Mapping[str, Model | Path] | Sequence[Model | Path],
+    data: Data,
+    output: Path,
+    *,
+    baseline_column: str | None = None,
+    threshold: float = 0.5,
+    costs: Mapping[str, float] | None = None,
+    min_recall: float | None = None,
+    weight: str | None = None,
+    slices: Sequence[str] = (),
+    reading: Reading = Reading(),
+    running: Running = Running(),
+    observer: Observer = Observer(),
+) -> dict[str, Any]:
+    """Write a self-contained HTML page on the models, and return the figures of all rows, as `compare` does."""
+    given = list(models.values()) if isinstance(models, Mapping) else models
+    files = [given] if isinstance(given, str | os.PathLike | Model) else given
+    check_output(output, paths_of(data) + [os.fspath(m) for m in files if isinstance(m, str | os.PathLike)])
+    named = named_models(models)
+    if has_goal := costs is not None or min_recall is not None:
+        check_goal(costs, min_recall)
+        for model in named.values():
+            check_binary(model, "--min-recall" if costs is None else "--costs")
+    times = [model.roles.time for model in named.values() if model.roles.time][:1]
+    columns = [*times, *([slices] if isinstance(slices, str) else slices)]
+    width = max(len(model.encoder.columns(labelled=False)) for model in named.values())
+    rows = min(max(CELLS // width, FEWEST_ROWS), MOST_ROWS)
+    measured = measure(
+        named, data, baseline_column, threshold, weight, columns, rows, reading, running, observer
+    )
+    standings = measured.measurement.standings
+    facts = measured.facts() | standings.report(measured.classes)
+    if not np.any(facts["models"][0]["confusion"]):
+        raise StreamclfError(f"{measured.source}: every row has weight 0, so there is nothing to draw.")
+    colours = charts.coloured(name for name in standings.scores if name != AVERAGE or name in named)
+
+    sections: Sections = defaultdict(list)
+    with charts.styled():
+        sections["Scores"] = scores.score_cards(facts)
+        _add_curves(sections, measured, colours, next(iter(named.values())).spelt_classes)
+        for figures in facts["models"]:
+            if figures["model"] in colours:
+                sections["Decisions"].append(
+                    scores.confusion_card(figures, next(iter(named.values())).spelt_classes)
+                )
+        if has_goal:
+            histograms = {name: standings.scores[name].histogram for name in colours}
+            facts["chosen"] = {
+                name: Decisions.of(h).choose(costs, min_recall) for name, h in histograms.items()
+            }
+            sections["Decisions"] += curves.threshold_cards(histograms, colours, costs, facts["chosen"])
+        for by in measured.measurement.slices:
+            is_time = folded(by.slicer.column) in map(folded, times)
+            sections[f"By {by.slicer.column}"] = scores.slice_cards(by.named(), colours, is_time)
+        _add_models(sections, named, measured, colours, running.seed)
+    first = ("Scores", "Boundaries")
+    ordered = {name: sections[name] for name in (*first, *sections)}
+    write_page(output, f"Predicting {measured.label}", _opening(measured, facts), ordered)
+    return facts | {"output": os.fspath(output)}
+
+
+def _opening(measured: Measured, facts: Mapping[str, Any]) -> list[str]:
+    words = f"{counted(facts['rows'], 'row')} of {measured.source}"
+    if "positives" in facts:
+        words += f", {facts['positives'] / facts['rows']:.2%} with {measured.label} = {measured.classes[1]}"
+    else:
+        words += f", in {len(measured.classes):,} classes"
+    words += f", weighted by {measured.weight}" * bool(measured.weight)
+    if left_out := facts["blank_labels"] + facts["bad_rows"]:
+        words += f". Left out: {counted(left_out, 'row')}, unreadable or with a blank label"
+    return [f"{words}.", *measured.notes]
+
+
+def _add_curves(
+    sections: Sections, measured: Measured, colours: Mapping[str, str], classes: Sequence[str]
+) -> None:
+    """Of two classes a chart has a line for each model. Of more, each model's has one for each class."""
+    found = {name: measured.measurement.standings.scores[name] for name in colours}
+    if len(classes) == 2:
+        with_odds = {name: each.histogram for name, each in found.items() if hasattr(each, "histogram")}
+        every = {name: with_odds.get(name) or each.histograms[1] for name, each in found.items()}
+        sections["Ranking"] = curves.ranking_cards(every, colours)
+        sections["Probabilities"] = [curves.calibration_card(with_odds, colours)] if with_odds else []
+        keys = [f"{measured.label} = {name}" for name in classes]
+        for name, each in with_odds.items():
+            sides = [(each.probabilities(), side) for side in (each.negative, each.positive)]
+            shades = dict(zip(keys, (charts.GREY, colours[name]), strict=True))
+            sections["Probabilities"].append(
+                curves.spread_card(name, dict(zip(keys, sides, strict=True)), shades)
+            )
+        return
+    shades = charts.coloured(classes)
+    for name, scored in found.items():
+        by_class = {classes[k]: each for k, each in scored.histograms.items()}
+        sections["Ranking, each class against the rest"] += curves.ranking_cards(
+            by_class, shades, f"{name}: "
+        )
+        if by_class and scored.loss_sum is not None:
+            own = {key: (each.probabilities(), each.positive) for key, each in by_class.items()}
+            sections["Calibration"].append(curves.calibration_card(by_class, shades, f"{name}: "))
+            sections["Probabilities"].append(
+                curves.spread_card(name, own, shades, "Probability of the true class")
+            )
+
+
+def _add_models(
+    sections: Sections, models: Mapping[str, Model], measured: Measured, colours: Mapping[str, str], seed: int
+) -> None:
+    sections["Learning"] = learning.learning_cards(models, colours)
+    for name, model in models.items():
+        # The pass numbers the classes as the first model does.
+        places = np.array([class_indices(model.classes)[each] for each in measured.classes])
+        sample, colour = measured.measurement.samples[model.encoder], colours[name]
+        sample = replace(sample, y=places[sample.y])
+        shades = charts.coloured(model.spelt_classes[place] for place in places)
+        sections["Boundaries"] += surface_cards(name, model, sample, shades)
+        sections["Learning"] += learning.bag_cards(name, model, sample, colour)
+        sections["Columns"].append(learning.importance_card(name, model, sample, seed, colour))
+        sections["Coefficients and weights"] += learning.weight_cards(name, model, colour)
+        sections["Coefficients and weights"] += learning.coefficient_cards(name, model, colour)

@@ -1,0 +1,118 @@
+"""A profile as a page: class balance, missing values, level coverage and box plots."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.ticker import FuncFormatter
+
+from streamclf.report import charts
+from streamclf.report.markup import Html, card, record_table, write_page
+from streamclf.report.words import counted
+
+MOST_PLOTS = 36  # Of each kind.
+_BOX = {"whislo": "p05", "q1": "p25", "med": "median", "q3": "p75", "whishi": "p95"}
+
+Column = Mapping[str, Any]
+
+
+def write_profile(profile: Mapping[str, Any], output: str | os.PathLike[str]) -> None:
+    """Write what `profile` returned as a self-contained HTML page."""
+    columns = profile["columns"]
+    numeric = [each for each in columns if each["quantiles"]]
+    coded = [each for each in columns if each["role"] in ("categorical", "integer") and each["coverage"]]
+    colours = charts.coloured(each["class"] for each in profile["classes"])
+    lines = [f"{counted(profile['rows'], 'row')}, {counted(len(columns), 'column')}."]
+    if profile["leaks"]:
+        lines.append(f"These give the label away: {', '.join(profile['leaks'])}.")
+    if max(len(numeric), len(coded)) > MOST_PLOTS:
+        lines.append(f"Only the first {MOST_PLOTS} columns of each kind are drawn.")
+    listed = record_table(
+        columns, ("column", "role", "missing", "distinct", "label_strength", "first", "last")
+    )
+    note = "Label strength runs from 0 to 1, where the column tells the class."
+    with charts.styled():
+        sections = {
+            "Overview": [*_balance(profile, colours), _missing(columns)],
+            "Numbers": [_boxes(each, colours) for each in numeric[:MOST_PLOTS]],
+            "Level coverage": _coverage(coded[:MOST_PLOTS]),
+            "Columns": [card("Roles and counts", note * bool(profile["label"]), listed, wide=True)],
+        }
+    write_page(output, f"Profile of {profile['source']}", lines, sections)
+
+
+def _shares(shares: Mapping[str, float], colours: Any) -> Html:
+    shown = dict(list(shares.items())[: charts.MOST_BARS])
+    axes = charts.row_axes(list(shown), "Share of rows")
+    bars = axes.barh(range(len(shown)), list(shown.values()), 0.7, color=colours)
+    axes.bar_label(bars, [f"{100 * share:.3g}%" for share in shown.values()], padding=3, color=charts.INK)
+    axes.set_xlim(0, min(1.0, 1.2 * max(shown.values())))
+    charts.percent(axes.xaxis)
+    return charts.svg(axes)
+
+
+def _balance(profile: Mapping[str, Any], colours: Mapping[str, str]) -> list[Html]:
+    if not profile["classes"]:
+        return []
+    shares = {each["class"]: each["share"] for each in profile["classes"]}
+    note = f"Of {profile['label']}." + f" The first {charts.MOST_BARS}." * (len(shares) > charts.MOST_BARS)
+    return [card("Class balance", note, _shares(shares, list(colours.values())))]
+
+
+def _missing(columns: Sequence[Column]) -> Html:
+    gapped = sorted((each for each in columns if each["missing"]), key=lambda each: -each["missing"])
+    if not gapped:
+        return card("Missing values", "No column has any.")
+    bars = _shares({each["column"]: each["missing_share"] for each in gapped}, charts.GREY)
+    return card(
+        "Missing values", f"In {len(gapped):,} of {counted(len(columns), 'column')}, most first.", bars
+    )
+
+
+def _boxes(column: Column, colours: Mapping[str, str]) -> Html:
+    groups = {name: own for name, own in column["quantiles_by_class"].items() if own}
+    groups = groups or {"all rows": column["quantiles"]}
+    axes = charts.row_axes(list(groups), "")
+    statistics = [{part: own[key] for part, key in _BOX.items()} for own in groups.values()]
+    drawn = axes.bxp(
+        statistics,
+        range(len(groups)),
+        widths=0.6,
+        orientation="horizontal",
+        patch_artist=True,
+        showfliers=False,
+        manage_ticks=False,
+        medianprops={"color": charts.INK, "linewidth": 1.5},
+    )
+    for name, box in zip(groups, drawn["boxes"], strict=True):
+        colour = colours.get(name, charts.PALETTE[0])
+        box.set(facecolor=(colour, 0.4), edgecolor=colour)
+    low, high = axes.get_xlim()
+    if high - low > 1e4:
+        axes.xaxis.set_major_formatter(FuncFormatter(charts.compact))
+    ends = column["quantiles"]
+    note = f"From {ends['min']:,.8g} to {ends['max']:,.8g}. Whiskers at 5% and 95%."
+    return card(column["column"], note, charts.svg(axes))
+
+
+def _coverage(columns: Sequence[Column]) -> list[Html]:
+    cards, columns, together = [], sorted(columns, key=lambda each: -each["distinct"]), 6
+    for start in range(0, len(columns), together):
+        series = {
+            each["column"]: tuple([step[key] for step in each["coverage"]] for key in ("levels", "share"))
+            for each in columns[start : start + together]
+        }
+        colours = charts.coloured(series)
+        points = {name: (own[0], own[1]) for name, own in series.items()}
+        axes = charts.lines(points, colours, "Most frequent levels", "Share of rows", marker="o")
+        axes.set_ylim(0, 1.03)
+        charts.percent(axes.yaxis)
+        charts.log_x(axes)
+        sizes = [each["distinct"] for each in columns[start : start + together]]
+        heading = (
+            f"Columns of {min(sizes):,} to {max(sizes):,} levels"
+            if len(set(sizes)) > 1
+            else f"Columns of {counted(sizes[0], 'level')}"
+        )
+        cards.append(card(heading, "The rows that the top levels cover.", charts.svg(axes, colours)))
+    return cards
