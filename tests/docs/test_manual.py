@@ -62,6 +62,7 @@ def test_commands_parse(page):
     blocks = [code for language, code in FENCE.findall(text) if language in ("sh", "")]
     inline = re.findall(r"`(streamclf [^`]+)`", FENCE.sub("", text))
     examples = re.findall(r"^ +(streamclf \w+ .*)", text, re.MULTILINE) if page.stem == "commands" else []
+    root = click.Context(group, **group.context_settings)
     for code in [*blocks, *inline, *examples]:
         code = "\n".join(re.findall(r"^streamclf (?:.*\\\n)*.*", code, re.MULTILINE))
         for _, name, *arguments in commands(code):
@@ -72,7 +73,7 @@ def test_commands_parse(page):
                 assert {word for word in arguments if re.match(r"--?\w", word)} <= known | {"--help"}, code
             else:
                 try:
-                    group.commands[name].make_context(name, arguments)
+                    group.commands[name].make_context(name, arguments, root)
                 except click.exceptions.Exit as early:
                     assert early.exit_code == 0
 
