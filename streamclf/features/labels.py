@@ -1,6 +1,7 @@
 """Labels: their canonical text, the classes that they make, and each row's class."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
@@ -93,6 +94,21 @@ def choose_classes(names: Iterable[str], positive: str | None, label_column: str
             f"--positive needs a label with two classes, but {label_column!r} has {len(classes)}: {listed}."
         )
     return classes[1 - index], classes[index]
+
+
+def stray_classes(column: Column, classes: Sequence[str], decimal_comma: bool) -> list[str]:
+    """The other classes, if two fill 99% of the column: a row of totals or a spreadsheet error makes one."""
+    levels = find_levels(column, _MAX_SPELLINGS) if len(classes) > 2 else None
+    if levels is None:
+        return []
+    counts: Counter[str] = Counter()
+    for row, count in zip(levels.examples.tolist(), np.bincount(levels.codes).tolist(), strict=True):
+        counts[canonical_label(cell_text(levels.text, row), decimal_comma)] += count
+    del counts[""]
+    main = dict(counts.most_common(2))
+    if len(main) < 2 or sum(main.values()) < 0.99 * counts.total():
+        return []
+    return [name for name in classes if name not in main]
 
 
 def spelt(classes: Sequence[str], written: Sequence[str]) -> tuple[str, ...]:

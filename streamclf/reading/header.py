@@ -54,7 +54,11 @@ def _is_header(record: Record, below: Sequence[Record], names: Sequence[str]) ->
         if cell and not _is_number(cell)
     )
     if not numbers:
-        return named > 0 or 2 * recurring <= len(cells)
+        if named or any(cell.casefold() in known for cell in cells):
+            return named > 0 or 2 * recurring <= len(cells)
+        # A name may turn up once among its own values, but a label or a category does so again and again.
+        repeats = (sum(row[at].strip() == cell for row in below) for at, cell in enumerate(cells) if cell)
+        return 2 * recurring <= len(cells) and max(repeats, default=0) < (1 if names else 3)
     # Numbers can be names too: years, pixels, the 0, 1, 2 that pandas gives.
     counting = all(number.isdecimal() and len(number) < 9 for number in numbers) and all(
         int(left) < int(right) for left, right in pairwise(numbers)

@@ -11,6 +11,7 @@ from streamclf.reading.header import Record, find_header, usual_width
 from streamclf.reading.inflating import Text, wrong_encoding
 from streamclf.reading.names import Fields, check_width, field_names
 from streamclf.reading.options import MAX_COLUMNS, MAX_ROW_BYTES, ReadOptions
+from streamclf.reading.styles import dressed_fields, has_decimal_commas
 
 _OTHER_SEPARATORS = "\t;|"
 _HEAD_BYTES = 1 << 18
@@ -18,9 +19,6 @@ _ENOUGH_LINES = 40
 _RECORDS_COMPARED = 200
 _RECORDS_SEARCHED = 5000
 
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_THOUSANDS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_DECIMAL_POINT = re.compile(r"[-+]?[\d,]*\.\d+")
 _OTHER_FORMAT = re.compile(r'\s*(\{\s*"|\[\s*[\[{]|<[?!]|<html|%PDF|version https://git-lfs)', re.IGNORECASE)
 
 
@@ -30,6 +28,7 @@ class Layout:
     fields: Fields
     decimal_comma: bool
     skip_bad_rows: bool
+    dressed: tuple[tuple[int, str], ...] = ()  # Fields with numbers such as 1,234, and their marks.
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,11 @@ def describe(text: Text, options: ReadOptions) -> TextFile:
     first = titles + has_header
     rows = records[first:]
     written = _fit_header(records[titles], rows) if has_header else _given_names(rows, options, name)
-    decimal_comma = separator != "," and _has_decimal_commas(rows)
-    layout = Layout(separator, field_names(written, name), decimal_comma, options.skip_bad_rows)
+    decimal_comma = separator != "," and has_decimal_commas(rows)
+    fields, verbatim = field_names(written, name), (options.verbatim or "").casefold()
+    found = dressed_fields(rows, len(fields), separator, decimal_comma)
+    dressed = tuple((at, marks) for at, marks in found.items() if (fields[at] or "").casefold() != verbatim)
+    layout = Layout(separator, fields, decimal_comma, options.skip_bad_rows, dressed)
     start = ends[first - 1] if first else 0
     row_bytes = (ends[-1] - start) // len(rows) if rows else 0 if whole else len(head)
     return TextFile(text, layout, bom + len(sample[:start].encode()), row_bytes)
@@ -96,7 +98,7 @@ def _read_head(text: Text) -> tuple[bytes, bool]:
 
 def _decode(head: bytes, whole: bool, text: Text) -> str:
     name = text.file.name
-    if b"\0" in head[:4096]:
+    if 100 * head.count(b"\0", 0, 4096) > min(len(head), 4096):  # A stray one is only part of a cell.
         raise StreamclfError(
             f"{name}: not a table in CSV or Parquet. If it is text, give its --encoding, such as utf-16."
         )
@@ -146,7 +148,7 @@ def _choose_separator(sample: str, whole: bool, options: ReadOptions) -> str:
         regular = sum(len(record) == width for record in records) / len(records)
         titles, has_header = find_header(records, options.names)
         has_names = len(records[titles]) > 1 and (has_header or len(options.names) - width in (0, 1))
-        decimals = separator != "," and _has_decimal_commas(records)
+        decimals = separator != "," and has_decimal_commas(records)
         return 1, has_names, regular >= 0.8, decimals and regular >= 0.8, -titles, regular, width
 
     others = [separator for separator in _OTHER_SEPARATORS if separator in sample]
@@ -183,13 +185,3 @@ def _given_names(rows: list[Record], options: ReadOptions, file: str) -> list[st
     if width != len(names):
         raise StreamclfError(f"{file}: has no header and {width} fields, but {len(names)} names were given.")
     return names
-
-
-def _has_decimal_commas(rows: list[Record]) -> bool:
-    numbers = [
-        cell.strip() for row in rows for cell in row if "," in cell and _DECIMAL_COMMA.fullmatch(cell.strip())
-    ]
-    if not all(map(_THOUSANDS_COMMA.fullmatch, numbers)):
-        return True
-    # 1,234 could be either; decimal points elsewhere in the file settle it.
-    return bool(numbers) and not any(_DECIMAL_POINT.fullmatch(cell.strip()) for row in rows for cell in row)

@@ -13,6 +13,7 @@ from streamclf.reading.layout import TextFile
 from streamclf.reading.names import positions
 from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Batch
+from streamclf.reading.styles import undressed
 
 
 def text_buffer(size: int) -> tuple[pa.Buffer, memoryview]:
@@ -38,6 +39,9 @@ def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Call
         table = _read_csv(buffer, file, wanted)
     except pa.ArrowInvalid:
         table, malformed = _read_ragged(buffer, file, wanted, place)
+    for position, marks in file.layout.dressed:
+        if (at := table.schema.get_field_index(str(position))) >= 0:
+            table = table.set_column(at, str(position), undressed(table.column(at), marks))
     return Batch(
         table.select(wanted).rename_columns(list(columns)), place, malformed, file.layout.decimal_comma
     )

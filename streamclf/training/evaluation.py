@@ -9,6 +9,7 @@ from streamclf.errors import StreamclfError
 from streamclf.features.labels import class_indices
 from streamclf.features.spec import folded
 from streamclf.metrics.thresholds import Decisions, check_goal
+from streamclf.training.familiarity import changed_columns
 from streamclf.training.importance import SAMPLE_ROWS, permutation_importance
 from streamclf.training.inputs import Data, Input, Path
 from streamclf.training.job import Observer, Reading, Running
@@ -26,13 +27,15 @@ class Measured:
     weight: str | None
     source: str
     notes: list[str]
+    changed: list[dict[str, Any]]  # Columns that no longer look as they did in training.
 
     def facts(self) -> dict[str, Any]:
         counts = {key: self.measurement.counts[key] for key in ("rows", "blank_labels", "bad_rows")}
         if len(self.classes) == 2:
             counts["positives"] = self.measurement.counts["positives"]
         columns = {"label": self.label, "weight": self.weight}
-        return {**counts, **columns, "classes": list(self.classes), "notes": self.notes}
+        remarks = {"notes": self.notes, "changed_columns": self.changed}
+        return {**counts, **columns, "classes": list(self.classes), **remarks}
 
 
 def evaluate(
@@ -176,10 +179,15 @@ def measure(
             running.seed,
         )
         timed = next((each for each in roles if each.time), first.roles)
+        changed: list[dict[str, Any]] = []
+        for model in models.values():
+            told = {each["column"] for each in changed}
+            looks = {name: look for name, look in model.looks.items() if name not in told}
+            changed += changed_columns(opened, model.encoder, looks, observer)
         opened.scheduler.stream(measurer.measure, opened.parts(timed), consume)
     if found is None or not found.counts["rows"]:
         raise StreamclfError(f"{source.name}: no labelled rows to evaluate on{reading.why_none}.")
-    return Measured(found, first.classes, first.roles.label, weight, source.name, notes)
+    return Measured(found, first.classes, first.roles.label, weight, source.name, notes, changed)
 
 
 def _check(models: Mapping[str, Model], baseline_column: str | None, threshold: float) -> None:

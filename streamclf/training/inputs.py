@@ -48,6 +48,7 @@ class Input:
             options = ReadOptions(
                 names=spec.names,
                 optional_name=spec.label,
+                verbatim=spec.id,
                 encoding=reading.encoding,
                 separator=reading.separator,
                 skip_bad_rows=reading.skip_bad_rows,

@@ -17,6 +17,7 @@ from streamclf.features.rows import Rows
 from streamclf.features.spec import folded
 from streamclf.metrics.binary import decide
 from streamclf.reading import Piece, Source
+from streamclf.training.familiarity import changed_columns
 from streamclf.training.folder import Folder, is_folder
 from streamclf.training.inputs import Data, Input, Path, paths_of
 from streamclf.training.job import Observer, Reading, Running
@@ -60,6 +61,7 @@ def predict(
         if submission and not echoed:
             raise StreamclfError(f"{opened.source.name}: --submission needs a row id. Name it with --keep.")
         predictor = _Predictor(model, echoed, written, threshold, reading.skip_bad_rows)
+        changed = changed_columns(opened, model.encoder, model.looks, observer)
         if folder:
             parts = opened.parts(model.roles)
             with folder.filling(opened.scheduler):
@@ -74,7 +76,8 @@ def predict(
                 opened.scheduler.stream(
                     partial(predictor.render, table_format), opened.parts(model.roles), consume
                 )
-    return {"rows": totals.counts["rows"], "bad_rows": totals.counts["bad_rows"], "output": str(output)}
+    counts = {key: totals.counts[key] for key in ("rows", "bad_rows")}
+    return {**counts, "output": str(output), "changed_columns": changed}
 
 
 def prediction_columns(model: Model) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from streamclf.features.labels import spelt
+from streamclf.features.labels import spelt, stray_classes
 from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.spec import Spec, folded
 from streamclf.models.exact.contract import ExactParameters
@@ -14,6 +14,7 @@ from streamclf.models.predictors import AnyParameters
 from streamclf.reading import Source
 from streamclf.training import update
 from streamclf.training.exact.fitting import train_exact
+from streamclf.training.familiarity import record_looks
 from streamclf.training.inputs import Data, Input, Path
 from streamclf.training.job import Observer, Reading, Running
 from streamclf.training.model import Model
@@ -80,7 +81,11 @@ def train(
                 facts["weight_histogram"] = weight_histogram(weighting, source.sample())
                 own = replace(trained.roles, weight=own_weight)
                 trained = replace(trained, roles=own, training=trained.training | facts)
-            return replace(trained, training=trained.training | _spellings(trained, previous, source))
+            if not previous and classes is None:
+                _note_strays(trained, source, observer)
+            looks = record_looks(opened, trained.encoder, previous.looks if previous else {})
+            training = trained.training | _spellings(trained, previous, source)
+            return replace(trained, training=training, looks=looks)
 
         if isinstance(checked, ExactParameters):
             trained = complete(
@@ -104,6 +109,17 @@ def train(
             allow_overlap=allow_overlap,
             output=output,
             complete=complete,
+        )
+
+
+def _note_strays(model: Model, source: Source, observer: Observer) -> None:
+    sample, label = source.sample(), model.roles.label
+    if label in sample.table.column_names and (
+        strays := stray_classes(sample.table.column(label), model.classes, sample.decimal_comma)
+    ):
+        observer.note(
+            f"Warning: the label {label!r} has two values in nearly all of the first rows, but the model has "
+            f"further classes: {', '.join(map(repr, strays[:5]))}. Remove any row of totals, units or errors."
         )
 
 

@@ -1,0 +1,71 @@
+"""Numbers as spreadsheets and ledgers dress them, such as 1,234.50 and (12), made plain.
+
+Only a column whose first rows show such a cell is rewritten, so other files pay nothing per row.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+
+import pyarrow as pa
+
+from streamclf.reading.header import Record
+
+# The patterns are for both Python's `re` and Arrow's RE2.
+_SPACES = " \u00a0\u202f'\u2019"  # And apostrophes: these are never a decimal mark.
+_WIDE_DIGITS = "[-+.\uff0b\uff0d\uff0e]*[\uff10-\uff19][.\uff0e\uff10-\uff19]*"
+_DECIMAL_COMMA = re.compile(rf"[-+\u2212(]?(\d*|\d{{1,3}}([.{_SPACES}]\d{{3}})+),\d+([eE][-+]?\d+)?[-)]?")
+_THOUSANDS_COMMA = re.compile(r"[-+\u2212(]?[1-9]\d{0,2},\d{3}[-)]?")
+_NO_DECIMAL_COMMA = re.compile(r"[-+]?([\d,]*\.\d+|[1-9]\d{0,2}(,\d{3}){2,})")
+_MILLIONS_POINTS = re.compile(r"\n[-+]?[1-9]\d{0,2}\.\d{3}\.\d{3}\n")
+_DECIMAL_POINT = re.compile(r"\n[-+]?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))\n")
+_IP_ADDRESS = re.compile(r"[12]\d\d(\.[12]\d\d){3}")
+
+
+def has_decimal_commas(rows: Sequence[Record]) -> bool:
+    cells = (cell.strip() for row in rows for cell in row if "," in cell)
+    numbers = list(filter(_DECIMAL_COMMA.fullmatch, cells))
+    if not all(map(_THOUSANDS_COMMA.fullmatch, numbers)):
+        return True
+    # 1,234 could be either; a decimal point or a 1,234,567 elsewhere in the file settles it.
+    return bool(numbers) and not any(_NO_DECIMAL_COMMA.fullmatch(cell.strip()) for cell in chain(*rows))
+
+
+def dressed_fields(rows: Sequence[Record], width: int, separator: str, decimal_comma: bool) -> dict[int, str]:
+    """From each field that shows a dressed number to the marks that may stand between its thousands."""
+    text = "\n" + "\n".join(chain(*rows)) + "\n"
+    points = decimal_comma or (
+        separator != "," and bool(_MILLIONS_POINTS.search(text)) and not _DECIMAL_POINT.search(text)
+    )
+    mark = "." if points else ","
+    if not re.search(f"\n{_dressed(mark + _SPACES)}\n", text):
+        return {}
+    found = {}
+    for at, cells in enumerate(zip(*(row for row in rows if len(row) == width), strict=True)):
+        dressed = re.compile(_dressed(mark + _SPACES))
+        marked = [cell for cell in cells if mark in cell and re.fullmatch(r"[-+ \d.,]+", cell)]
+        # Where the mark has another use, as in 0.5, 1,2,3 or an address, it is left in every cell.
+        separates = all(map(dressed.fullmatch, marked)) and not (
+            marked and all(map(_IP_ADDRESS.fullmatch, marked))
+        )
+        marks = mark * separates + _SPACES
+        if any(map(re.compile(_dressed(marks)).fullmatch, cells)):
+            found[at] = marks
+    return found
+
+
+def undressed(column: pa.ChunkedArray, marks: str) -> pa.ChunkedArray:
+    """The dressed cells as plain numbers, and every other cell as it is."""
+    import pyarrow.compute as pc  # Costs 50 ms, which other files are spared.
+
+    plain = pc.replace_substring_regex(column, f"[{marks})]", "")
+    plain = pc.replace_substring_regex(plain, "^[(\u2212](.*)|^(.*)-$", r"-\1\2")
+    is_dressed = pc.match_substring_regex(column, f"^{_dressed(marks)}$")
+    return pc.if_else(is_dressed, pc.utf8_normalize(plain, "NFKC"), column)
+
+
+def _dressed(marks: str) -> str:
+    fraction = "(?:[" + "".join(mark for mark in ".," if mark not in marks) + "][0-9]+)?"
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{marks}][0-9]{{3}})+{fraction}"
+    number = f"(?:{grouped}|(?:0|[1-9][0-9]*){fraction})"
+    return rf" *(?:[-+]?{grouped}|{chr(0x2212)}{number}|\({number}\)|{number}-|{_WIDE_DIGITS}) *"
