@@ -70,7 +70,7 @@ def test_two_runs_at_once_and_then_kills_damage_nothing(train, temp, output):
     for kill in range(KILLS):
         output.write_bytes(EARLIER)
         with train() as process:
-            wait_for(lambda: set(temp.glob("*/input")) - left, process)
+            wait_for(lambda old=left: set(temp.glob("*/input")) - old, process)
             if kill % 2:  # While it saves.
                 wait_for(lambda: has_open(process, output.parent), process)
             time.sleep(draw.uniform(0, 0.01 if kill % 2 else seconds / 2) if kill else 0)
@@ -89,7 +89,6 @@ def test_a_full_disk(train, refusal, log, temp, output, piped, message):
     assert not list(temp.iterdir()) and list(output.parent.iterdir()) == [output]
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root writes anywhere")
 def test_a_read_only_install_and_home(start, tmp_path):
     stored, home = Path(__file__).parents[1] / "formats/v1", tmp_path / "home"
     source = Path(streamclf.__file__).parent
@@ -98,6 +97,8 @@ def test_a_read_only_install_and_home(start, tmp_path):
     for folder in folders:
         folder.chmod(0o555)
     try:
+        if os.access(home, os.W_OK):
+            pytest.skip("this user writes anywhere")
         arguments = "predict", stored / "glm.model", stored / "rows.csv", "-o", tmp_path / "out.csv"
         finish(start(*arguments, cwd=home, env={"HOME": str(home)}))
     finally:
