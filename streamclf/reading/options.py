@@ -13,12 +13,12 @@ MAX_COLUMNS = 20_000
 class ReadOptions:
     names: tuple[str, ...] = ()  # For a file with no header. A file that has one is read by its header.
     optional_name: str | None = None  # The one of `names` that a file with one field fewer lacks.
-    verbatim: str | None = None  # A column, such as an id, in which 1,234 stays as written.
     encoding: str = "utf-8"
     separator: str | None = None  # Worked out from the file if not given.
     skip_bad_rows: bool = False
     temp_dir: str | None = None
     piece_bytes: int = 8 << 20
+    verbatim: str | None = None  # A column, such as an id, in which 1,234 stays as written.
 
     def __post_init__(self) -> None:
         try:
