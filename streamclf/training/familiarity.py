@@ -1,6 +1,6 @@
 """What the columns looked like in training, and which of a later input's no longer do.
 
-Both sides are judged by their first rows, so that nothing is added to the work done for each row.
+Both sides are judged by a few thousand rows, so that nothing is added to the work done for each row.
 """
 
 from dataclasses import dataclass, replace
@@ -12,20 +12,21 @@ from streamclf.features.encoder import Encoder
 from streamclf.features.hashing import missing_token
 from streamclf.features.rows import Rows
 from streamclf.features.spec import folded
-from streamclf.reading import SAMPLE_ROWS
+from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS, Batch
 from streamclf.training.inputs import Input
 from streamclf.training.job import Observer
 
 _LEAST_ROWS = 20
 _ROWS_TO_REPLACE = 1000  # A smaller update leaves the earlier record.
 _ROWS_COUNTED = 4000
+_SLICES_READ = 32
 _TOKENS_PER_COLUMN = 256
 _TOKENS_IN_ALL = 20_000
 
 
 @dataclass(frozen=True)
 class Look:
-    """One column in the first training rows."""
+    """One column in a sample of the training rows."""
 
     missing: float  # A share of the rows.
     unseen: float  # The share of values outside `tokens` that is to be expected of more such rows.
@@ -45,12 +46,18 @@ def record_looks(data: Input, encoder: Encoder, earlier: dict[str, Look]) -> dic
     if rows is None:
         return earlier
     is_whole = data.source.sample().table.num_rows < SAMPLE_ROWS
+    # An update may have skipped most of its files, and an index would scan them.
+    if not is_whole and not earlier and (index := data.slice_index()):
+        slices = np.unique(np.linspace(0, (index.rows - 1) // SLICE_ROWS, _SLICES_READ).astype(np.int64))
+        rows = _thinned(index.take(slices).read(encoder.columns(labelled=False)), encoder, 1) or rows
     top = min(_TOKENS_PER_COLUMN, _TOKENS_IN_ALL // max(len(encoder.token_names), 1))
     looks = {}
     for name, (missing, tokens) in _columns(rows, encoder).items():
         unseen, frequent = 1.0, np.empty(0, np.uint32)
-        # The head of a column that the file is sorted by says nothing of the rest.
-        if len(tokens) >= _LEAST_ROWS and (is_whole or not _comes_in_runs(tokens)):
+        steady = name not in earlier or earlier[name].tokens
+        # A sample of a column that the file is sorted by says nothing of the rest.
+        if steady and len(tokens) >= _LEAST_ROWS and (is_whole or not _comes_in_runs(tokens)):
+            # Values that turn over, as advertisements do, show as a late half unlike the early one.
             early, late = np.array_split(tokens, 2)
             unseen, frequent = _share_outside(late, _frequent(early, top)), _frequent(tokens, top)
         looks[name] = Look(missing, unseen, tuple(frequent.tolist()) if unseen < 0.5 else ())
@@ -91,7 +98,11 @@ def _first_rows(data: Input, encoder: Encoder, least: int) -> Rows | None:
     names = [own.get(folded(name), name) for name in sample.table.column_names]
     if sample.table.num_rows < least or not set(own.values()) <= set(names):
         return None
-    rows = encoder.encode(replace(sample, table=sample.table.rename_columns(names)), False, True)
+    return _thinned(replace(sample, table=sample.table.rename_columns(names)), encoder, least)
+
+
+def _thinned(batch: Batch, encoder: Encoder, least: int) -> Rows | None:
+    rows = encoder.encode(batch, labelled=False, skip_bad_rows=True)
     kept = np.flatnonzero(~rows.bad)
     return rows.take(kept[:: -(-len(kept) // _ROWS_COUNTED)]) if len(kept) >= least else None
 

@@ -32,10 +32,11 @@ def test_every_kind_names_them(commands, tmp_path, kind):
 def test_what_was_so_in_training_is_no_change(commands, tmp_path):
     def table(count, month, seed):
         header, *rows = commands.rows(count, seed)
-        more = ([f"ip{seed}x{at // 2}", "" if at % 9 else "a", month(at)] for at in range(count))
-        return [[*header, "ip", "sparse", "month"], *(row + next(more) for row in rows)]
+        for at, row in enumerate(rows):
+            row += [f"ip{seed}x{at // 2}", "" if at % 9 else "a", month(at), f"{month(at)}{at % 5}"]
+        return [[*header, "ip", "sparse", "month", "campaign"], *rows]
 
-    old = commands.write(tmp_path / "old.csv", table(22_000, lambda at: "May" if at < 21_000 else "June", 1))
+    old = commands.write(tmp_path / "old.csv", table(44_000, lambda at: "May" if at < 21_000 else "June", 1))
     new = commands.write(tmp_path / "new.csv", table(300, lambda at: "June", 2))
     commands.json(*commands.lines(old, tmp_path)["linear"])
     assert commands.json("evaluate", tmp_path / "linear.model", new)["changed_columns"] == []
