@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from streamclf.report.markup import Html, legend
 from streamclf.report.words import escaped
@@ -44,6 +44,7 @@ _STYLE = {
     "ytick.color": "#59636e",
     "xtick.major.size": 0,
     "ytick.major.size": 0,
+    "xtick.major.pad": 5,
     "lines.linewidth": 1.5,
     "lines.markersize": 3,
 }
@@ -71,11 +72,11 @@ def label(name: str, most: int = _LABEL_CHARACTERS) -> str:
 
 
 def new_axes(x: str = "", y: str = "", height: float = HEIGHT, left: float = 0.6) -> Axes:
-    bottom, right, top = 0.42, 0.2, 0.08
+    bottom, right, top = 0.44, 0.2, 0.08
     box = left / WIDTH, bottom / height, 1 - (left + right) / WIDTH, 1 - (bottom + top) / height
     axes = Figure((WIDTH, height)).add_axes(box, xlabel=label(x, 50), ylabel=label(y, 36))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     return axes
 
 
@@ -85,14 +86,16 @@ def row_axes(names: Sequence[str], x: str) -> Axes:
     axes = new_axes(x, "", max(1.3, 0.55 + 0.19 * len(names)), 0.2 + 0.066 * max(map(len, labels)))
     axes.set_yticks(range(len(names)), labels)
     axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(
+        MaxNLocator(5 if max(map(len, labels)) < 16 else 4, steps=[1, 2, 2.5, 5, 10])
+    )
     axes.grid(False, axis="y")
     return axes
 
 
 def percent(*axes: Axis) -> None:
     for axis in axes:
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
 
 
 def log_x(axes: Axes) -> None:

@@ -15,6 +15,7 @@ POINTS = 200
 CALIBRATION_BINS = 20
 SPREAD_BINS = 40
 LEAST_SHARE = 0.005  # Among fewer of the top rows, precision is mostly noise.
+_ENDS = [step / 10**power for step in (1, 2, 5) for power in range(1, 7)]
 
 Histograms = Mapping[str, ScoreHistogram]
 
@@ -87,7 +88,7 @@ def calibration_card(histograms: Histograms, colours: Mapping[str, str], prefix:
     top = 1.04 * max(float(np.max(points)) for points in series.values()) or 1.0
     charts.guide(axes, (0, top), (0, top))
     axes.set(xlim=(0, top), ylim=(0, top))
-    note = "Groups of equal size. On the dashed line is right."
+    note = "Equal groups of rows. The dashed line is perfect."
     return card(f"{prefix}Calibration", note, charts.svg(axes, {name: colours[name] for name in series}))
 
 
@@ -98,14 +99,17 @@ def spread_card(
     axes, sides = charts.new_axes(x, "Share of the class"), {k: v for k, v in sides.items() if v[1].any()}
     # With rare positives, every probability is near 0.
     top = max(p[np.searchsorted(np.cumsum(w), 0.999 * w.sum())] for p, w in sides.values())
-    edges = np.linspace(0, min(1, 1.1 * top) or 1, SPREAD_BINS + 1)
+    end = min((end for end in _ENDS if end >= top), default=1)  # Round, so that models tend to share it.
+    edges = np.linspace(0, end, SPREAD_BINS + 1)
     for key, (probability, weight) in sides.items():
         shares = np.histogram(probability.clip(0, edges[-1]), edges, weights=weight / weight.sum())[0]
         axes.stairs(shares, edges, fill=True, facecolor=(colours[key], 0.3), edgecolor=colours[key], lw=1.1)
     axes.set_xlim(0, edges[-1])
     charts.percent(axes.yaxis)
     keys = {key: colours[key] for key in sides}
-    return card(f"{name}: probabilities by class", "Rows of each true class.", charts.svg(axes, keys))
+    return card(
+        f"{name}: probabilities by class", "The less they overlap, the better.", charts.svg(axes, keys)
+    )
 
 
 def threshold_cards(
@@ -122,7 +126,6 @@ def threshold_cards(
         "recall",
         "predicted_positive",
         "expected_value",
-        "total_value",
     )
     records = [{"model": name, **each} for name, each in chosen.items()]
     cards = [

@@ -28,7 +28,7 @@ def learning_cards(models: Mapping[str, Model], colours: Mapping[str, str]) -> l
         {k: (v[0], v[1]) for k, v in series.items()}, colours, "Rows learned", "Log loss so far"
     )
     charts.log_x(axes)
-    note = "Of the online members, each row scored before it is learned."
+    note = "Online members, scored before learning each row."
     return [card("Learning curve", note, charts.svg(axes, {name: colours[name] for name in series}))]
 
 

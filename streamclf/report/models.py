@@ -26,6 +26,11 @@ from streamclf.training.scoring import check_binary
 
 # Importance predicts the sample once for each column, so wider tables get fewer rows.
 MOST_ROWS, FEWEST_ROWS, CELLS = 20_000, 500, 250_000
+# With one model these sections would each hold a lone chart.
+_JOINED = {
+    **dict.fromkeys(("Calibration", "Probabilities", "Decisions"), "Probabilities and decisions"),
+    **dict.fromkeys(("Learning", "Columns", "Coefficients and weights"), "Inside the model"),
+}
 
 Sections = dict[str, list[Html]]
 
@@ -45,7 +50,7 @@ def write_report(
     running: Running = Running(),
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
-    """Write a self-contained HTML page on the models, and return the figures of all rows, as `compare` does."""
+    """Write a self-contained HTML page on the models, and return `compare`'s figures of all rows."""
     given = list(models.values()) if isinstance(models, Mapping) else models
     files = [given] if isinstance(given, str | os.PathLike | Model) else given
     check_output(output, paths_of(data) + [os.fspath(m) for m in files if isinstance(m, str | os.PathLike)])
@@ -86,8 +91,9 @@ def write_report(
             is_time = folded(by.slicer.column) in map(folded, times)
             sections[f"By {by.slicer.column}"] = scores.slice_cards(by.named(), colours, is_time)
         _add_models(sections, named, measured, colours, running.seed)
-    first = ("Scores", "Boundaries")
-    ordered = {name: sections[name] for name in (*first, *sections)}
+    ordered: Sections = defaultdict(list)
+    for name in dict.fromkeys(("Scores", "Boundaries", *sections)):
+        ordered[_JOINED.get(name, name) if len(colours) == 1 else name] += sections[name]
     write_page(output, f"Predicting {measured.label}", _opening(measured, facts), ordered)
     return facts | {"output": os.fspath(output)}
 
@@ -101,7 +107,12 @@ def _opening(measured: Measured, facts: Mapping[str, Any]) -> list[str]:
     words += f", weighted by {measured.weight}" * bool(measured.weight)
     if left_out := facts["blank_labels"] + facts["bad_rows"]:
         words += f". Left out: {counted(left_out, 'row')}, unreadable or with a blank label"
-    return [f"{words}.", *measured.notes]
+    changed = ", ".join(each["column"] for each in measured.changed)
+    return [
+        f"{words}.",
+        *measured.notes,
+        *[f"These columns have changed since training: {changed}."] * bool(changed),
+    ]
 
 
 def _add_curves(

@@ -55,7 +55,9 @@ def _balance(profile: Mapping[str, Any], colours: Mapping[str, str]) -> list[Htm
     if not profile["classes"]:
         return []
     shares = {each["class"]: each["share"] for each in profile["classes"]}
-    note = f"Of {profile['label']}." + f" The first {charts.MOST_BARS}." * (len(shares) > charts.MOST_BARS)
+    note = f"Of the column {profile['label']}." + f" The first {charts.MOST_BARS}." * (
+        len(shares) > charts.MOST_BARS
+    )
     return [card("Class balance", note, _shares(shares, list(colours.values())))]
 
 

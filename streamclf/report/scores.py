@@ -64,11 +64,9 @@ def confusion_card(figures: Mapping[str, Any], classes: Sequence[str]) -> Html:
 def slice_cards(
     slices: Sequence[tuple[str, Standings]], colours: Mapping[str, str], is_time: bool
 ) -> list[Html]:
-    if not is_time:
-        cut = f" The first {charts.MOST_BARS} of {len(slices)}." * (len(slices) > charts.MOST_BARS)
-        slices = slices[: charts.MOST_BARS]
-    else:
-        cut = ""
+    most = len(slices) if is_time else charts.MOST_BARS
+    rows_note = f"The first {most} of {len(slices)}. " * (len(slices) > most) + "Small slices are noisy."
+    slices = slices[:most]
     names = [name for name, _ in slices]
     figures = {model: [each.scores[model].report() for _, each in slices] for model in colours}
     first = next(iter(figures.values()))
@@ -94,7 +92,7 @@ def slice_cards(
                 axes.axvline(reference, color=charts.GREY, linewidth=1.2)
             for model, values in reversed(list(series.items())):
                 axes.plot(values, places, "o", color=colours[model], markersize=4.5, alpha=0.85)
-        return [card(heading, note + cut, charts.svg(axes, {model: colours[model] for model in series}))]
+        return [card(heading, note, charts.svg(axes, {model: colours[model] for model in series}))]
 
     baseline = np.array([each["baseline_log_loss"] for each in first], float)
     records = [{"slice": name, **each} for name, each in zip(names, first, strict=True)]
@@ -102,5 +100,5 @@ def slice_cards(
     return [
         *chart("log_loss", "Loss", "Grey is each slice's own constant baseline.", baseline),
         *(calibration or chart("accuracy", "Accuracy", "Higher is better.", np.nan)),
-        card("Rows", "Small slices are noisy.", record_table(records, ("slice", "rows", "positives"))),
+        card("Rows", rows_note, record_table(records, ("slice", "rows", "positives"))),
     ]

@@ -38,6 +38,11 @@ def gaussians(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
     return list(zip(means, shrunk, strict=True))
 
 
+def _reversed_in_file(model: Model) -> bool:
+    names = model.encoder.number_names
+    return [name for name in model.training.get("column_order", ()) if name in names] == [*names[::-1]]
+
+
 def surface_cards(name: str, model: Model, sample: RowSample, colours: Mapping[str, str]) -> list[Html]:
     """`colours` are the classes'."""
     names, numbers = model.encoder.number_names, sample.rows.numbers
@@ -46,11 +51,13 @@ def surface_cards(name: str, model: Model, sample: RowSample, colours: Mapping[s
     finite = (np.abs(numbers) < 1e30).all(axis=1)
     if not finite.any():
         return []
-    points, y = numbers[finite], sample.y[finite]
+    # The file's first column goes across.
+    order = slice(None, None, -1 if _reversed_in_file(model) else 1)
+    points, y = numbers[finite][:, order], sample.y[finite]
     low, high = np.quantile(points, (0.002, 0.998), axis=0).astype(np.float64)
     margin = 0.08 * np.where(high > low, high - low, 1 + np.abs(high))
     across, up = np.linspace(low - margin, high + margin, GRID).T
-    grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2).astype(numbers.dtype)
+    grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)[:, order].astype(numbers.dtype, "C")
     scores = model.scores(Rows(np.empty((len(grid), 0), np.uint32), grid, np.zeros(len(grid), bool)))
     palette, winners = to_rgba_array([colours[k] for k in model.spelt_classes])[:, :3], scores.argmax(axis=1)
     mix = softmax(scores) if model.has_probabilities else np.eye(len(palette))[winners]
@@ -58,7 +65,10 @@ def surface_cards(name: str, model: Model, sample: RowSample, colours: Mapping[s
     lead = np.ptp(np.sort(mix, axis=1)[:, -2:], axis=1)[:, None]
     image = (1 - 0.36 * lead * (1 - palette[winners])).reshape(GRID, GRID, 3)
 
-    axes, extent = charts.new_axes(*names, height=3.3), (across[0], across[-1], up[0], up[-1])  # type: ignore[misc]
+    axes, extent = (
+        charts.new_axes(names[order][0], names[order][1], 3.3),
+        (across[0], across[-1], up[0], up[-1]),
+    )
     axes.imshow(image, origin="lower", extent=extent, aspect="auto", interpolation="none")
     axes.grid(False)
     for k, colour in enumerate(palette):
@@ -73,7 +83,7 @@ def surface_cards(name: str, model: Model, sample: RowSample, colours: Mapping[s
     for (mean, covariance), colour in zip(ellipses, palette, strict=False):
         values, vectors = np.linalg.eigh(covariance)
         ring = (vectors * np.sqrt(values.clip(0))) @ [np.cos(turn), np.sin(turn)]
-        axes.plot(*(mean[:, None] + ELLIPSE_RADIUS * ring), color=colour, linewidth=1.3)
+        axes.plot(*(mean[:, None] + ELLIPSE_RADIUS * ring)[order], color=colour, linewidth=1.3)
     axes.set(xlim=extent[:2], ylim=extent[2:])
     note = (
         "Deeper colour is a surer prediction." if model.has_probabilities else "Coloured by the prediction."
