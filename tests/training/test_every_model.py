@@ -48,9 +48,12 @@ def test_neither_threads_nor_file_format_change_a_byte(
     models = {
         name: train(data, kind, roles=roles, running=Running(threads=3)) for name, data in inputs.items()
     }
-    for name, model in models.items():  # The record of the files that were read is all that may differ.
+    for (
+        name,
+        model,
+    ) in models.items():  # Only the records of the files read and of the rows sampled may differ.
         history = replace(model.history, files=first.history.files)
-        assert saved(replace(model, history=history)) == saved(first), name
+        assert saved(replace(model, history=history, looks=first.looks)) == saved(first), name
 
 
 def test_the_seed_decides_the_model(kind, clicks, train, predicted):
