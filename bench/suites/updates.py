@@ -26,8 +26,17 @@ def plan(space: Workspace) -> Plan:
     def daily(name: str, *options: str) -> Entry:
         jobs: tuple[Job, ...] = ()
         for number, day in enumerate(days):
-            start = ("--continue-from", path(f"{name}{number}")) if number else ("--spec", "avazu", *options)
-            update = (STREAMCLF, "train", day.path, *map(str, start), "-o", path(f"{name}{number + 1}"))
+            start = (
+                ["--continue-from", str(path(f"{name}{number}"))] if number else ["--spec", "avazu", *options]
+            )
+            update: tuple[str | Path, ...] = (
+                STREAMCLF,
+                "train",
+                day.path,
+                *start,
+                "-o",
+                path(f"{name}{number + 1}"),
+            )
             jobs = (Job(update, day.rows, day.path, jobs),)
         return entry(jobs[0], f"{name}{DAYS}")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from numba.core import event
 
-COMPILING = "Compiling for this machine. This happens only once, and can take half a minute."
+COMPILING = "Compiling for this machine. Each step is compiled only once; it can take half a minute."
 _BLAS = "scipy.linalg.cython_blas"
 
 

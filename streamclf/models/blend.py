@@ -7,13 +7,22 @@ from streamclf.models.logits import sigmoid
 # Standard deviations of a Gaussian prior. They matter only for a hold-out of a few thousand rows or fewer.
 INTERCEPT_SPREAD = 0.04
 WEIGHT_SPREAD = 0.06
+PLAIN_MOVE = 3.0  # Standard errors.
 
 
-def fit_blend(logits: np.ndarray, y: np.ndarray, weight: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Return the intercept, then a weight for each column of `logits`, shrunk towards the `expected` ones."""
-    x = np.column_stack([np.ones(len(y)), logits])
-    prior = np.append(0, expected)
-    precision = np.append(INTERCEPT_SPREAD, np.full(len(expected), WEIGHT_SPREAD)) ** -2
+def fit_blend(
+    logits: np.ndarray, y: np.ndarray, weight: np.ndarray, expected: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Return the intercept and then a weight for each column of `logits`, shrunk towards the `expected` ones.
+
+    Return too how far the level follows these rows, from 0 to 1.
+    """
+    # Centred, so that a change of weights does not move the level, which has a prior of its own.
+    centres = logits.sum(axis=0, dtype=np.float64) / max(len(y), 1)
+    x = np.column_stack([np.ones(len(y)), logits - centres])
+    prior = np.append(expected @ centres, expected)
+    spread, trust = _level_prior(_logits(x, prior), y, weight)
+    precision = np.append(spread, np.full(len(expected), WEIGHT_SPREAD)) ** -2
 
     def objective(blend: np.ndarray) -> float:
         logit = _logits(x, blend)
@@ -34,7 +43,7 @@ def fit_blend(logits: np.ndarray, y: np.ndarray, weight: np.ndarray, expected: n
         while (lowered := objective(blend - step)) > loss:
             step /= 2
         blend, loss = blend - step, lowered
-    return blend
+    return np.append(blend[0] - blend[1:] @ centres, blend[1:]), trust
 
 
 def _logits(x: np.ndarray, blend: np.ndarray) -> np.ndarray:
@@ -53,8 +62,15 @@ def level_change(before: np.ndarray, after: np.ndarray, weight: np.ndarray) -> f
     return change
 
 
-def trust(y: np.ndarray, weight: np.ndarray) -> float:
-    """How far, from 0 to 1, an intercept fitted on half of these rows follows them and not its prior."""
-    share = np.average(y, weights=weight)
-    information = weight.sum(dtype=np.float64) / 2 * share * (1 - share)
-    return float(information / (information + INTERCEPT_SPREAD**-2))
+def _level_prior(logit: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+    """The spread of the intercept's prior, and how far, from 0 to 1, the fit then follows these rows.
+
+    A level that has plainly moved from that of `logit` gets a prior as wide as the move.
+    """
+    probability = sigmoid(logit)
+    information = np.sum(weight * probability * (1 - probability))
+    surprise = abs(np.sum(weight * (y - probability)))
+    spread = INTERCEPT_SPREAD
+    if surprise > PLAIN_MOVE * np.sqrt(information):
+        spread = max(spread, surprise / information)
+    return spread, float(information / (information + spread**-2))

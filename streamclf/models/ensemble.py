@@ -8,7 +8,7 @@ import numpy as np
 from streamclf import modelfile
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.block import Block, FeatureMap
-from streamclf.models.blend import fit_blend, level_change, trust
+from streamclf.models.blend import fit_blend, level_change
 from streamclf.models.fm.learner import Factorisation, FactorisationParameters
 from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import Chunk, input_count
@@ -85,15 +85,18 @@ class Ensemble:
     def needs_blend(self) -> bool:
         return self.bag is not None or len(self.learners) > 1
 
-    def fit_blend(self, block: Block) -> None:
+    def fit_blend(self, block: Block) -> float:
+        """Return how far the blend's level follows these rows, from 0 to 1."""
+        trust = 0.0
         if self.needs_blend:
             logits = self.member_logits(block)
             # A forest that corrects the online members holds their mean already.
             prior = np.array([self.bag is None or name == "forest" for name in logits], float)
             columns = np.column_stack(list(logits.values()))
-            self.blend = fit_blend(columns, block.y, block.weight, prior / prior.sum())
+            self.blend, trust = fit_blend(columns, block.y, block.weight, prior / prior.sum())
+        return trust
 
-    def learn_last(self, block: Block) -> None:
+    def learn_last(self, block: Block, trust: float) -> None:
         """Learn the rows that the blend was fitted on, without correcting twice for a level that moved."""
         probe = block[:: 1 + len(block) // PROBE_ROWS]
         moved = []
@@ -105,7 +108,7 @@ class Ensemble:
                 moved.append(level_change(before, learner.predict(probe), probe.weight))
         if self.blend is not None and moved:
             moved += [float(np.mean(moved))] * (self.bag is not None)
-            self.blend[0] -= trust(block.y, block.weight) * (self.blend[1:] @ moved)
+            self.blend[0] -= trust * (self.blend[1:] @ moved)
 
     def blended(self, logits: dict[str, np.ndarray]) -> np.ndarray:
         members = [logit.astype(np.float64) for logit in logits.values()]

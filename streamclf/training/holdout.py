@@ -24,8 +24,7 @@ def finish(
     unblended = ensemble.needs_blend and ensemble.blend is None
     half = len(held_out) // 2 if unblended else 0
     blend_rows, table_rows = held_out[:half], held_out[half:]
-    if unblended:
-        ensemble.fit_blend(blend_rows)
+    trust = ensemble.fit_blend(blend_rows) if unblended else 0.0
 
     table, scored = [], None
     if table_rows.weight.any():
@@ -40,7 +39,7 @@ def finish(
                 report = BinaryScores.of(table_rows.y, probability, table_rows.weight).report()
                 table.append({"model": name, **{figure: report[figure] for figure in FIGURES}})
 
-    ensemble.learn_last(held_out)
+    ensemble.learn_last(held_out, trust)
     return ensemble, {"blend_rows": len(blend_rows), "table_rows": len(table_rows), "table": table}, scored
 
 

@@ -14,7 +14,7 @@ def test_many_rows_give_scikit_learns_logistic_regression():
     weight = random.uniform(0, 2, len(y)) * (1 + 2 * y)
     oracle = LogisticRegression(C=1e9, tol=1e-8).fit(logits, y, weight)
     np.testing.assert_allclose(
-        fit_blend(logits, y, weight, np.full(logits.shape[1], 0.5)),
+        fit_blend(logits, y, weight, np.full(logits.shape[1], 0.5))[0],
         [*oracle.intercept_, *oracle.coef_[0]],
         atol=0.01,
     )
@@ -22,7 +22,7 @@ def test_many_rows_give_scikit_learns_logistic_regression():
 
 @pytest.mark.parametrize("rows", [0, 4])
 def test_few_rows_leave_about_the_plain_mean(rows):
-    blend = fit_blend(np.tile([-1.0, 2.0], (rows, 1)), np.ones(rows), np.ones(rows), np.full(2, 0.5))
+    blend, _ = fit_blend(np.tile([-1.0, 2.0], (rows, 1)), np.ones(rows), np.ones(rows), np.full(2, 0.5))
     np.testing.assert_allclose(blend, [0, 0.5, 0.5], atol=0.05)
 
 
@@ -30,7 +30,7 @@ def test_identical_and_far_too_confident_members_are_scaled_down_alike():
     random = np.random.default_rng(0)
     logit = random.normal(size=20_000)
     y = (random.logistic(size=len(logit)) < logit).astype(float)
-    blend = fit_blend(np.column_stack([50 * logit] * 2), y, np.ones(len(y)), np.full(2, 0.5))
+    blend, _ = fit_blend(np.column_stack([50 * logit] * 2), y, np.ones(len(y)), np.full(2, 0.5))
     np.testing.assert_allclose(blend[1:], 0.01, rtol=0.1)
 
 
