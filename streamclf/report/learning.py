@@ -52,7 +52,7 @@ def bag_cards(name: str, model: Model, sample: RowSample, colour: str) -> list[H
     axes.plot(list(losses), list(losses.values()), "o-", color=colour)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     note = f"On {counted(len(sample.y), 'sampled row')}." + " 0 is the online members alone." * (0 in losses)
-    return [card(f"{name}: loss as forests join the bag", note, charts.svg(axes))]
+    return [card(f"{name}: forests joining the bag", note, charts.svg(axes))]
 
 
 def importance_card(name: str, model: Model, sample: RowSample, seed: int, colour: str) -> Html:
@@ -61,8 +61,8 @@ def importance_card(name: str, model: Model, sample: RowSample, seed: int, colou
     values = [[each[key] for key in ("increase", "low", "high")] for each in top]
     x = f"Rise in {title(found['metric'])} when shuffled"
     axes = charts.intervals([each["column"] for each in top], values, x, colour)
-    note = f"On {counted(found['rows'], 'sampled row')}, with 95% intervals."
-    note += f" The top {len(top)} of {len(found['columns']):,}." * (len(top) < len(found["columns"]))
+    note = f"On {counted(found['rows'], 'row')}; 95% intervals."
+    note += f" Top {len(top)} of {len(found['columns']):,}." * (len(top) < len(found["columns"]))
     return card(f"{name}: column importance", note, charts.svg(axes))
 
 

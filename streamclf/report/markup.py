@@ -68,7 +68,7 @@ def write_page(
         "main",
         tag("h1", heading),
         *(tag("p", line) for line in lines),
-        tag("nav", *(tag("a", name, href=f"#section{number}") for number, name in filled)),
+        tag("nav", *(tag("a", name, href=f"#section{number}") for number, name in filled if len(filled) > 1)),
         *(
             tag(
                 "section", tag("h2", name), tag("div", *sections[name], class_="cards"), id=f"section{number}"

@@ -70,6 +70,8 @@ def _draw(axes: Axes, search: Mapping[str, Any], name: str) -> Axes:
         color=charts.INK,
     )
     axes.margins(0.12, 0.15)
+    if numeric and all(type(value) is int for value in x):
+        axes.locator_params("x", integer=True)
     if numeric and min(x) > 0 and max(x) > LOG_RATIO * min(x):
         charts.log_x(axes)
     axes.set(xlabel=name, ylabel=title(search["metric"]))
