@@ -22,7 +22,7 @@ def coefficient_lines(facts: Mapping[str, Any]) -> list[str]:
     if "deviance" in facts:
         lines.append(f"Deviance: {shown(facts['deviance'])}  AIC: {shown(facts.get('aic'))}")
     steps = f", after {counted(facts['steps'], 'Newton step')}" if "steps" in facts else ""
-    return [*lines, f"Converged: {shown(facts['converged'])}{steps}"]
+    return [*lines, f"Converged: {shown(facts.get('converged'))}{steps}"]
 
 
 def warning_lines(facts: Mapping[str, Any]) -> list[str]:

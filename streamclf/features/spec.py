@@ -125,7 +125,7 @@ def _settings(content: bytes) -> dict[str, Any]:
     if len(content) > _MAX_BYTES:
         raise StreamclfError(f"too large for a spec (over {_MAX_BYTES >> 20} MB). Is it the data file?")
     try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = content.decode("utf-8-sig")
         document = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError:
         raise StreamclfError("a spec must be a TOML file saved as UTF-8.") from None

@@ -28,7 +28,7 @@ ONLINE_LEARNERS: dict[str, Any] = {
 }
 MEMBERS = ("linear", "fm", "network", "forest")  # The forest is last: it corrects the others.
 FM_ROWS = 500_000  # On fewer rows the factorisation machine adds nothing to the crosses.
-PROBE_ROWS = 50_000
+PROBE_ROWS = 20_000
 LEAF_MARGIN = 1e-4  # How near to 0 or 1 a forest's own probability may come.
 
 
@@ -73,7 +73,12 @@ class Ensemble:
     blend: np.ndarray | None = None  # The intercept, then a weight per member. None for one online member.
 
     def member_logits(self, block: Block) -> dict[str, np.ndarray]:
-        known = {name: learner.predict(block) for name, learner in self.learners.items()}
+        return self._logits(block, self._known(block))
+
+    def _known(self, block: Block) -> dict[str, np.ndarray]:
+        return {name: learner.predict(block) for name, learner in self.learners.items()}
+
+    def _logits(self, block: Block, known: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         logits = {name: output for name, output in known.items() if name != "statistics"}
         if self.bag is not None:
             chunk = Chunk.of(block, known)
@@ -99,16 +104,20 @@ class Ensemble:
     def learn_last(self, block: Block, trust: float) -> None:
         """Learn the rows that the blend was fitted on, without correcting twice for a level that moved."""
         probe = block[:: 1 + len(block) // PROBE_ROWS]
-        moved = []
-        for name, learner in self.learners.items():
-            watched = self.blend is not None and name != "statistics" and probe.weight.any()
-            before = learner.predict(probe) if watched else None
+        watched = trust and self.blend is not None and probe.weight.any()
+        known = self._known(probe) if watched else {}
+        for learner in self.learners.values():
             learner.learn(block)
-            if before is not None:
-                moved.append(level_change(before, learner.predict(probe), probe.weight))
-        if self.blend is not None and moved:
-            moved += [float(np.mean(moved))] * (self.bag is not None)
-            self.blend[0] -= trust * (self.blend[1:] @ moved)
+        if self.blend is None or not known:
+            return
+        # Only the members' levels are carried over: the rest of what they now say of these rows is in-sample.
+        moved = known | {
+            name: logit + np.float32(level_change(logit, self.learners[name].predict(probe), probe.weight))
+            for name, logit in known.items()
+            if name != "statistics"
+        }
+        before, after = (self.blended(self._logits(probe, each)) for each in (known, moved))
+        self.blend[0] -= trust * level_change(before, after, probe.weight)
 
     def blended(self, logits: dict[str, np.ndarray]) -> np.ndarray:
         members = [logit.astype(np.float64) for logit in logits.values()]

@@ -11,11 +11,16 @@ def test_packaged_specs_give_every_column_a_role(name, columns):
     assert {column for column, _ in spec.declared()} == set(spec.names)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_on_windows(tmp_path, encoding):
+def test_a_spec_in_another_encoding_is_refused_by_name(tmp_path):
+    (tmp_path / "my.toml").write_text('label = "y"', encoding="utf-16")
+    with pytest.raises(StreamclfError, match="saved as UTF-8"):
+        load_spec(tmp_path / "my.toml")
+
+
+def test_a_file_saved_on_windows(tmp_path):
     path = tmp_path / "my.toml"
     path.write_bytes(
-        'label = "é"\r\npositive = 1\r\ntime-format = "iso"\r\ndrop = "a, b"\r\n'.encode(encoding)
+        'label = "é"\r\npositive = 1\r\ntime-format = "iso"\r\ndrop = "a, b"\r\n'.encode("utf-8-sig")
     )
     assert load_spec(path) == Spec(label="é", positive="1", time_format="iso", drop=("a", "b"))
 
