@@ -53,10 +53,14 @@ def _logits(x: np.ndarray, blend: np.ndarray) -> np.ndarray:
 
 def level_change(before: np.ndarray, after: np.ndarray, weight: np.ndarray) -> float:
     """The constant which, added to the logits `before`, gives the mean probability of those `after`."""
-    target = np.average(sigmoid(after.astype(np.float64)), weights=weight)
+    return level_gap(before, float(np.average(sigmoid(after.astype(np.float64)), weights=weight)), weight)
+
+
+def level_gap(logits: np.ndarray, target: float, weight: np.ndarray) -> float:
+    """The constant which, added to the logits, makes `target` their mean probability."""
     change = 0.0
     for _ in range(10):
-        probability = sigmoid(before.astype(np.float64) + change)
+        probability = sigmoid(logits.astype(np.float64) + change)
         slope = np.average(probability * (1 - probability), weights=weight)
         change += np.clip((target - np.average(probability, weights=weight)) / slope, -1, 1)
     return change

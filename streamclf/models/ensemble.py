@@ -8,7 +8,7 @@ import numpy as np
 from streamclf import modelfile
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.block import Block, FeatureMap
-from streamclf.models.blend import fit_blend, level_change
+from streamclf.models.blend import fit_blend, level_change, level_gap
 from streamclf.models.fm.learner import Factorisation, FactorisationParameters
 from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import Chunk, input_count
@@ -16,7 +16,7 @@ from streamclf.models.forest.recipe import ForestParameters
 from streamclf.models.linear import Linear, LinearParameters
 from streamclf.models.logits import logit_of
 from streamclf.models.network.learner import Network, NetworkParameters
-from streamclf.models.online import OnlineLearner, StreamParameters
+from streamclf.models.online import Member, OnlineLearner, StreamParameters
 from streamclf.models.parameters import parameter
 from streamclf.models.statistics import Statistics
 
@@ -28,7 +28,7 @@ ONLINE_LEARNERS: dict[str, Any] = {
 }
 MEMBERS = ("linear", "fm", "network", "forest")  # The forest is last: it corrects the others.
 FM_ROWS = 500_000  # On fewer rows the factorisation machine adds nothing to the crosses.
-PROBE_ROWS = 20_000
+PROBE_ROWS, LEAST_PROBE_ROWS = 50_000, 1000
 LEAF_MARGIN = 1e-4  # How near to 0 or 1 a forest's own probability may come.
 
 
@@ -101,13 +101,26 @@ class Ensemble:
             self.blend, trust = fit_blend(columns, block.y, block.weight, prior / prior.sum())
         return trust
 
-    def learn_last(self, block: Block, trust: float) -> None:
+    def settle_levels(self, block: Block, rate: float | None) -> None:
+        """Make each online member predict `rate` on average, if one is given and there are enough rows.
+
+        The last few hundred rows that a member learned move its level by several per cent at random.
+        """
+        probe = block[:: 1 + len(block) // PROBE_ROWS]
+        if rate is None or np.count_nonzero(probe.weight) < LEAST_PROBE_ROWS:
+            return
+        for learner in self.learners.values():
+            if isinstance(learner, Member):
+                learner.raise_level(level_gap(learner.predict(probe), rate, probe.weight))
+
+    def learn_last(self, block: Block, trust: float, rate: float | None) -> None:
         """Learn the rows that the blend was fitted on, without correcting twice for a level that moved."""
         probe = block[:: 1 + len(block) // PROBE_ROWS]
         watched = trust and self.blend is not None and probe.weight.any()
         known = self._known(probe) if watched else {}
         for learner in self.learners.values():
             learner.learn(block)
+        self.settle_levels(block, rate)
         if self.blend is None or not known:
             return
         # Only the members' levels are carried over: the rest of what they now say of these rows is in-sample.

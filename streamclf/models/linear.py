@@ -106,6 +106,9 @@ class Linear:
         )
         return logits
 
+    def raise_level(self, logit: float) -> None:
+        self.settings[4] += logit
+
     def age(self, keep: float) -> None:
         # Scaling z and the root alike leaves a well-known weight where it is, but quicker to move.
         if keep < 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -57,6 +57,14 @@ class OnlineLearner(Protocol):
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The state: the learner's dataclass fields."""
+
+
+@runtime_checkable
+class Member(OnlineLearner, Protocol):
+    """An online learner whose output is a logit."""
+
+    def raise_level(self, logit: float) -> None:
+        """Add this to every prediction."""
 
 
 def changes(snapshot: L, shard: L) -> tuple[np.ndarray, L]:

@@ -192,7 +192,18 @@ class Attempt:
         names, learners = tuple(state.learners), list(state.learners.values())
         ensemble = graph.call(_assemble, names, learners, bag, blend, self.data.scheduler.in_place)
         [(ensemble, holdout, scored)], _ = self.data.scheduler.run(
-            graph, [graph.call(finish, ensemble, held_out, self.kind, base_rate, bool(self.versus))]
+            graph,
+            [
+                graph.call(
+                    finish,
+                    ensemble,
+                    held_out,
+                    self.kind,
+                    base_rate,
+                    self.plan.heads is not None,
+                    bool(self.versus),
+                )
+            ],
         )
         if self.versus and scored:
             self.versus.table.add(scored)

@@ -15,12 +15,14 @@ Scored = tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]  # y, weights, and
 
 
 def finish(
-    ensemble: Ensemble, held_out: Block, kind: str, base_rate: float, one_of_many: bool = False
+    ensemble: Ensemble, held_out: Block, kind: str, base_rate: float, timed: bool, one_of_many: bool = False
 ) -> tuple[Ensemble, dict[str, Any], Scored | None]:
     """`base_rate` is the share of positives among the rows learned so far: the constant baseline.
 
     For one class of many there is no table. The scored rows are returned instead, for a `ClassTable`.
     """
+    steady_rate = None if timed else base_rate  # A timed log's latest rows have a level of their own.
+    ensemble.settle_levels(held_out, steady_rate)
     unblended = ensemble.needs_blend and ensemble.blend is None
     half = len(held_out) // 2 if unblended else 0
     blend_rows, table_rows = held_out[:half], held_out[half:]
@@ -39,7 +41,7 @@ def finish(
                 report = BinaryScores.of(table_rows.y, probability, table_rows.weight).report()
                 table.append({"model": name, **{figure: report[figure] for figure in FIGURES}})
 
-    ensemble.learn_last(held_out, trust)
+    ensemble.learn_last(held_out, trust, steady_rate)
     return ensemble, {"blend_rows": len(blend_rows), "table_rows": len(table_rows), "table": table}, scored
 
 

@@ -87,3 +87,10 @@ def test_a_late_drift_is_not_corrected_twice(kind, clicks, write, train):
     model = train(drifted(frame, frame.id >= 0.9 * ROWS), kind, roles=TIMED)
     later = drifted(clicks(10_000, seed=1).assign(time=frame.time.max()), True)
     assert streamclf.evaluate(model, write(later))["predicted_over_observed"] == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_last_rows_do_not_set_the_level(seed, clicks, write, train):
+    frame = clicks(40_000, seed=seed)
+    model = train(frame, "linear", {"rate": 1})
+    assert streamclf.evaluate(model, write(frame))["predicted_over_observed"] == pytest.approx(1, abs=0.025)

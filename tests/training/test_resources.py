@@ -11,6 +11,7 @@ from streamclf import Observer, Running, StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.models.forest import fitting
 from streamclf.models.linear import Linear
+from streamclf.reading import SAMPLE_ROWS
 from streamclf.training import plan, store
 
 THREADS = 3
@@ -57,11 +58,11 @@ def test_reading_waits_for_a_slow_learner(model, owner, step, many_blocks, click
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz"])
 def test_reading_waits_for_a_slow_writer(suffix, clicks, write, in_pieces, train, predicted, monkeypatch):
     model, observer = train(clicks(500)), Observer()
-    limit = (THREADS + 2) * 1000  # A piece holds under 1,000 rows.
+    limit = SAMPLE_ROWS + (THREADS + 2) * 1000  # The first rows are checked; a piece holds under 1,000.
     stall = Stall(monkeypatch, limit)
     observer.progress = stall.before(observer.progress)
     predicted(
-        model, in_pieces(write(clicks(30_000), suffix)), running=Running(threads=THREADS), observer=observer
+        model, in_pieces(write(clicks(60_000), suffix)), running=Running(threads=THREADS), observer=observer
     )
     assert stall.rows_at_release <= limit < stall.rows
 

@@ -76,6 +76,9 @@ class Factorisation:
         )  # fmt: skip
         return logits
 
+    def raise_level(self, logit: float) -> None:
+        self.settings[3] += logit
+
     def age(self, keep: float) -> None:
         if keep < 1:
             self.table[:, [WEIGHT_SQUARES, VECTOR_SQUARES]] *= np.float32(keep)

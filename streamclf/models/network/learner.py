@@ -109,6 +109,9 @@ class Network:
         )  # fmt: skip
         return logits
 
+    def raise_level(self, logit: float) -> None:
+        self.layers[0, -LANES] += logit  # The last bias.
+
     def age(self, keep: float) -> None:
         self.settings[2] *= keep  # The learning rate rises again.
 
