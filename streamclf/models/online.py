@@ -22,13 +22,13 @@ ROWS_AHEAD = 4  # How many rows early a kernel asks for a row's table slots.
 class StreamParameters(Parameters):
     """What every model that learns as the rows stream by can be told."""
 
-    bits: int | None = parameter(None, "a hash table has 2^bits slots; by default up to 22", 4, MAX_BITS)
+    bits: int | None = parameter(None, "a hash table has 2^bits slots; by default up to 23", 4, MAX_BITS)
     crosses: int | None = parameter(0, "most column crosses to find automatically", 0, 256)
     cross: str = parameter("", "crosses to add in any case, such as a:b,c:d; --cross sets it")
     negative_rate: float = parameter(
         1.0, "share of negatives to learn from; --negative-rate sets it", 1e-4, 1
     )
-    holdout: float = parameter(0.1, "share of rows held out, up to 400,000 rows", 0, 0.5)
+    holdout: float = parameter(0.1, "share of rows held out, up to 300,000 rows", 0, 0.5)
     passes: int = parameter(1, "passes over the data; statistics and forests use the first", 1, 1000)
     half_life: str | None = parameter(None, "rows, or a time such as 3d, after which evidence counts half")
     lag: int = parameter(1, "1 delays a timed log's labels for crosses and forests; 0 does not", 0, 1)

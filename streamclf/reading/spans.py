@@ -1,5 +1,6 @@
 """Pieces made of byte ranges of text files, and the way back from a row to its line."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -34,9 +35,14 @@ class Spans:
         at = 0
         if self.file.text.plain:
             with self.file.text.file.open() as stream:
+                # One system call a range, not two, where the system has it: each one hands over the GIL.
+                descriptor = stream.fileno() if self.file.text.file.local and hasattr(os, "preadv") else None
                 for start, stop in self.edges.tolist():
-                    stream.seek(start)
-                    at += stream.readinto(view[at : at + stop - start])
+                    if descriptor is None:
+                        stream.seek(start)
+                        at += stream.readinto(view[at : at + stop - start])
+                    else:
+                        at += os.preadv(descriptor, [view[at : at + stop - start]], start)
         else:
             for start, stop in self.edges.tolist():
                 with self.file.text.open() as text:

@@ -125,6 +125,7 @@ class _Leg:
     def add_runs(self, learners: dict[str, Any], runs: range, deal: int = 0) -> dict[str, Any]:
         graph, passes, plan, scheduler = self.graph, self.passes, self.passes.plan, self.passes.scheduler
         slices, names, learners = plan.blocks(self.pass_number), tuple(learners), dict(learners)
+        stride = passes.recipe.stride if passes.recipe else 1
         keeps = {} if self.pass_number else passes.keeps
         forested = [run for run in runs if self._tree_counts(run + deal)]
         inputs: dict[int, TaskRef | None] = {block: None for run in forested for block in plan.runs[run]}
@@ -142,7 +143,7 @@ class _Leg:
                 )
             work = [
                 [
-                    (prepared[number], Step(keeps.get(number, 1.0), plan.lag * (number in inputs)))
+                    (prepared[number], Step(keeps.get(number, 1.0), plan.lag * (number in inputs), stride))
                     for number in shard
                 ]
                 for shard in shards
@@ -158,7 +159,7 @@ class _Leg:
                     uses.append(graph.call(_held_out, prepared[number]))
                     self.held_out.append(uses[-1])
                 if number in inputs:
-                    uses.append(graph.call(_forest_inputs, *seen))
+                    uses.append(graph.call(_forest_inputs, *seen, stride))
                     inputs[number] = uses[-1]
                 self.steps.append(graph.call(_count, *seen, after=uses))
                 if forested and number == plan.runs[forested[0]][-1]:
@@ -212,9 +213,11 @@ def _held_out(prepared: Prepared) -> Rows:
 
 
 def _forest_inputs(
-    prepared: Prepared, names: tuple[str, ...], known: list[list[np.ndarray]], index: int
+    prepared: Prepared, names: tuple[str, ...], known: list[list[np.ndarray]], index: int, stride: int
 ) -> Chunk:
-    return Chunk.of(prepared.block, {name: own[index] for name, own in zip(names, known, strict=True)})
+    return Chunk.of(
+        prepared.block[::stride], {name: own[index][::stride] for name, own in zip(names, known, strict=True)}
+    )
 
 
 def _grow(rows: Chunk, cuts: int, recipe: Recipe, seed: tuple[int, int], numbers: range) -> list[Trees]:

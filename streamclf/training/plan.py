@@ -14,7 +14,7 @@ BLOCK_ROWS = 1 << 16
 SAMPLE_ROWS = 1 << 17
 WHOLE_ROWS = 1 << 19  # An input up to this size is one block, so it is shuffled perfectly.
 CHUNK_ROWS = 1_000_000
-MAX_HOLDOUT_ROWS = 400_000
+MAX_HOLDOUT_ROWS = 300_000
 LAGS = 40  # In a log of one block, labels arrive in this many batches.
 
 

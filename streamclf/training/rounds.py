@@ -41,6 +41,7 @@ class Step:
 
     keep: float = 1.0  # How much of the earlier evidence still counts.
     lag: int = 0  # If not 0, rows are scored this many at a time before any of them is learned.
+    stride: int = 1  # Only one row in so many needs that.
 
 
 def add_round(
@@ -67,15 +68,13 @@ def _learn(
     known = []
     for prepared, step in zip(blocks, steps, strict=True):
         learner.age(step.keep)
-        known.append(learn_block(learner, prepared.block, step.lag))
+        known.append(learn_block(learner, prepared.block, step))
     return learner, known
 
 
 def _learn_shard(snapshot: OnlineLearner, blocks: list[Prepared], steps: Sequence[Step]) -> tuple[Any, Any]:
     shard = copy.deepcopy(snapshot)
-    known = [
-        learn_block(shard, prepared.block, step.lag) for prepared, step in zip(blocks, steps, strict=True)
-    ]
+    known = [learn_block(shard, prepared.block, step) for prepared, step in zip(blocks, steps, strict=True)]
     return changes(snapshot, shard), known
 
 
@@ -86,12 +85,13 @@ def _merge(learner: OnlineLearner, shards: list[Any], keep: float, in_place: boo
     return learner
 
 
-def learn_block(learner: OnlineLearner, block: Block, lag: int) -> np.ndarray:
-    if not lag or not len(block):
+def learn_block(learner: OnlineLearner, block: Block, step: Step) -> np.ndarray:
+    if not step.lag or not len(block):
         return learner.learn(block)
     known = []
-    for start in range(0, len(block), lag):
-        rows = block[start : start + lag]
-        known.append(learner.predict(rows))
-        learner.learn(rows)
+    for start in range(0, len(block), step.lag):
+        rows, wanted = block[start : start + step.lag], slice(-start % step.stride, None, step.stride)
+        earlier = learner.predict(rows[wanted])
+        known.append(learner.learn(rows))
+        known[-1][wanted] = earlier
     return np.concatenate(known)

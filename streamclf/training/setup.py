@@ -81,7 +81,8 @@ def set_up(
 
     if parameters.bits is None:
         wanted = max((plan.rows * features.fields * 4).bit_length(), LEAST_BITS)
-        parameters = replace(parameters, bits=min(wanted, most_bits))
+        room = parameters.member_names() == ("linear",)  # Its table is the only one.
+        parameters = replace(parameters, bits=min(wanted, most_bits + room))
     learners = {name: ONLINE_LEARNERS[name].start(parameters, block) for name in learner_names(parameters)}
     if isinstance(linear := learners.get("linear"), Linear):
         assert isinstance(parameters, LinearParameters)

@@ -10,6 +10,7 @@ from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.spec import Spec, folded
 from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.kinds import parameters_for
+from streamclf.models.online import StreamParameters
 from streamclf.models.predictors import AnyParameters
 from streamclf.reading import Source
 from streamclf.training import update
@@ -66,6 +67,10 @@ def train(
     with Input.open(data, spec, reading, running) as opened:
         source = opened.source
         roles = previous.roles if previous else roles or infer_roles(source.sample(), spec, source.name)
+        if not previous and isinstance(checked, StreamParameters) and checked.member_names() == ("linear",):
+            roles = replace(
+                roles, user=(), user_placeholder=None
+            )  # As a weight it only repeats its columns, and crowds the table.
         own_weight = roles.weight
         if spec.confounders:
             weighting = weighting or fit_weighting(opened, spec, roles, observer)

@@ -10,10 +10,10 @@ from streamclf.models.parameters import parameter
 TREES = 25
 TREE_BUDGET = 200
 BOOTSTRAP_SHARE = 0.632  # The share of distinct rows in a bootstrap sample.
-ROWS_PER_TREE = 200_000  # More rows than this cost more time than they gain.
+ROWS_PER_TREE = 160_000  # More rows than this cost more time than they gain.
 
 # A small input gets more work per row: longer boosting, and several forests, each on its own shuffle.
-WORK = 25_000_000  # Rows times trees.
+WORK = 20_000_000  # Rows times trees.
 MAX_BOOSTED_TREES = 150
 MAX_DEALS = 10
 LONG_BOOSTING = 100  # With this many trees a forest does better to learn half of the base afresh.
@@ -47,12 +47,16 @@ class Recipe:
     row_share: float
     column_share: float | None
     doubted: int  # How many online members' logits, the last inputs, a boosted forest only half believes.
+    stride: int  # One in so many of a chunk's rows reaches its forest.
 
     @staticmethod
     def choose(parameters: ForestParameters, rows: int, chunks: int, can_deal: bool) -> "Recipe":
         """`rows` are learned in `chunks`. `can_deal` says that they are one chunk, which is in memory."""
         chunk_rows = max(rows / chunks, 1)
         boosted = parameters.boosting() != 0
+        # Each boosted tree walks all of its chunk, so a chunk far larger than a tree's rows is thinned first.
+        stride = 2 if boosted and not parameters.row_share and chunk_rows > 4 * ROWS_PER_TREE else 1
+        chunk_rows /= stride
         row_share = parameters.row_share or min(
             0.5 if boosted else BOOTSTRAP_SHARE, ROWS_PER_TREE / chunk_rows
         )
@@ -75,7 +79,16 @@ class Recipe:
         depth = parameters.depth or (6 if boosted else 10)
         leaf_size = parameters.leaf_size or max(1, round(sqrt(tree_rows) / 3))
         return Recipe(
-            tuple(counts), deals, budget, rate, depth, leaf_size, row_share, parameters.column_share, doubted
+            tuple(counts),
+            deals,
+            budget,
+            rate,
+            depth,
+            leaf_size,
+            row_share,
+            parameters.column_share,
+            doubted,
+            stride,
         )
 
     def columns(self, inputs: int) -> int:
