@@ -6,7 +6,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any
 
-import dask.dataframe  # noqa: F401  A session pays for its imports once, so they are not timed.
+import dask.dataframe  # noqa: F401  A program pays for its imports once, so they are not timed.
 import pandas as pd
 from sklearn.feature_extraction import FeatureHasher
 

@@ -9,7 +9,6 @@ _OURS = "streamclf `ensemble`"
 _VW = "Vowpal Wabbit with interactions"
 _BOOSTERS = {
     "LightGBM": "lightgbm_boosted",
-    "CatBoost": "catboost_boosted",
     "CatBoost on a fifth": "catboost_sampled",
 }
 _TIMES = 5
