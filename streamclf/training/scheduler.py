@@ -38,7 +38,9 @@ class Scheduler(Protocol):
         Each watcher is called with its task's result once that is ready.
         """
 
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]: ...
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        graph = Graph()
+        return self.run(graph, [graph.call(operator.call, function, item) for item in items])[0]
 
     def stream(
         self,
@@ -57,7 +59,7 @@ class Scheduler(Protocol):
     def close(self) -> None: ...
 
 
-class Threads:
+class Threads(Scheduler):
     in_place = True
     blocks_per_task = 1
 
@@ -85,10 +87,6 @@ class Threads:
                 graph.tasks, keys, pool=pool, callbacks=[(None, None, None, finished, None)]
             )
         return list(results[: len(fetch)]), list(results[len(fetch) : len(fetch) + len(keep)])
-
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        graph = Graph()
-        return self.run(graph, [graph.call(operator.call, function, item) for item in items])[0]
 
     def stream(
         self,

@@ -25,7 +25,7 @@ from streamclf.training.cluster import connection
 from streamclf.training.cluster.summaries import summarise_part, take_batch
 from streamclf.training.cluster.tasks import on_worker
 from streamclf.training.graph import Graph
-from streamclf.training.scheduler import MAX_CHUNKS_IN_MEMORY, Position, Watchers
+from streamclf.training.scheduler import MAX_CHUNKS_IN_MEMORY, Position, Scheduler, Watchers
 from streamclf.training.spill import Spill, SpillLost, respilling
 
 POLL_SECONDS = 1
@@ -33,7 +33,7 @@ NO_WORKERS_SECONDS = 120  # Time for a nanny or an orchestrator to replace the l
 PARTS_PER_THREAD = 3
 
 
-class Cluster:
+class Cluster(Scheduler):
     in_place = False
     blocks_per_task = 8  # Each task copies its learner, so that a second try starts from the same state.
 
@@ -71,10 +71,6 @@ class Cluster:
             for future in futures:
                 self._wait(future, hosts)
             return [results[task.key] for task in fetch], [futures.popleft() for _ in keep]
-
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        graph = Graph()
-        return self.run(graph, [graph.call(operator.call, function, item) for item in items])[0]
 
     def stream(
         self,
