@@ -9,10 +9,9 @@ import pytest
 import streamclf
 from streamclf import Observer, Running, StreamclfError
 from streamclf.features.encoder import Encoder
-from streamclf.models.forest import fitting
 from streamclf.models.linear import Linear
 from streamclf.reading import SAMPLE_ROWS
-from streamclf.training import plan, store
+from streamclf.training import passes, plan, store
 
 THREADS = 3
 
@@ -33,9 +32,9 @@ class Stall:
 
         monkeypatch.setattr(Encoder, "encode", counted)
 
-    def before(self, step):
+    def before(self, step, when=lambda *arguments: True):
         def stalled(*arguments, **options):
-            if self._first.acquire(blocking=False):
+            if when(*arguments) and self._first.acquire(blocking=False):
                 self._overrun.wait(0.5)  # A slow machine can hide an overrun, but never invent one.
                 self.rows_at_release = self.rows
             return step(*arguments, **options)
@@ -43,13 +42,20 @@ class Stall:
         return stalled
 
 
+def is_first_chunk(chunk, recipe, seed, numbers):
+    """Forests start in any order, and the limit counts from the first chunk."""
+    return seed[1] == 0
+
+
 @pytest.mark.parametrize(
-    ("model", "owner", "step"), [("linear", Linear, "learn"), ("forest", fitting, "grow_tree")]
+    ("model", "owner", "step", "when"),
+    [("linear", Linear, "learn", lambda *_: True), ("forest", passes, "fit_random_trees", is_first_chunk)],
+    ids=["linear", "forest"],
 )
-def test_reading_waits_for_a_slow_learner(model, owner, step, many_blocks, clicks, train, monkeypatch):
+def test_reading_waits_for_a_slow_learner(model, owner, step, when, many_blocks, clicks, train, monkeypatch):
     limit = plan.SAMPLE_ROWS + (THREADS + 1) * plan.CHUNK_ROWS + (2 * THREADS + 2) * plan.BLOCK_ROWS
     stall = Stall(monkeypatch, limit)
-    monkeypatch.setattr(owner, step, stall.before(getattr(owner, step)))
+    monkeypatch.setattr(owner, step, stall.before(getattr(owner, step), when))
     parameters = {"rate": 0.1} if model == "linear" else {"trees": 1}
     train(clicks(2 * limit), model, parameters, running=Running(threads=THREADS))
     assert stall.rows_at_release <= limit < stall.rows
