@@ -29,16 +29,16 @@ if TYPE_CHECKING:
     from streamclf.report.models import write_report as write_report
     from streamclf.report.profile import write_profile as write_profile
     from streamclf.report.tuning import write_tuning as write_tuning
-    from streamclf.training.balance import weights as weights
-    from streamclf.training.evaluation import compare as compare
-    from streamclf.training.evaluation import evaluate as evaluate
-    from streamclf.training.job import Observer as Observer
-    from streamclf.training.job import Reading as Reading
-    from streamclf.training.job import Running as Running
+    from streamclf.running.job import Observer as Observer
+    from streamclf.running.job import Reading as Reading
+    from streamclf.running.job import Running as Running
+    from streamclf.scoring.balance import weights as weights
+    from streamclf.scoring.evaluation import compare as compare
+    from streamclf.scoring.evaluation import evaluate as evaluate
+    from streamclf.scoring.predictions import predict as predict
+    from streamclf.tables.profile import profile as profile
+    from streamclf.tables.split import split as split
     from streamclf.training.model import Model as Model
-    from streamclf.training.scoring import predict as predict
-    from streamclf.training.tables.profile import profile as profile
-    from streamclf.training.tables.split import split as split
     from streamclf.training.train import train as train
     from streamclf.training.values import values as values
     from streamclf.tuning.tune import tune as tune
@@ -65,13 +65,13 @@ _EXPORTS = {
     "report.models": ["write_report"],
     "report.profile": ["write_profile"],
     "report.tuning": ["write_tuning"],
-    "training.balance": ["weights"],
-    "training.evaluation": ["compare", "evaluate"],
-    "training.job": ["Observer", "Reading", "Running"],
+    "scoring.balance": ["weights"],
+    "scoring.evaluation": ["compare", "evaluate"],
+    "running.job": ["Observer", "Reading", "Running"],
     "training.model": ["Model"],
-    "training.scoring": ["predict"],
-    "training.tables.profile": ["profile"],
-    "training.tables.split": ["split"],
+    "scoring.predictions": ["predict"],
+    "tables.profile": ["profile"],
+    "tables.split": ["split"],
     "training.train": ["train"],
     "training.values": ["values"],
     "tuning.tune": ["tune"],

@@ -19,7 +19,7 @@ from streamclf.features.spec import Spec
 from streamclf.reading import Batch
 from streamclf.reading.memory import numbered
 from streamclf.reading.names import positions
-from streamclf.training.job import Reading, Running
+from streamclf.running.job import Reading, Running
 
 
 class FeatureHasher(TransformerMixin, BaseEstimator):

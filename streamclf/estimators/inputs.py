@@ -20,9 +20,9 @@ from streamclf.reading import Batch, Piece, Source, table_source
 from streamclf.reading.batches import typed_batch
 from streamclf.reading.memory import column_names, from_records, numbered, to_table, with_columns
 from streamclf.reading.names import positions
-from streamclf.training.inputs import Input
-from streamclf.training.job import Reading, Running
-from streamclf.training.scheduler import Position
+from streamclf.running.inputs import Input
+from streamclf.running.job import Reading, Running
+from streamclf.running.scheduler import Position
 
 _NAME = "X"
 

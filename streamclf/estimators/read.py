@@ -11,7 +11,7 @@ from streamclf.features.spec import Spec, folded, load_spec
 from streamclf.reading import ReadOptions, Source, open_source
 from streamclf.reading.names import positions
 from streamclf.reading.numerals import number_type
-from streamclf.training.inputs import Data, paths_of
+from streamclf.running.inputs import Data, paths_of
 
 if TYPE_CHECKING:
     import dask.dataframe as dd

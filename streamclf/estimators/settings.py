@@ -14,7 +14,7 @@ from streamclf.errors import suggestion
 from streamclf.estimators.read import spec_of
 from streamclf.features.spec import Spec
 from streamclf.models.kinds import KINDS
-from streamclf.training.job import Reading, Running
+from streamclf.running.job import Reading, Running
 
 Columns = str | Sequence[str] | None
 

@@ -84,6 +84,14 @@ def text_array(texts: Sequence[str]) -> pa.Array:
     return _from_buffers(offsets, pa.py_buffer(b"".join(cells)))
 
 
+def arrow_column(values: np.ndarray, present: np.ndarray) -> pa.Array:
+    """From buffers, because `pa.array` imports pandas."""
+    buffers = [np.packbits(present, bitorder="little"), np.ascontiguousarray(values)]
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(values.dtype), len(values), [*map(pa.py_buffer, buffers)]
+    )
+
+
 def as_text(array: pa.Array) -> pa.Array:
     """The values as a CSV file would hold them: 32-bit offsets, and no bytes in the place of a null."""
     kind = array.type

@@ -12,7 +12,7 @@ from streamclf.models.predictors import StreamPredictor
 from streamclf.report import charts
 from streamclf.report.markup import Html, card, record_table
 from streamclf.report.words import counted, title
-from streamclf.training.importance import RowSample, permutation_importance
+from streamclf.scoring.importance import RowSample, permutation_importance
 from streamclf.training.model import Model
 
 BAG_STEPS = 8

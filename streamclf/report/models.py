@@ -17,12 +17,12 @@ from streamclf.report import charts, curves, learning, scores
 from streamclf.report.markup import Html, write_page
 from streamclf.report.surface import surface_cards
 from streamclf.report.words import counted
-from streamclf.training.evaluation import Measured, measure, named_models
-from streamclf.training.inputs import Data, Path, paths_of
-from streamclf.training.job import Observer, Reading, Running
-from streamclf.training.measuring import AVERAGE
+from streamclf.running.inputs import Data, Path, paths_of
+from streamclf.running.job import Observer, Reading, Running
+from streamclf.scoring.evaluation import Measured, measure, named_models
+from streamclf.scoring.measuring import AVERAGE
+from streamclf.scoring.predictions import check_binary
 from streamclf.training.model import Model
-from streamclf.training.scoring import check_binary
 
 # Importance predicts the sample once for each column, so wider tables get fewer rows.
 MOST_ROWS, FEWEST_ROWS, CELLS = 20_000, 500, 250_000

@@ -9,7 +9,7 @@ from streamclf.features.rows import Rows
 from streamclf.models.logits import softmax
 from streamclf.report import charts
 from streamclf.report.markup import Html, card
-from streamclf.training.importance import RowSample
+from streamclf.scoring.importance import RowSample
 from streamclf.training.model import Model
 
 GRID = 120

@@ -13,8 +13,8 @@ from streamclf.features.hashing import missing_token
 from streamclf.features.rows import Rows
 from streamclf.features.spec import folded
 from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS, Batch
-from streamclf.training.inputs import Input
-from streamclf.training.job import Observer
+from streamclf.running.inputs import Input
+from streamclf.running.job import Observer
 
 _LEAST_ROWS = 20
 _ROWS_TO_REPLACE = 1000  # A smaller update leaves the earlier record.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +33,7 @@ def tally(rows: Rows, codes: np.ndarray) -> Counter[str]:
     return Counter(rows=len(rows) - unused, positives=positives, bad_rows=bad, blank_labels=unused - bad)
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(NamedTuple):
     block: Block
     held_out: Rows
     tally: Counter[str]

@@ -14,12 +14,12 @@ from streamclf.features.spec import Spec, folded
 from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.kinds import parameters_for
 from streamclf.reading import Batch, Part, Piece, Source
+from streamclf.running.inputs import Input
+from streamclf.running.job import Observer, WithoutRoles
+from streamclf.running.scheduler import Position
+from streamclf.running.spill import respilling
 from streamclf.training.exact.fitting import train_exact
-from streamclf.training.inputs import Input
-from streamclf.training.job import Observer, WithoutRoles
 from streamclf.training.model import Model
-from streamclf.training.scheduler import Position
-from streamclf.training.spill import respilling
 
 LOG_LIMIT, BINS_PER_UNIT = 32, 2048  # A quantile is within 0.05% of the exact one.
 

@@ -12,12 +12,12 @@ from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.reading import SLICE_ROWS, Piece, SliceIndex
 from streamclf.reading.spans import SpanPiece
-from streamclf.training.graph import Graph
-from streamclf.training.inputs import Input
-from streamclf.training.job import Observer
+from streamclf.running.graph import Graph
+from streamclf.running.inputs import Input
+from streamclf.running.job import Observer
+from streamclf.running.scheduler import Position, Scheduler
+from streamclf.running.spill import Spill, Spilled, read_spilled
 from streamclf.training.order import moments, slice_count
-from streamclf.training.scheduler import Position, Scheduler
-from streamclf.training.spill import Spill, Spilled, read_spilled
 
 HEADS_PER_TASK = 16_384
 TEXT_BYTES_AT_ONCE = 24 << 20  # A block of long rows is parsed in parts: only its encoded rows are small.

@@ -13,15 +13,15 @@ from streamclf.models.kinds import parameters_for
 from streamclf.models.online import StreamParameters
 from streamclf.models.predictors import AnyParameters
 from streamclf.reading import Source
+from streamclf.running.inputs import Data, Input, Path
+from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.spill import respilling
 from streamclf.training import update
 from streamclf.training.exact.fitting import train_exact
 from streamclf.training.familiarity import record_looks
-from streamclf.training.inputs import Data, Input, Path
-from streamclf.training.job import Observer, Reading, Running
 from streamclf.training.model import Model
 from streamclf.training.propensity import Weighting, fit_weighting, weight_histogram
-from streamclf.training.spill import respilling
-from streamclf.training.streaming import train_streaming
+from streamclf.training.streaming.fitting import train_streaming
 from streamclf.training.weighted import Weighted, weighting_settings
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 from streamclf import writing
 from streamclf.features.vocabulary import OTHER, Vocabulary
 from streamclf.models.linear import Linear
-from streamclf.training.inputs import Data, Input, Path
-from streamclf.training.job import Observer, Reading, Running
+from streamclf.running.inputs import Data, Input, Path
+from streamclf.running.job import Observer, Reading, Running
 from streamclf.training.model import Model
 from streamclf.training.vocabularies import build_vocabularies
 

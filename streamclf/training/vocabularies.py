@@ -18,9 +18,9 @@ from streamclf.models.parameters import Parameters
 from streamclf.reading import Piece
 from streamclf.reading.opening import FileSource
 from streamclf.reading.source import SAMPLE_ROWS, Batch
-from streamclf.training.inputs import Input
-from streamclf.training.job import Observer
-from streamclf.training.scheduler import Position
+from streamclf.running.inputs import Input
+from streamclf.running.job import Observer
+from streamclf.running.scheduler import Position
 from streamclf.training.store import PieceEncoder
 
 LEAST_CAPACITY = 1 << 16

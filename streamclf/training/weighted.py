@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from dask.task_spec import Task
 
+from streamclf.features.cells import arrow_column
 from streamclf.features.spec import Spec
 from streamclf.reading import Batch, ParallelMap, Part, Piece, SliceIndex, Source
 from streamclf.reading.source import HeldPart
 from streamclf.training.propensity import Weighting
-from streamclf.training.scoring import arrow_column
 
 WEIGHTING = ("confounders", "stabilise", "truncate")
 

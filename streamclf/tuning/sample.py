@@ -12,9 +12,9 @@ from streamclf.features.encoder import Encoder
 from streamclf.features.rows import NO_LABEL, Rows
 from streamclf.reading import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece
 from streamclf.reading.batches import typed_batch
-from streamclf.training.inputs import Input
-from streamclf.training.job import Observer
-from streamclf.training.scheduler import Position
+from streamclf.running.inputs import Input
+from streamclf.running.job import Observer
+from streamclf.running.scheduler import Position
 
 PIECE_ROWS = 65_536
 

@@ -9,9 +9,9 @@ from dask.task_spec import TaskRef
 from dask_ml.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
-from streamclf.training.graph import Graph
-from streamclf.training.job import Observer
-from streamclf.training.scheduler import Scheduler, Threads
+from streamclf.running.graph import Graph
+from streamclf.running.job import Observer
+from streamclf.running.scheduler import Scheduler, Threads
 from streamclf.tuning.folds import Fold
 from streamclf.tuning.trial import Outcome, Trial
 

@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator
 from streamclf.errors import StreamclfError
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
-from streamclf.training.evaluation import evaluate
-from streamclf.training.inputs import Input
-from streamclf.training.job import Observer, Reading, Running
+from streamclf.running.inputs import Input
+from streamclf.running.job import Observer, Reading, Running
+from streamclf.scoring.evaluation import evaluate
 from streamclf.training.propensity import Weighting, fit_weighting
 from streamclf.training.train import train
 from streamclf.training.weighted import Weighted

@@ -11,9 +11,9 @@ from streamclf.features.encoder import Encoder
 from streamclf.features.labels import UNKNOWN, choose_classes, class_codes
 from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.spec import Spec
-from streamclf.training.fading import HalfLife
-from streamclf.training.inputs import Data, Input, Path, paths_of
-from streamclf.training.job import Observer, Reading, Running, WithoutRoles
+from streamclf.running.inputs import Data, Input, Path, paths_of
+from streamclf.running.job import Observer, Reading, Running, WithoutRoles
+from streamclf.training.streaming.fading import HalfLife
 from streamclf.training.train import train
 from streamclf.tuning.candidates import Grid, list_candidates
 from streamclf.tuning.folds import Fold, forward, stratified

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import streamclf
-from streamclf.training.cluster import connection
+from streamclf.running.cluster import connection
 
 
 @pytest.fixture

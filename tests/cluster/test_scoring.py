@@ -6,8 +6,8 @@ import pytest
 import s3fs
 
 import streamclf
-from streamclf.training.cluster.scheduler import Cluster
-from streamclf.training.cluster.summaries import BATCH_BYTES
+from streamclf.running.cluster.scheduler import Cluster
+from streamclf.running.cluster.summaries import BATCH_BYTES
 
 
 def test_figures_and_a_single_file_are_the_laptops(model, log, on_cluster, tmp_path):

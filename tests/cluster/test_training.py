@@ -7,11 +7,11 @@ import pytest
 
 import streamclf
 from streamclf.features.rows import Rows
-from streamclf.training import spill
-from streamclf.training.cluster.connection import active_client
-from streamclf.training.cluster.scheduler import Cluster
-from streamclf.training.graph import Graph
-from streamclf.training.scheduler import Threads
+from streamclf.running import spill
+from streamclf.running.cluster.connection import active_client
+from streamclf.running.cluster.scheduler import Cluster
+from streamclf.running.graph import Graph
+from streamclf.running.scheduler import Threads
 from streamclf.training.store import SpillStore, spill_rows
 
 

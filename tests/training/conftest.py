@@ -11,7 +11,7 @@ import streamclf
 from streamclf.models.kinds import KINDS
 from streamclf.models.online import StreamParameters
 from streamclf.reading import ReadOptions, open_source
-from streamclf.training import plan
+from streamclf.training.streaming import plan
 
 START = 1_700_006_400  # A midnight, in epoch seconds.
 

@@ -8,7 +8,7 @@ import pytest
 
 import streamclf
 from streamclf import Observer, Running, StreamclfError
-from streamclf.training.checkpoint import FILE_NAME, Checkpoint
+from streamclf.training.streaming.checkpoint import FILE_NAME, Checkpoint
 
 SMALL = {"ensemble": {"trees": 3, "crosses": 0, "passes": 2, "half_life": "5h"}, "forest": {"trees": 3}}
 TIMED = {"time": "time"}

@@ -70,7 +70,7 @@ def test_weights_can_be_named_or_absent(clicks, train, frame, write, predicted):
 
 
 def test_importance_finds_the_columns_that_matter(clicks, train, write, in_pieces, monkeypatch):
-    monkeypatch.setattr("streamclf.training.evaluation.SAMPLE_ROWS", 4000)
+    monkeypatch.setattr("streamclf.scoring.evaluation.SAMPLE_ROWS", 4000)
     noise = [f"n{k}" for k in np.random.default_rng(0).integers(500, size=6000)]
     model = train(clicks(6000).assign(noise=noise), "forest")
     data = in_pieces(write(clicks(6000, seed=1).assign(noise=noise)))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import streamclf
-from streamclf.training import plan
+from streamclf.training.streaming import plan
 
 ROWS = 30_000
 TIMED = {"time": "time", "id": "id"}

@@ -6,7 +6,7 @@ import pytest
 
 import streamclf
 from streamclf.synth import write_log
-from streamclf.training import plan
+from streamclf.training.streaming import plan
 
 ROWS = 60_000
 TIMED = {"time": "time"}

@@ -11,7 +11,8 @@ from streamclf import Observer, Running, StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.models.linear import Linear
 from streamclf.reading import SAMPLE_ROWS
-from streamclf.training import passes, plan, store
+from streamclf.training import store
+from streamclf.training.streaming import passes, plan
 
 THREADS = 3
 

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 
 import streamclf
 from streamclf import Observer, Reading, Running, StreamclfError
-from streamclf.training import passes
+from streamclf.training.streaming import passes
 
 ROWS = 26_000
 SEEDS = range(3)  # The sample that training starts from holds the last row for some of these, and not all.

@@ -6,9 +6,9 @@ from sklearn.metrics import accuracy_score, log_loss
 
 import streamclf
 from streamclf import LinearClassifier, Running, Spec, StreamclfError
-from streamclf.training.checkpoint import Checkpoint
-from streamclf.training.holdout import ClassTable
 from streamclf.training.store import PieceEncoder
+from streamclf.training.streaming.checkpoint import Checkpoint
+from streamclf.training.streaming.holdout import ClassTable
 
 NAMES = np.array(["Ash", "Birch", "Cedar"])
 SPEC = Spec(label="tree")

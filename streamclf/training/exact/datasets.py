@@ -18,13 +18,13 @@ from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import Rows
 from streamclf.models.exact.contract import S, Terms
 from streamclf.reading import SLICE_ROWS, Batch, Piece
-from streamclf.training.graph import Graph, back
-from streamclf.training.inputs import Input
-from streamclf.training.job import Observer
+from streamclf.running.graph import Graph, back
+from streamclf.running.inputs import Input
+from streamclf.running.job import Observer
+from streamclf.running.scheduler import Position
+from streamclf.running.spill import Spill
 from streamclf.training.order import mixed_slices, slice_count
 from streamclf.training.preparation import tally
-from streamclf.training.scheduler import Position
-from streamclf.training.spill import Spill
 from streamclf.training.store import SpillStore, Written, spill_rows
 
 CELLS_AT_ONCE = 1 << 18  # Of a design matrix; about what a core's cache holds.

@@ -13,6 +13,9 @@ from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec, folded
 from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.predictors import ExactPredictor
+from streamclf.running.inputs import Input
+from streamclf.running.job import Observer
+from streamclf.running.spill import Spill
 from streamclf.training.exact.datasets import (
     DirectRows,
     NotANumber,
@@ -21,10 +24,7 @@ from streamclf.training.exact.datasets import (
     Surveyor,
     spill_and_survey,
 )
-from streamclf.training.inputs import Input
-from streamclf.training.job import Observer
 from streamclf.training.model import Model
-from streamclf.training.spill import Spill
 
 Fit = tuple[tuple[str, ...], ExactPredictor, dict[str, Any]]  # With the classes and what training found.
 

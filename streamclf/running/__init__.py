@@ -1,0 +1,1 @@
+"""Where and how a job runs: its input, task graphs, threads or a cluster, and the spill."""

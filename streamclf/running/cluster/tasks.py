@@ -1,0 +1,22 @@
+"""What a worker needs to run a graph's tasks well."""
+
+from collections.abc import Callable
+from typing import Any
+
+from dask.sizeof import sizeof
+
+from streamclf.features.block import Block
+from streamclf.features.rows import Rows
+from streamclf.models.ensemble import ONLINE_LEARNERS
+from streamclf.models.forest.chunk import Chunk
+
+
+def on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Every task goes through this, so that even a worker that joins late imports this module."""
+    return function(*arguments)
+
+
+@sizeof.register((Rows, Block, Chunk, *ONLINE_LEARNERS.values()))
+def _bytes_held(value: Any) -> int:
+    """Dask takes an unknown object for a few bytes, and would move a table as readily as a count."""
+    return sum(map(sizeof, vars(value).values()))

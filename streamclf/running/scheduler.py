@@ -1,0 +1,141 @@
+"""What the drivers ask of the place where graphs run, and Dask's threads as one such place."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
+
+import dask.threaded
+from dask.system import CPU_COUNT
+from dask.task_spec import TaskRef
+
+from streamclf.reading import Part, Piece
+from streamclf.reading.files import InputFile
+from streamclf.running.graph import Graph, back
+from streamclf.running.spill import Spill
+
+Position = tuple[int, int]  # Of a piece: the number of its part, and its number within the part.
+Watchers = Mapping[TaskRef, Callable[[Any], None]]
+MAX_PIECES_PER_GRAPH = 256
+MAX_CHUNKS_IN_MEMORY = 6
+
+
+class Scheduler(Protocol):
+    threads: int
+    in_place: bool  # Whether a task may change its inputs: only where no task is ever run twice.
+    blocks_per_task: int  # For an online learner. The model does not depend on it.
+    chunks_in_memory: int
+
+    def run(
+        self,
+        graph: Graph,
+        fetch: Sequence[TaskRef],
+        keep: Sequence[TaskRef] = (),
+        watchers: Watchers | None = None,
+    ) -> tuple[list[Any], list[Any]]:
+        """Return the results to `fetch`, and handles on those to `keep` for later graphs' tasks.
+
+        Each watcher is called with its task's result once that is ready.
+        """
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        graph = Graph()
+        return self.run(graph, [graph.call(operator.call, function, item) for item in items])[0]
+
+    def stream(
+        self,
+        summarise: Callable[[Piece, Position], Any],
+        parts: Sequence[Part],
+        consume: Callable[[Any], None],
+    ) -> None:
+        """The reduction driver: summarise the pieces in parallel, and consume the summaries in order."""
+
+    def check_visible(self, files: Sequence[InputFile]) -> None:
+        """Refuse files that some task would not be able to read."""
+
+    def remove(self, spill: Spill) -> None:
+        """Remove the spill from every machine."""
+
+    def close(self) -> None: ...
+
+
+class Threads(Scheduler):
+    in_place = True
+    blocks_per_task = 1
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or CPU_COUNT
+        self.chunks_in_memory = min(self.threads + 1, MAX_CHUNKS_IN_MEMORY)
+
+    def run(
+        self,
+        graph: Graph,
+        fetch: Sequence[TaskRef],
+        keep: Sequence[TaskRef] = (),
+        watchers: Watchers | None = None,
+    ) -> tuple[list[Any], list[Any]]:
+        by_key = {task.key: watcher for task, watcher in (watchers or {}).items()}
+
+        def finished(key: Any, result: Any, *_: Any) -> None:
+            if key in by_key:
+                by_key[key](result)
+
+        keys = [task.key for task in [*fetch, *keep]] + list(by_key)
+        # Leaving the pool waits for running tasks, so none outlives an error and touches files being removed.
+        with ThreadPoolExecutor(self.threads) as pool:
+            results = dask.threaded.get(
+                graph.tasks, keys, pool=pool, callbacks=[(None, None, None, finished, None)]
+            )
+        return list(results[: len(fetch)]), list(results[len(fetch) : len(fetch) + len(keep)])
+
+    def stream(
+        self,
+        summarise: Callable[[Piece, Position], Any],
+        parts: Sequence[Part],
+        consume: Callable[[Any], None],
+    ) -> None:
+        pieces = _Pieces(parts)
+        ahead = self.threads + 1
+
+        def work(item: tuple[Piece, Position] | None) -> list[Any]:
+            return [summarise(*item)] if item else []
+
+        def deliver(summaries: list[Any]) -> None:
+            for summary in summaries:
+                consume(summary)
+
+        # A compressed file's pieces cannot be counted ahead, so graphs are run until none is left.
+        size = 2 * ahead
+        while not pieces.exhausted:
+            graph = Graph()
+            taken: list[TaskRef] = []
+            delivered: list[TaskRef] = []
+            for _ in range(size):
+                taken.append(graph.call(pieces.take, after=taken[-1:] + back(delivered, ahead)))
+                delivered.append(graph.call(deliver, graph.call(work, taken[-1]), after=delivered[-1:]))
+            self.run(graph, delivered[-1:])
+            size = min(4 * size, MAX_PIECES_PER_GRAPH)
+
+    def check_visible(self, files: Sequence[InputFile]) -> None:
+        pass
+
+    def remove(self, spill: Spill) -> None:
+        spill.remove()
+
+    def close(self) -> None:
+        pass
+
+
+class _Pieces:
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.exhausted = False
+        self._items: Iterator[tuple[Piece, Position]] = (
+            (piece, (number, index))
+            for number, part in enumerate(parts)
+            for index, piece in enumerate(part.pieces())
+        )
+
+    def take(self) -> tuple[Piece, Position] | None:
+        item = next(self._items, None)
+        self.exhausted = item is None
+        return item

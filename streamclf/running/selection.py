@@ -1,0 +1,148 @@
+"""Use only some of a source's rows: those in a span of time, or a seeded sample."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from streamclf.errors import StreamclfError
+from streamclf.features.encoder import Encoder
+from streamclf.features.roles import Roles
+from streamclf.features.rows import NO_TIME
+from streamclf.features.times import parse_instant
+from streamclf.reading import Batch, Part, Piece
+from streamclf.running.job import Reading
+from streamclf.running.scheduler import Position, Scheduler
+
+DRAWS_PER_STREAM = 4096
+
+
+@dataclass(frozen=True)
+class Span:
+    """Rows from `since` up to, but not including, `until`."""
+
+    clock: Encoder  # Of the time column alone.
+    since: int
+    until: int
+    skip_bad_rows: bool
+
+    @staticmethod
+    def of(reading: Reading, roles: Roles) -> "Span | None":
+        if reading.since is None and reading.until is None:
+            return None
+        times = [time for time in roles.times if roles.time in (None, time[0])]
+        if len(times) != 1:
+            found = f"there are {len(times)}" if times else "there is none"
+            raise StreamclfError(
+                f"--since and --until need one time column, and {found}. Train with --time COLUMN."
+            )
+        since = NO_TIME + 1 if reading.since is None else parse_instant(reading.since)
+        until = np.iinfo(np.int64).max if reading.until is None else parse_instant(reading.until)
+        if since >= until:
+            raise StreamclfError(f"--since {reading.since} is not before --until {reading.until}.")
+        clock = Encoder(Roles(roles.label, time=times[0][0], times=tuple(times)))
+        return Span(clock, since, until, reading.skip_bad_rows)
+
+    def rows(self, batch: Batch) -> np.ndarray:
+        rows = self.clock.encode(batch, labelled=False, skip_bad_rows=self.skip_bad_rows)
+        assert rows.time is not None
+        # A row whose time cannot be read stays, to be skipped and counted like any other bad row.
+        return np.flatnonzero(rows.bad | ((rows.time >= self.since) & (rows.time < self.until)))
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Cut `total` rows into `size` runs of nearly equal length, and draw one row from each.
+
+    Any range of rows can work out its own share, so the sample does not depend on how the input is cut.
+    """
+
+    total: int
+    size: int
+    seed: int
+
+    def rows(self, start: int, count: int) -> np.ndarray:
+        """The drawn rows among the `count` from `start`, counted from `start`."""
+        first = start * self.size // self.total // DRAWS_PER_STREAM
+        last = ((start + count) * self.size // self.total + 1) // DRAWS_PER_STREAM
+        lots = [
+            np.random.default_rng((self.seed, n)).random(DRAWS_PER_STREAM) for n in range(first, last + 1)
+        ]
+        runs = np.arange(first * DRAWS_PER_STREAM, (last + 1) * DRAWS_PER_STREAM + 1)
+        edges = runs * self.total // self.size
+        drawn = edges[:-1] + (np.concatenate(lots) * np.diff(edges)).astype(np.int64) - start
+        return drawn[(drawn >= 0) & (drawn < count)]
+
+
+@dataclass(frozen=True)
+class _SelectedPiece:
+    piece: Piece
+    span: Span | None
+    draw: Draw | None
+    start: int  # Rows of the span that come before this piece.
+
+    @property
+    def share(self) -> float:
+        return self.piece.share
+
+    def whole(self, columns: Sequence[str]) -> tuple[Batch, np.ndarray]:
+        extra = [name for name in self.span.clock.columns(False) if name not in columns] if self.span else []
+        batch = self.piece.read([*columns, *extra])
+        kept = self.span.rows(batch) if self.span else np.arange(batch.table.num_rows)
+        if self.draw:
+            kept = kept[self.draw.rows(self.start, len(kept))]
+        return batch, kept
+
+    def read(self, columns: Sequence[str]) -> Batch:
+        batch, kept = self.whole(columns)
+        indices = pa.Array.from_buffers(pa.int64(), len(kept), [None, pa.py_buffer(kept)])
+        return Batch(
+            batch.table.select(list(columns)).take(indices),
+            lambda row: batch.place(int(kept[row])),
+            np.flatnonzero(np.isin(kept, batch.malformed)),
+            batch.decimal_comma,
+        )
+
+
+@dataclass(frozen=True)
+class _SelectedPart:
+    part: Part
+    span: Span | None
+    draw: Draw | None = None
+    starts: tuple[int, ...] = ()
+
+    def pieces(self) -> Iterator[Piece]:
+        for index, piece in enumerate(self.part.pieces()):
+            yield _SelectedPiece(piece, self.span, self.draw, self.starts[index] if self.draw else 0)
+
+
+def select(
+    parts: Sequence[Part], reading: Reading, roles: Roles, column: str, seed: int, scheduler: Scheduler
+) -> Sequence[Part]:
+    """Narrow the parts as `reading` asks. For a sample, the rows of any one `column` are counted first."""
+    span = Span.of(reading, roles)
+    selected = [_SelectedPart(part, span) for part in parts]
+    if reading.sample is None:
+        return selected if span else parts
+    counts: list[tuple[int, int]] = []
+    scheduler.stream(partial(_count_rows, column), selected, counts.append)
+    starts: list[list[int]] = [[] for _ in parts]
+    total = 0
+    for part, count in counts:
+        starts[part].append(total)
+        total += count
+    draw = Draw(total, reading.sample, seed) if reading.sample < total else None
+    return [replace(part, draw=draw, starts=tuple(own)) for part, own in zip(selected, starts, strict=True)]
+
+
+def unselected(piece: Piece) -> tuple[Piece, np.ndarray | None]:
+    """The reader's own piece behind one of `select`, and which of its rows are used, unless all are."""
+    if not isinstance(piece, _SelectedPiece):
+        return piece, None
+    return piece.piece, piece.whole([])[1] if piece.span or piece.draw else None
+
+
+def _count_rows(column: str, piece: Piece, position: Position) -> tuple[int, int]:
+    return position[0], piece.read([column]).table.num_rows

@@ -1,0 +1,59 @@
+"""A table as a folder of files, one for each piece of the input, written by whoever has the piece."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import pyarrow as pa
+
+from streamclf import writing
+from streamclf.atomic.urls import is_url, local_path, remote, remote_errors
+from streamclf.errors import StreamclfError
+from streamclf.reading.files import InputFile
+from streamclf.running.scheduler import Position, Scheduler
+
+UNFINISHED = "_UNFINISHED"
+_EXTENSIONS = {".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq", ".gz", ".bz2", ".zst"}
+
+
+def is_folder(output: str | os.PathLike[str]) -> bool:
+    return os.fspath(output).endswith(("/", os.sep))
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: str  # Absolute, or a URL, so that it means the same on a worker.
+    extension: str
+
+    @staticmethod
+    def at(output: str | os.PathLike[str]) -> "Folder":
+        """The files are CSV unless the folder's name has an extension, as in `out.parquet/`."""
+        name = os.fspath(output).rstrip("/" + os.sep)
+        writing.format_for(name)
+        suffixes = [suffix for suffix in PurePosixPath(name.lower()).suffixes[-2:] if suffix in _EXTENSIONS]
+        path = name if is_url(name) else os.path.abspath(local_path(os.fspath(output)))
+        return Folder(path, "".join(suffixes) or ".csv")
+
+    @contextmanager
+    def filling(self, scheduler: Scheduler) -> Iterator[None]:
+        """Files appear one by one, so a marker stands beside them until the last is there."""
+        filesystem, path = remote(self.path)
+        with remote_errors(self.path, "write"):
+            filesystem.invalidate_cache(path)
+            if filesystem.exists(path) and filesystem.ls(path):
+                raise StreamclfError(f"{self.path}: is not an empty folder. Remove it, or choose another.")
+            if not is_url(self.path):
+                os.makedirs(path, exist_ok=True)
+            filesystem.pipe_file(f"{path}/{UNFINISHED}", b"")
+        scheduler.check_visible([InputFile.at(f"{self.path}/{UNFINISHED}", self.path)])
+        yield
+        with remote_errors(self.path, "write"):
+            filesystem.rm_file(f"{path}/{UNFINISHED}")
+            filesystem.invalidate_cache(path)
+
+    def write(self, table: pa.Table, position: Position) -> None:
+        path = f"{self.path}/part-{position[0]:06}-{position[1]:06}{self.extension}"
+        with writing.open_table(path) as writer:
+            writer.write(writing.format_for(path).render(table))

@@ -1,0 +1,118 @@
+"""The files of a split: their names, and writing all of them or none."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamclf.atomic import atomic_output, check_output
+from streamclf.atomic.urls import is_url, local_path
+from streamclf.errors import StreamclfError
+from streamclf.reading import Piece, Source
+from streamclf.reading.copying import Dialect
+from streamclf.reading.opening import FileSource
+from streamclf.running.inputs import Path
+from streamclf.running.selection import unselected
+from streamclf.writing import Format, format_for
+from streamclf.writing.delimited import COMPRESSORS, DelimitedFormat
+
+_NAMES = {2: ("train", "test"), 3: ("train", "validation", "test")}
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *COMPRESSORS)
+
+
+def output_names(count: int) -> tuple[str, ...]:
+    return _NAMES.get(count) or tuple(f"part-{number + 1}" for number in range(count))
+
+
+@contextmanager
+def output_paths(output: Path | Sequence[Path] | None, count: int, source: Source) -> Iterator[list[str]]:
+    """A folder that is made for them is removed again if the split fails."""
+    if output is None:
+        stem = os.path.basename(source.name.rstrip("/")).partition(".")[0]
+        output = f"{stem if stem.replace('-', '_').isidentifier() else 'data'}-split"
+    given = [os.fspath(each) for each in ([output] if isinstance(output, str | os.PathLike) else output)]
+    if len(given) != 1 or (given[0].lower().endswith(_TABLE_SUFFIXES) and not os.path.isdir(given[0])):
+        if len(given) != count:
+            raise StreamclfError(f"--ratios has {count} parts, so give -o {count} files or one folder.")
+        if len({path if is_url(path) else os.path.realpath(local_path(path)) for path in given}) < count:
+            raise StreamclfError(f"Two of {', '.join(given)} are the same file. Give -o {count} files.")
+        yield given
+        return
+    folder, texts = local_path(given[0]), source.texts if isinstance(source, FileSource) else []
+    suffix = ".parquet" if not texts else ".tsv" if texts[0].layout.separator == "\t" else ".csv"
+    made = not is_url(folder) and not os.path.isdir(folder)
+    try:
+        if made:
+            os.makedirs(folder)
+    except OSError as error:
+        raise StreamclfError(f"{folder}: cannot make this folder: {error.strerror}.") from None
+    try:
+        yield [f"{folder.rstrip('/')}/{name}{suffix}" for name in output_names(count)]
+    except BaseException:
+        if made:
+            with suppress(OSError):
+                os.rmdir(folder)
+        raise
+
+
+@dataclass(frozen=True)
+class Outputs:
+    paths: list[str]
+    formats: list[Format]
+    columns: tuple[str, ...]
+    dialect: Dialect | None  # Set where text goes to text, so that the rows' bytes are copied.
+
+    @staticmethod
+    def of(paths: list[str], source: Source) -> "Outputs":
+        inputs = [file.path for file in source.files] if isinstance(source, FileSource) else []
+        for path in paths:
+            check_output(path, inputs)
+        formats = [format_for(path, probabilities=()) for path in paths]
+        dialect = None
+        if isinstance(source, FileSource) and any(isinstance(each, DelimitedFormat) for each in formats):
+            if 0 < len(source.texts) < len(source.files):
+                raise StreamclfError(f"{source.name}: mixes text and Parquet. Split each kind on its own.")
+            dialect = Dialect.shared_by(source.texts) if source.texts else None
+        return Outputs(paths, formats, source.columns, dialect)
+
+    def render(self, piece: Piece, rows: Sequence[np.ndarray]) -> list[Any]:
+        """Each output's `rows` of the piece, ready to write."""
+        rendered: list[Any] = []
+        text = table = None
+        for own, output_format in zip(rows, self.formats, strict=True):
+            if self.dialect and isinstance(output_format, DelimitedFormat):
+                if text is None:
+                    whole, kept = unselected(piece)
+                    text = self.dialect.rows(whole)
+                body = self.dialect.copy(*text, own if kept is None else kept[own])
+                rendered.append(_compressed(body, output_format))
+            else:
+                table = piece.read(self.columns).table if table is None else table
+                places = pa.Array.from_buffers(pa.int64(), len(own), [None, pa.py_buffer(own)])
+                rendered.append(output_format.render(table.take(places)))
+        return rendered
+
+    @contextmanager
+    def writing(self) -> Iterator[list[Callable[[Any], Any]]]:
+        """No file takes its place until every one is complete."""
+        with ExitStack() as replacing:
+            files = [replacing.enter_context(atomic_output(path)) for path in self.paths]
+            with ExitStack() as finishing:
+                writers: list[Callable[[Any], Any]] = []
+                for file, output_format in zip(files, self.formats, strict=True):
+                    if self.dialect and isinstance(output_format, DelimitedFormat):
+                        file.write(_compressed(self.dialect.header, output_format))
+                        writers.append(file.write)
+                    else:
+                        writers.append(finishing.enter_context(output_format.writer(file, None)).write)
+                yield writers
+            for file in files:
+                file.flush()
+
+
+def _compressed(text: bytes, output_format: DelimitedFormat) -> bytes:
+    return COMPRESSORS[output_format.compression](text) if output_format.compression and text else text

@@ -1,0 +1,137 @@
+"""Divide a table's rows between files: one pass counts, and a second copies."""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streamclf.errors import StreamclfError
+from streamclf.features.encoder import Encoder
+from streamclf.features.roles import Roles
+from streamclf.features.spec import Spec
+from streamclf.reading import Piece
+from streamclf.reading.names import positions
+from streamclf.running.inputs import Data, Input, Path
+from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.scheduler import Position
+from streamclf.tables.allotting import AtRandom, ByGroup, ByTime, Way
+from streamclf.tables.outputs import Outputs, output_names, output_paths
+from streamclf.tables.unlabelled import loose_roles
+
+WAYS = ("random", "stratified", "group", "time")
+MAX_OUTPUTS = 32
+
+
+def split(
+    data: Data,
+    output: Path | Sequence[Path] | None = None,
+    ratios: str | Sequence[float] = "2:1:1",
+    *,
+    by: str | None = None,
+    group: str | None = None,
+    spec: Spec = Spec(),
+    reading: Reading = Reading(),
+    running: Running = Running(),
+    observer: Observer = Observer(),
+) -> dict[str, Any]:
+    """Copy each row, unchanged and in order, to one of several files.
+
+    `output` is a folder, or a path for each ratio. `by` is one of `WAYS`: by default "group" if a `group`
+    column is given, and otherwise "random". `spec` names the label or the time.
+    """
+    shares, by = _shares(ratios), by or ("group" if group else "random")
+    if by not in WAYS:
+        raise StreamclfError(f"--by {by!r} is not one of {', '.join(WAYS)}.")
+    if (by == "group") != bool(group):
+        raise StreamclfError("--by group goes with --group COLUMN, and no other way does. Give one way.")
+    names, rows, bad_rows, done = output_names(len(shares)), 0, 0, 0.0
+    with (
+        Input.open(data, spec, reading, running) as opened,
+        output_paths(output, len(shares), opened.source) as paths,
+    ):
+        source, roles = opened.source, loose_roles(opened.source, spec)
+        outputs, way = Outputs.of(paths, source), _way(by, group, roles, opened)
+        parts = opened.parts(roles)
+
+        def add(summary: tuple[Any, Position, int, int, float]) -> None:
+            nonlocal rows, bad_rows, done
+            way.add(*summary[:2])
+            rows, bad_rows, done = rows + summary[2], bad_rows + summary[3], done + summary[4]
+            observer.progress("counting", done, rows)
+
+        opened.scheduler.stream(partial(_count, deepcopy(way)), parts, add)
+        if not rows:
+            raise StreamclfError(f"{source.name}: has no rows{reading.why_none}.")
+        sizes = way.settle(shares).tolist()
+        if 0 in sizes:
+            units = {"group": f"values of {way.column!r}", "time": f"times in {way.column!r}"}.get(by, "rows")
+            raise StreamclfError(
+                f"{source.name}: the {units} are too few or too uneven to give {paths[sizes.index(0)]} any "
+                "rows. Choose other --ratios, or another way with --by."
+            )
+        copied = 0
+        with outputs.writing() as writers:
+
+            def write(summary: tuple[list[Any], int]) -> None:
+                nonlocal copied
+                for writer, rendered in zip(writers, summary[0], strict=True):
+                    writer(rendered)
+                copied += summary[1]
+                observer.progress("writing", copied / rows, copied)
+
+            opened.scheduler.stream(partial(_render, way, outputs), parts, write)
+    return {
+        "rows": rows,
+        "bad_rows": bad_rows,
+        "by": by,
+        "column": None if by == "random" else way.column,
+        "seed": running.seed,
+        "outputs": [
+            {"name": name, "path": path, "rows": size, "share": size / rows, "target": share}
+            for name, path, size, share in zip(names, paths, sizes, shares.tolist(), strict=True)
+        ],
+    }
+
+
+def _shares(ratios: str | Sequence[float]) -> np.ndarray:
+    try:
+        values = [float(each) for each in (ratios.split(":") if isinstance(ratios, str) else ratios)]
+    except ValueError:
+        values = []
+    if not 2 <= len(values) <= MAX_OUTPUTS or min(values) <= 0 or not math.isfinite(sum(values)):
+        raise StreamclfError(
+            f"--ratios {ratios} is not 2 to {MAX_OUTPUTS} numbers above 0, such as 2:1:1 or 0.8:0.2."
+        )
+    return np.array(values) / sum(values)
+
+
+def _way(by: str, group: str | None, roles: Roles, opened: Input) -> Way:
+    source, seed = opened.source, opened.running.seed
+    if group:
+        return ByGroup(source.columns[positions(source.columns, [group], source.name)[0]], seed)
+    if by == "random":
+        return AtRandom(source.columns[0], "", seed)
+    if by == "stratified":
+        if not roles.label:
+            raise StreamclfError("--by stratified needs the classes. Name their column with --label.")
+        return AtRandom(roles.label, roles.label, seed)
+    times = tuple(time for time in roles.times if roles.time in (None, time[0]))
+    if len(times) != 1:
+        raise StreamclfError(f"--by time needs one time column, not {len(times)}. Name it with --time.")
+    clock = Encoder(Roles(roles.label, time=times[0][0], times=times))
+    return ByTime(times[0][0], clock, opened.reading.skip_bad_rows)
+
+
+def _count(way: Way, piece: Piece, position: Position) -> tuple[Any, Position, int, int, float]:
+    batch = piece.read([way.column])
+    keys, rows = way.keys(batch)
+    return way.count(keys), position, len(rows), batch.table.num_rows - len(rows), piece.share
+
+
+def _render(way: Way, outputs: Outputs, piece: Piece, position: Position) -> tuple[list[Any], int]:
+    keys, rows = way.keys(piece.read([way.column]))
+    chosen = way.outputs(keys, position)
+    return outputs.render(piece, [rows[chosen == number] for number in range(len(outputs.paths))]), len(rows)

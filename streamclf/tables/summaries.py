@@ -1,0 +1,87 @@
+"""A profile's summary of one piece. Summaries add up."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamclf.features.cells import as_text, null_mask, text_array, value_type, whole
+from streamclf.features.hashing import hash_column, missing_token
+from streamclf.features.numbers import parse_numbers
+from streamclf.features.roles import Roles
+from streamclf.features.timepatterns import UNREADABLE
+from streamclf.features.times import read_times
+from streamclf.metrics.columns import Numbers, Values
+from streamclf.metrics.tallies import MAX_CLASSES_APART, POOLED, Tally
+from streamclf.reading import Piece
+from streamclf.running.scheduler import Position
+from streamclf.tables.unlabelled import label_codes
+
+_MOST_VALUES, _FEWEST_VALUES, _VALUES_IN_ALL = 8192, 64, 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSummary:
+    missing: Tally  # Of one key, or of none.
+    values: Values
+    numbers: Numbers | None  # For a time, seconds since 1970.
+
+    def __add__(self, other: "ColumnSummary") -> "ColumnSummary":
+        numbers = self.numbers + other.numbers if self.numbers and other.numbers else None
+        return ColumnSummary(self.missing + other.missing, self.values + other.values, numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    share: float
+    labels: Counter[str]  # Rows by label, "" being the blank one.
+    bad_rows: int
+    columns: list[ColumnSummary]
+
+    def __add__(self, other: "Summary") -> "Summary":
+        columns = [left + right for left, right in zip(self.columns, other.columns, strict=True)]
+        bad_rows = self.bad_rows + other.bad_rows
+        return Summary(self.share + other.share, self.labels + other.labels, bad_rows, columns)
+
+
+def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Position) -> Summary:
+    batch = piece.read(columns)
+    capacity = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
+    good: Any = slice(None)
+    if len(batch.malformed):
+        good = np.delete(np.arange(batch.table.num_rows), batch.malformed)
+    classes, codes = label_codes(batch, roles.label)
+    codes = codes[good]
+    labels = Counter(dict(zip(classes, np.bincount(codes, minlength=len(classes)).tolist(), strict=True)))
+    if len(classes) > MAX_CLASSES_APART + 1:
+        classes, codes = POOLED, np.zeros_like(codes)
+    quantities, times = {*roles.numeric, *roles.integer, roles.weight}, dict(roles.times)
+
+    def of_column(name: str, cells: pa.Array) -> ColumnSummary:
+        if pa.types.is_nested(value_type(cells.type)):
+            cells = text_array(np.where(null_mask(cells), "", "(nested)").tolist())
+        tally, rows = Tally.of_rows(classes, hash_column(cells, name, batch.decimal_comma)[good], codes)
+        rows = rows if isinstance(good, slice) else good[rows]
+        blank = tally.keys == missing_token(name)
+        missing, tally, rows = (
+            tally.take(np.flatnonzero(blank)),
+            tally.take(np.flatnonzero(~blank)),
+            rows[~blank],
+        )
+        # Only the first cell of each distinct value is written as text or read as a number.
+        firsts = cells.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+        numbers = None
+        if name in quantities:
+            numbers = Numbers.of(parse_numbers(firsts, batch.decimal_comma)[0], tally, capacity)
+        elif name in times:
+            read = read_times(firsts, times[name], batch.decimal_comma)
+            seconds = read.per_row(np.where(read.instants > UNREADABLE, read.instants, np.nan))
+            numbers = Numbers.of(seconds, tally, capacity)
+        return ColumnSummary(missing, Values.of(tally, as_text(firsts), capacity), numbers)
+
+    summaries = [
+        of_column(name, whole(cells)) for name, cells in zip(columns, batch.table.columns, strict=True)
+    ]
+    return Summary(piece.share, +labels, len(batch.malformed), summaries)

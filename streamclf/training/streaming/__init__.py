@@ -1,0 +1,1 @@
+"""The online and per-chunk drivers, which train the streaming models."""

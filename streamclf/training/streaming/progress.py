@@ -1,0 +1,22 @@
+"""Tell the observer how far the passes have come."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from streamclf.running.job import Observer
+from streamclf.training.streaming.passes import Counts
+
+
+@dataclass
+class Progress:
+    observer: Observer
+    rows: int
+    done: float  # Rows, including those of an interrupted run.
+    total: Counter[str] = field(default_factory=Counter)
+
+    def add(self, counts: Counts) -> None:
+        for _, summed, weight in counts.get("losses", ()):
+            self.total.update({"loss": summed, "weight": weight})
+        self.done = min(self.rows, self.done + sum(counts[k] for k in ("rows", "bad_rows", "blank_labels")))
+        loss = self.total["loss"] / self.total["weight"] if self.total["weight"] else None
+        self.observer.progress("training", self.done / self.rows, int(self.done), loss)

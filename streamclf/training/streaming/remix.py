@@ -1,0 +1,64 @@
+"""A second round of mixing, for input that is sorted by label.
+
+There each slice holds one class, and whatever else its rows share, such as an hour, would seem to predict it.
+So the blocks are shuffled and spilled, and a slice of the spill then holds rows from all over the input.
+"""
+
+from dataclasses import replace
+from operator import getitem
+
+import numpy as np
+from dask.task_spec import TaskRef
+
+from streamclf.features.rows import Rows
+from streamclf.running.graph import Graph, back
+from streamclf.running.job import Observer
+from streamclf.running.scheduler import Scheduler
+from streamclf.running.spill import Spill
+from streamclf.training.order import LOT_BITS, shuffled, slice_count
+from streamclf.training.store import SpillStore, Store, Written, spill_rows
+from streamclf.training.streaming.plan import Plan
+
+MAX_EARLY_ROWS = 4096  # More than this are not stragglers: the log is not in time order.
+
+
+def remix(store: Store, plan: Plan, spill: Spill, scheduler: Scheduler, observer: Observer) -> Store:
+    if plan.heads is not None:  # Where time falls within a slice, the slice goes with the earlier time.
+        earliest = plan.heads.copy()
+        earliest[:-1, 0] = np.minimum(plan.heads[:-1, 0], plan.heads[1:, 0])
+        plan = replace(plan, heads=earliest)
+    graph, blocks, early = Graph(), plan.blocks(), None
+    written: list[TaskRef] = []
+    for number, slices in enumerate(blocks):
+        rows = store.read(graph, slices, back(written, 2 * scheduler.threads))
+        if plan.heads is not None:
+            until = plan.heads[slices, 0].max() if slices is not blocks[-1] else np.iinfo(np.int64).max
+            both = graph.call(_defer, rows, early, until)
+            rows, early = graph.call(getitem, both, 0), graph.call(getitem, both, 1)
+        block = graph.call(
+            _spill_shuffled, spill, rows, plan.seed, number, len(slices) / slice_count(store.rows)
+        )
+        written.append(graph.call(_in_turn, block, after=written[-1:]))
+    remixed = SpillStore("mixing", observer)
+    scheduler.run(graph, [], watchers=dict.fromkeys(written, remixed.add))
+    return remixed
+
+
+def _defer(rows: Rows, early: Rows | None, until: int) -> tuple[Rows, Rows | None]:
+    """Hold back the end of a slice that runs on into a later timestamp, until that timestamp's block."""
+    rows = Rows.join([early, rows]) if early else rows
+    assert rows.time is not None
+    later = np.flatnonzero(rows.time > until)
+    if not 0 < len(later) <= MAX_EARLY_ROWS:
+        return rows, None
+    return rows.take(np.flatnonzero(rows.time <= until)), rows.take(later)
+
+
+def _spill_shuffled(spill: Spill, rows: Rows, seed: int, number: int, share: float) -> Written:
+    lots = np.random.default_rng((seed, number)).integers(1 << LOT_BITS, size=len(rows), dtype=np.uint64)
+    order = shuffled(lots, rows.time, np.ones(len(rows), bool))
+    return spill_rows(spill, rows.take(order), f"mixed-{number}", share, number == 0)
+
+
+def _in_turn(written: Written) -> Written:
+    return written
