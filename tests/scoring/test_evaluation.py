@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn import metrics
 from sklearn.metrics import log_loss
 
 import streamclf
@@ -16,6 +17,57 @@ def model(clicks, train):
 @pytest.fixture
 def frame(clicks):
     return clicks(6000, seed=1, hours=120).assign(live=0.3, w=lambda f: f.id % 3)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_evaluate_agrees_with_scikit_learn(weighted, clicks, frame, write, in_pieces, train, tmp_path):
+    model = train(clicks(3000).assign(w=1), "ensemble", roles={"weight" if weighted else "drop": "w"})
+    path = write(frame)
+    streamclf.predict(model, path, tmp_path / "out.parquet")
+    y, p = frame.click, pd.read_parquet(tmp_path / "out.parquet").probability
+    w = frame.w if weighted else np.ones(len(frame))
+
+    def score(metric, prediction):
+        return metric(y, prediction, sample_weight=w)
+
+    expected = {
+        "rows": len(frame),
+        "log_loss": score(log_loss, p),
+        "normalized_entropy": score(log_loss, p) / score(log_loss, [np.average(y, weights=w)] * len(frame)),
+        "auc": score(metrics.roc_auc_score, p),
+        "pr_auc": score(metrics.average_precision_score, p),
+        "brier": score(metrics.brier_score_loss, p),
+        "predicted_over_observed": (p @ w) / (y @ w),
+        "accuracy": score(metrics.accuracy_score, p >= 0.3),
+        "precision": score(metrics.precision_score, p >= 0.3),
+        "recall": score(metrics.recall_score, p >= 0.3),
+        "f1": score(metrics.f1_score, p >= 0.3),
+    }
+    report = streamclf.evaluate(model, in_pieces(path), threshold=0.3)
+    assert {name: report[name] for name in expected} == pytest.approx(expected, abs=1e-4)
+    assert report["confusion"] == score(metrics.confusion_matrix, p >= 0.3).tolist()
+
+
+def test_evaluate_leaves_out_and_counts_blank_labels_and_bad_rows(model, frame, write):
+    dirty = frame.astype({"click": str, "price": str})
+    dirty.loc[:9, "click"] = ""
+    dirty.loc[10:12, "price"] = "free"
+    clean = streamclf.evaluate(model, write(frame[13:]))
+    report = streamclf.evaluate(model, write(dirty), reading=Reading(skip_bad_rows=True))
+    assert report == clean | {"blank_labels": 10, "bad_rows": 3}
+
+
+def test_evaluate_names_the_line_of_an_unknown_label(model, frame, write, in_pieces):
+    frame.loc[5000, "click"] = 2
+    with pytest.raises(StreamclfError, match=r"line 5,?002: the label '2'"):
+        streamclf.evaluate(model, in_pieces(write(frame)))
+
+
+def test_evaluate_needs_labelled_rows(model, frame, write):
+    with pytest.raises(StreamclfError, match="no labelled rows"):
+        streamclf.evaluate(model, write(frame.assign(click="")))
+    with pytest.raises(StreamclfError, match="'click'"):
+        streamclf.evaluate(model, write(frame.drop(columns="click")))
 
 
 def test_compare_agrees_with_the_written_predictions(
