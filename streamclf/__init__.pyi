@@ -1,0 +1,35 @@
+from streamclf.errors import StreamclfError as StreamclfError
+from streamclf.estimators.hasher import FeatureHasher as FeatureHasher
+from streamclf.estimators.kinds import EnsembleClassifier as EnsembleClassifier
+from streamclf.estimators.kinds import FMClassifier as FMClassifier
+from streamclf.estimators.kinds import ForestClassifier as ForestClassifier
+from streamclf.estimators.kinds import GLMClassifier as GLMClassifier
+from streamclf.estimators.kinds import KernelLDAClassifier as KernelLDAClassifier
+from streamclf.estimators.kinds import KNNClassifier as KNNClassifier
+from streamclf.estimators.kinds import LDAClassifier as LDAClassifier
+from streamclf.estimators.kinds import LinearClassifier as LinearClassifier
+from streamclf.estimators.kinds import NetworkClassifier as NetworkClassifier
+from streamclf.estimators.kinds import QDAClassifier as QDAClassifier
+from streamclf.estimators.kinds import SVMClassifier as SVMClassifier
+from streamclf.estimators.kinds import load as load
+from streamclf.estimators.read import read as read
+from streamclf.features.spec import Spec as Spec
+from streamclf.features.spec import load_spec as load_spec
+from streamclf.report.models import write_report as write_report
+from streamclf.report.profile import write_profile as write_profile
+from streamclf.report.tuning import write_tuning as write_tuning
+from streamclf.running.job import Observer as Observer
+from streamclf.running.job import Reading as Reading
+from streamclf.running.job import Running as Running
+from streamclf.scoring.balance import weights as weights
+from streamclf.scoring.evaluation import compare as compare
+from streamclf.scoring.evaluation import evaluate as evaluate
+from streamclf.scoring.predictions import predict as predict
+from streamclf.tables.profile import profile as profile
+from streamclf.tables.split import split as split
+from streamclf.training.model import Model as Model
+from streamclf.training.train import train as train
+from streamclf.training.values import values as values
+from streamclf.tuning.tune import tune as tune
+
+__version__: str
