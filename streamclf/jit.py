@@ -12,6 +12,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,11 +22,20 @@ F = TypeVar("F", bound=Callable[..., Any])
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
+class _Cache(FunctionCache):
+    """Loads machine code without first importing everything that numba can compile, which is slow."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compile(function: F, **options: Any) -> F:
     compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # No folder is writable: each process compiles for itself.
-            compiled.enable_caching()
+            compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 

@@ -1,30 +1,25 @@
-"""Start numba quickly, and tell the user when it has to compile."""
+"""Start numba and Dask quickly, and tell the user when it has to compile."""
 
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import Any
 
-from numba.core import event
+from numba.core import entrypoints, event
 
 COMPILING = "Compiling for this machine. Each step is compiled only once; it can take half a minute."
-_BLAS = "scipy.linalg.cython_blas"
 
 
-def skip_blas_probe() -> None:
-    """Save the tenth of a second in which numba imports scipy.linalg only to see that it is there.
-
-    The answer picks the inner loop of `np.convolve` and `np.correlate`. Kernels can still use BLAS.
-    """
-    if _BLAS in sys.modules:
-        return
-    sys.modules[_BLAS] = None  # type: ignore[assignment]
-    try:
-        with suppress(ImportError):  # The module is not public, so another numba may lack it.
-            import_module("numba.np.arraymath")
-    finally:
-        del sys.modules[_BLAS]
+def skip_extensions() -> None:
+    """Save the time in which numba loads other packages' extensions, and Dask its notebook templates."""
+    entrypoints._already_initialized = True
+    if "jinja2" not in sys.modules:
+        sys.modules["jinja2"] = None  # type: ignore[assignment]
+        try:
+            import_module("dask")
+        finally:
+            del sys.modules["jinja2"]
 
 
 def announcing_compilation(say: Callable[[str], None]) -> AbstractContextManager[None]:

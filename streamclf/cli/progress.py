@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamclf import Observer
-from streamclf.cli.kernels import announcing_compilation, skip_blas_probe
+from streamclf.cli.kernels import announcing_compilation, skip_extensions
 from streamclf.cli.summary import role_lines
 from streamclf.cli.text import counted, escaped
 
@@ -24,7 +24,7 @@ SECONDS_BETWEEN_LINES = 10
 @contextmanager
 def watching(bar: bool = True) -> Iterator[Observer]:
     """An observer for the block's job. It draws a bar only on a terminal, and there only if `bar`."""
-    skip_blas_probe()
+    skip_extensions()
     display = _Display(bar and sys.stderr is not None and sys.stderr.isatty())
     try:
         with announcing_compilation(display.note):
