@@ -84,6 +84,17 @@ def total(typing_context: Any, value: Any) -> Any:
     return types.float32(value), generate
 
 
+@intrinsic
+def any_at_most(typing_context: Any, left: Any, right: Any) -> Any:
+    """Whether `left <= right` in some lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *arguments), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(left, right), generate
+
+
 def _define(operation: Any, instruction: str) -> None:
     @intrinsic
     def apply(typing_context: Any, left: Any, right: Any) -> Any:
