@@ -48,14 +48,16 @@ def _is_header(record: Record, below: Sequence[Record], names: Sequence[str]) ->
     below = [other for other in below if other != record]  # Files joined with `cat` repeat their header.
     numbers = [cell for cell in cells if _is_number(cell)]
     named = _names_over_numbers(record, below)
+    if named and not numbers:
+        return True
     recurring = sum(
         any(other[at].strip() == cell for other in below)
         for at, cell in enumerate(cells)
         if cell and not _is_number(cell)
     )
     if not numbers:
-        if named or any(cell.casefold() in known for cell in cells):
-            return named > 0 or 2 * recurring <= len(cells)
+        if any(cell.casefold() in known for cell in cells):
+            return 2 * recurring <= len(cells)
         # A name may turn up once among its own values, but a label or a category does so again and again.
         repeats = (sum(row[at].strip() == cell for row in below) for at, cell in enumerate(cells) if cell)
         return 2 * recurring <= len(cells) and max(repeats, default=0) < (1 if names else 3)
@@ -75,8 +77,8 @@ def _names_over_numbers(record: Record, below: Sequence[Record]) -> int:
     count = 0
     for at, cell in enumerate(record):
         if _tells(cell) and not _is_number(cell):
-            values = [other[at] for other in below[:50] if _tells(other[at])]
-            count += bool(values) and all(map(_is_number, values))
+            values = filter(_tells, (other[at] for other in below[:50]))
+            count += _is_number(next(values, "")) and all(map(_is_number, values))
     return count
 
 

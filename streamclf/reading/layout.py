@@ -1,33 +1,31 @@
-"""The layout of a text file, worked out from its first rows: separator, names, where the data starts."""
+"""The layout of a table's text files, worked out from a sample: separator, names, where the data starts."""
 
-import codecs
-import csv
-import io
-import re
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from streamclf.errors import StreamclfError
+from streamclf.reading.head import Head
 from streamclf.reading.header import Record, find_header, usual_width
-from streamclf.reading.inflating import Text, wrong_encoding
+from streamclf.reading.inflating import Text
 from streamclf.reading.names import Fields, check_width, field_names
-from streamclf.reading.options import MAX_COLUMNS, MAX_ROW_BYTES, ReadOptions
+from streamclf.reading.options import MAX_ROW_BYTES, ReadOptions
 from streamclf.reading.styles import dressed_fields, has_decimal_commas
 
 _OTHER_SEPARATORS = "\t;|"
 _HEAD_BYTES = 1 << 18
-_ENOUGH_LINES = 40
+_HEAD_LINES = 40
+_LEAST_ROWS = 4  # Of each file, however many there are.
 _RECORDS_COMPARED = 200
 _RECORDS_SEARCHED = 5000
-
-_OTHER_FORMAT = re.compile(r'\s*(\{\s*"|\[\s*[\[{]|<[?!]|<html|%PDF|version https://git-lfs)', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str
     fields: Fields
-    decimal_comma: bool
     skip_bad_rows: bool
+    decimal_comma: bool = False
     dressed: tuple[tuple[int, str], ...] = ()  # Fields with numbers such as 1,234, and their marks.
 
 
@@ -51,31 +49,31 @@ class TextFile:
         return self.layout.fields
 
 
-def describe(text: Text, options: ReadOptions) -> TextFile:
-    name = text.file.name
-    head, whole = _read_head(text)
-    bom = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-    sample = _decode(head[bom:], whole, text)
-    separator = options.separator or _choose_separator(sample, whole, options)
-    records, ends = _split(sample, separator, whole, _RECORDS_SEARCHED)
-    if not records:
-        if whole:
-            raise StreamclfError(f"{name}: the file is empty.")
-        raise row_too_long(f"{name}, line 1")
-    check_width(usual_width(records), name)
+@dataclass(frozen=True)
+class _Sampled:
+    """A file whose layout does not yet say how numbers are written."""
 
-    titles, has_header = find_header(records[:_RECORDS_COMPARED], options.names)
-    first = titles + has_header
-    rows = records[first:]
-    written = _fit_header(records[titles], rows) if has_header else _given_names(rows, options, name)
-    decimal_comma = separator != "," and has_decimal_commas(rows)
-    fields, verbatim = field_names(written, name), (options.verbatim or "").casefold()
-    found = dressed_fields(rows, len(fields), separator, decimal_comma)
-    dressed = tuple((at, marks) for at, marks in found.items() if (fields[at] or "").casefold() != verbatim)
-    layout = Layout(separator, fields, decimal_comma, options.skip_bad_rows, dressed)
-    start = ends[first - 1] if first else 0
-    row_bytes = (ends[-1] - start) // len(rows) if rows else 0 if whole else len(head)
-    return TextFile(text, layout, bom + len(sample[:start].encode()), row_bytes)
+    file: TextFile
+    above: str  # All that stands above the first row.
+    has_header: bool
+    rows: list[Record]
+
+
+def describe(texts: Sequence[Text], options: ReadOptions) -> list[TextFile]:
+    """Like files get one layout. The sample is the head of the first, and as much again from all the rest."""
+    sampled = [_work_out(text, options) for text in texts[:1]]
+    for text in texts[1:]:
+        last, size = sampled[-1], _HEAD_BYTES // (len(texts) - 1)
+        found = _like(last, text, size, options) or _work_out(text, options)
+        kept = max(size // max(found.file.row_bytes, 1), _LEAST_ROWS)
+        sampled.append(replace(found, rows=found.rows[:kept]))
+    rows: dict[Layout, list[Record]] = defaultdict(list)
+    for each in sampled:
+        rows[each.file.layout] += each.rows
+    # A decimal comma that one file shows holds for all that have its separator.
+    commas = {own.separator for own in rows if own.separator != "," and has_decimal_commas(rows[own])}
+    styled = {own: _styled(own, rows[own], own.separator in commas, options) for own in rows}
+    return [replace(each.file, layout=styled[each.file.layout]) for each in sampled]
 
 
 def row_too_long(place: str) -> StreamclfError:
@@ -84,64 +82,58 @@ def row_too_long(place: str) -> StreamclfError:
     )
 
 
-def _read_head(text: Text) -> tuple[bytes, bool]:
-    """The first lines, and whether they are all that there is."""
-    head = b""
-    with text.open() as stream:
-        while block := stream.read(max(_HEAD_BYTES, len(head))):
-            head += block
-            lines = max(head.count(b"\n"), head.count(b"\r"))
-            if len(head) >= _HEAD_BYTES and (lines >= _ENOUGH_LINES or len(head) >= MAX_ROW_BYTES):
-                return head, False
-    return head, True
-
-
-def _decode(head: bytes, whole: bool, text: Text) -> str:
+def _work_out(text: Text, options: ReadOptions) -> _Sampled:
     name = text.file.name
-    if 100 * head.count(b"\0", 0, 4096) > min(len(head), 4096):  # A stray one is only part of a cell.
-        raise StreamclfError(
-            f"{name}: not a table in CSV or Parquet. If it is text, give its --encoding, such as utf-16."
-        )
-    try:
-        sample, _ = codecs.utf_8_decode(head, "strict", whole)
-    except UnicodeDecodeError as error:
-        line = len(head[: error.start + 1].splitlines())
-        raise wrong_encoding(f"{name}, line {line}", text.encoding) from None
-    if _OTHER_FORMAT.match(sample):
-        raise StreamclfError(f"{name}: not a table in CSV or Parquet; it starts with {sample[:24]!r}.")
-    return sample
+    head = Head.read(text, _HEAD_BYTES, _HEAD_LINES)
+    separator = options.separator or _choose_separator(head, options)
+    records, ends = head.records(separator, _RECORDS_SEARCHED)
+    if not records:
+        if head.whole:
+            raise StreamclfError(f"{name}: the file is empty.")
+        raise row_too_long(f"{name}, line 1")
+    check_width(usual_width(records), name)
+
+    titles, has_header = find_header(records[:_RECORDS_COMPARED], options.names)
+    first = titles + has_header
+    rows = records[first:]
+    written = _fit_header(records[titles], rows) if has_header else _given_names(rows, options, name)
+    layout = Layout(separator, field_names(written, name), options.skip_bad_rows)
+    above = head.text[: ends[first - 1] if first else 0]
+    row_bytes = (ends[-1] - len(above)) // len(rows) if rows else 0 if head.whole else len(head.text)
+    file = TextFile(text, layout, head.bom_bytes + len(above.encode()), row_bytes)
+    return _Sampled(file, above, has_header, rows)
 
 
-def _split(sample: str, separator: str, whole: bool, limit: int) -> tuple[list[Record], list[int]]:
-    """The first whole records, and the offset in `sample` just past each."""
-    if csv.field_size_limit() < len(sample):
-        csv.field_size_limit(len(sample))  # One setting for the whole process, so it is only ever raised.
-    lines = io.StringIO(sample, newline="")
-    records: list[Record] = []
-    ends = []
-    start = 0
-    for record in csv.reader(lines, delimiter=separator):
-        end = lines.tell()
-        if len(records) == limit or (end == len(sample) and not whole):
-            break
-        blank = len(record) < 2 and not sample[start:end].strip(" \t\r\n")
-        start = end
-        if not blank:
-            records.append(record)
-            ends.append(end)
-            if len(record) > MAX_COLUMNS:
-                break
-    return records, ends
+def _like(known: _Sampled, text: Text, size: int, options: ReadOptions) -> _Sampled | None:
+    """The file as laid out like the `known` one, if it starts in the same way and has rows as wide."""
+    layout, above = known.file.layout, known.above
+    head = Head.read(text, known.file.start + size + 1, len(above.splitlines()) + _LEAST_ROWS)
+    if not (known.rows and head.text.startswith(above)):
+        return None
+    rows, ends = replace(head, text=head.text[len(above) :]).records(layout.separator, _RECORDS_SEARCHED)
+    if not rows or {len(rows[0]), usual_width(rows)} != {len(layout.fields)}:
+        return None
+    if not known.has_header and find_header(rows[:_RECORDS_COMPARED], options.names) != (0, False):
+        return None
+    file = TextFile(text, layout, head.bom_bytes + len(above.encode()), ends[-1] // len(rows))
+    return replace(known, file=file, rows=rows)
 
 
-def _choose_separator(sample: str, whole: bool, options: ReadOptions) -> str:
+def _styled(layout: Layout, rows: list[Record], decimal_comma: bool, options: ReadOptions) -> Layout:
+    fields, verbatim = layout.fields, (options.verbatim or "").casefold()
+    found = dressed_fields(rows, len(fields), layout.separator, decimal_comma)
+    dressed = tuple((at, marks) for at, marks in found.items() if (fields[at] or "").casefold() != verbatim)
+    return replace(layout, decimal_comma=decimal_comma, dressed=dressed)
+
+
+def _choose_separator(head: Head, options: ReadOptions) -> str:
     """The separator under which the first records look most like a table.
 
     `csv.Sniffer` is misled by a title and by decimal commas, so each candidate is tried with `csv.reader`.
     """
 
     def merit(separator: str) -> tuple[float, ...]:
-        records, _ = _split(sample, separator, whole, _RECORDS_COMPARED)
+        records, _ = head.records(separator, _RECORDS_COMPARED)
         width = usual_width(records) if records else 0
         if width < 2:
             return 0, bool(records) and len(records[0]) > 1
@@ -151,7 +143,7 @@ def _choose_separator(sample: str, whole: bool, options: ReadOptions) -> str:
         decimals = separator != "," and has_decimal_commas(records)
         return 1, has_names, regular >= 0.8, decimals and regular >= 0.8, -titles, regular, width
 
-    others = [separator for separator in _OTHER_SEPARATORS if separator in sample]
+    others = [separator for separator in _OTHER_SEPARATORS if separator in head.text]
     return max([",", *others], key=merit) if others else ","
 
 

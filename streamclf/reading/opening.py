@@ -1,7 +1,6 @@
 """Files of any kind, as one source."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import compress, pairwise
 
 import pyarrow as pa
@@ -10,7 +9,7 @@ from streamclf.errors import StreamclfError
 from streamclf.reading.batches import first_rows, join
 from streamclf.reading.files import InputFile
 from streamclf.reading.inflating import Text, file_format
-from streamclf.reading.layout import Layout, TextFile, describe
+from streamclf.reading.layout import TextFile, describe
 from streamclf.reading.names import columns_of
 from streamclf.reading.options import ReadOptions
 from streamclf.reading.parquet import ParquetFile
@@ -32,37 +31,22 @@ _File = TextFile | ParquetFile
 def open_source(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> Source:
     """Open files, folders, patterns, URLs or "-" as one table. Its columns are those of the first file."""
     paths = [paths] if isinstance(paths, str) else paths
-    files = [_describe(file, options) for file in find_files(paths, options.temp_dir)]
+    files = _describe(find_files(paths, options.temp_dir), options)
     name = files[0].name
     if len(files) > 1:
         name = str(paths[0]) if len(paths) == 1 else f"{name} and {len(files) - 1} more"
     filled = [file for file in files if (file.row_bytes if isinstance(file, TextFile) else file.rows)]
     if not filled:
         raise StreamclfError(f"{name}: has column names but no rows.")
-    return FileSource(name, _sharing_layouts(filled), options.piece_bytes)
+    return FileSource(name, filled, options.piece_bytes)
 
 
-def _describe(file: InputFile, options: ReadOptions) -> _File:
-    kind = file_format(file)
-    return (
-        ParquetFile.describe(file)
-        if kind == "parquet"
-        else describe(Text(file, kind, options.encoding), options)
-    )
-
-
-def _sharing_layouts(files: list[_File]) -> list[_File]:
-    """Give like files one layout: it pickles once, and a decimal comma seen in one of them holds for all."""
-    texts = [file for file in files if isinstance(file, TextFile)]
-    with_commas = {file.layout.separator for file in texts if file.layout.decimal_comma}
-    layouts: dict[Layout, Layout] = {}
-    shared = []
-    for file in files:
-        if isinstance(file, TextFile):
-            layout = replace(file.layout, decimal_comma=file.layout.separator in with_commas)
-            file = replace(file, layout=layouts.setdefault(layout, layout))
-        shared.append(file)
-    return shared
+def _describe(files: list[InputFile], options: ReadOptions) -> list[_File]:
+    texts = [Text(file, file_format(file), options.encoding) for file in files]
+    described = iter(describe([text for text in texts if text.format != "parquet"], options))
+    return [
+        ParquetFile.describe(text.file) if text.format == "parquet" else next(described) for text in texts
+    ]
 
 
 class FileSource:

@@ -38,7 +38,10 @@ def dressed_fields(rows: Sequence[Record], width: int, separator: str, decimal_c
         separator != "," and bool(_MILLIONS_POINTS.search(text)) and not _DECIMAL_POINT.search(text)
     )
     mark = "." if points else ","
-    if not re.search(f"\n{_dressed(mark + _SPACES)}\n", text):
+    # Most files have no byte that could dress a number, which is far quicker to see than to search them.
+    clues = (mark, *_SPACES, "(", "-\n")
+    is_plain = text.isascii() and not any(clue in text for clue in clues)
+    if is_plain or not re.search(f"\n{_dressed(mark + _SPACES)}\n", text):
         return {}
     found = {}
     for at, cells in enumerate(zip(*(row for row in rows if len(row) == width), strict=True)):

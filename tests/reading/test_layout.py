@@ -106,3 +106,30 @@ def test_files_as_people_published_them():
     unnamed = opened(AS_SAVED / "avazu_unnamed_index_float_ids.txt")
     assert {cell for (cell,) in all_rows(unnamed, ["click"])} == {"0", "1"}
     assert len(all_rows(opened(AS_SAVED / "avazu_noheader.csv", names=unnamed.columns))) == 1000
+
+
+def test_many_like_files_share_the_number_styles_that_any_of_them_shows(tmp_path):
+    for day in range(100):
+        amount = "1.234,5" if day == 70 else "7"
+        written(tmp_path / f"{day}.csv", f"site;amount\na;{amount}\n" + "b;8\n" * 2000)
+    source = opened(tmp_path)
+    (layout,) = {file.layout for file in source.texts}
+    assert layout.decimal_comma
+    assert {cell for (cell,) in all_rows(source, ["amount"])} == {"7", "8", "1234,5"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("a,b\n1,2\n3,4\n", "\ufeffa,b\n5,6\n7,8\n"),
+        ("a,b\n1,2\n3,4\n", "a,b\n5,6,\n7,8,\n"),
+        ("a,b\n1,2\n3,4\n", "5,6\n7,8\n"),
+        ("1,2\n3,4\n", "b,a\n6,5\n8,7\n"),
+        ("1,2\n3,4\n", "Sales\na,b\n5,6\n7,8\n"),
+        ("1,2\n3,4\n", "5;6\n7;8\n"),
+        ("Sales\na,b\n1,2\n3,4\n", "Sales\nb,a\n6,5\n8,7\n"),
+    ],
+)
+def test_a_file_that_only_resembles_the_one_before_is_read_as_it_is_written(tmp_path, first, second):
+    files = written(tmp_path / "1.csv", first), written(tmp_path / "2.csv", second)
+    assert all_rows(opened(*files, names=("a", "b"))) == [["1", "2"], ["3", "4"], ["5", "6"], ["7", "8"]]
