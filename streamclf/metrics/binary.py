@@ -105,6 +105,11 @@ def decide(probability: np.ndarray, threshold: float) -> np.ndarray:
     return probability > 0.5 if threshold == 0.5 else probability >= threshold
 
 
+def check_threshold(threshold: float) -> None:
+    if not 0 <= threshold <= 1:
+        raise StreamclfError(f"--threshold is {threshold}; it must be from 0 to 1.")
+
+
 def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole and math.isfinite(part / whole) else None
 
@@ -115,9 +120,8 @@ def _check(
     shapes = {array.shape for array in (positive, probability, weight) if array is not None}
     if len(shapes) > 1 or positive.ndim != 1:
         raise ValueError(f"Labels, probabilities and weights must be vectors of one length, not {shapes}.")
+    check_threshold(threshold)
     # Each test is written so that NaN fails it.
-    if not 0 <= threshold <= 1:
-        raise StreamclfError(f"The threshold must be from 0 to 1, not {threshold}.")
     if not (probability.min(initial=0) >= 0 and probability.max(initial=0) <= 1):
         wrong = probability[~((probability >= 0) & (probability <= 1))][0]
         raise StreamclfError(f"A probability must be from 0 to 1, not {wrong}.")

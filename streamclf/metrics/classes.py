@@ -40,7 +40,7 @@ class ClassScores:
         histograms = {
             k: ScoreHistogram.of(y == k, outputs[:, k], weight)
             if are_probabilities
-            else ScoreHistogram.of_scores(y == k, _margin(outputs, k), weight)
+            else ScoreHistogram.of_scores(y == k, class_margin(outputs, k), weight)
             for k in ranked
         }
         return cls(counts, loss_sum, confusion, histograms)
@@ -83,7 +83,7 @@ class ClassScores:
         return figures | means | {"per_class": per_class}
 
 
-def _margin(scores: np.ndarray, k: int) -> np.ndarray:
+def class_margin(scores: np.ndarray, k: int) -> np.ndarray:
     """Over the best other class, since only differences between scores mean anything."""
     return scores[:, k] - np.delete(scores, k, axis=1).max(axis=1)
 

@@ -119,20 +119,9 @@ def threshold_cards(
     chosen: Mapping[str, Mapping[str, Any]],
 ) -> list[Html]:
     """`chosen` has each model's `Decisions.choose`."""
-    keys = (
-        "model",
-        "threshold",
-        "precision",
-        "recall",
-        "predicted_positive",
-        "expected_value",
-    )
-    records = [{"model": name, **each} for name, each in chosen.items()]
-    cards = [
-        card(
-            "Chosen thresholds", "Chosen and measured on these rows.", record_table(records, keys), wide=True
-        )
-    ]
+    keys = ("model", "threshold", "precision", "recall", "predicted_positive", "expected_value")
+    listed = record_table([{"model": name, **each} for name, each in chosen.items()], keys)
+    cards = [card("Chosen thresholds", "Chosen and measured on these rows.", listed, wide=True)]
     if costs is None:
         return cards
     series = {}

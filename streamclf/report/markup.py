@@ -8,7 +8,7 @@ from typing import Any
 
 from streamclf import __version__
 from streamclf.atomic import atomic_output
-from streamclf.report.words import escaped, shown, title
+from streamclf.report.words import escaped, shown, tabulated
 
 MOST_ROWS = 300  # Of a table.
 # Should markup ever slip through, the browser still runs and fetches nothing.
@@ -54,9 +54,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Html:
 
 
 def record_table(records: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> Html:
-    """Of those `keys` that some record defines."""
-    defined = [key for key in keys if any(record.get(key) is not None for record in records)]
-    return table(list(map(title, defined)), [[record.get(key) for key in defined] for record in records])
+    header, *rows = tabulated(records, keys)
+    return table(header, rows)
 
 
 def write_page(

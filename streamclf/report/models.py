@@ -12,16 +12,17 @@ from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import class_indices
 from streamclf.features.spec import folded
-from streamclf.metrics.thresholds import Decisions, check_goal
+from streamclf.metrics.thresholds import Decisions
 from streamclf.report import charts, curves, learning, scores
 from streamclf.report.markup import Html, write_page
 from streamclf.report.surface import surface_cards
 from streamclf.report.words import counted
 from streamclf.running.inputs import Data, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running
-from streamclf.scoring.evaluation import Measured, measure, named_models
-from streamclf.scoring.measuring import AVERAGE
-from streamclf.scoring.predictions import check_binary
+from streamclf.scoring.evaluation import Models, named_models
+from streamclf.scoring.measurement import AVERAGE, Request
+from streamclf.scoring.measuring import Measured, measure
+from streamclf.scoring.needs import has_goal
 from streamclf.training.model import Model
 
 # Importance predicts the sample once for each column, so wider tables get fewer rows.
@@ -36,7 +37,7 @@ Sections = dict[str, list[Html]]
 
 
 def write_report(
-    models: Mapping[str, Model | Path] | Sequence[Model | Path],
+    models: Models,
     data: Data,
     output: Path,
     *,
@@ -55,33 +56,27 @@ def write_report(
     files = [given] if isinstance(given, str | os.PathLike | Model) else given
     check_output(output, paths_of(data) + [os.fspath(m) for m in files if isinstance(m, str | os.PathLike)])
     named = named_models(models)
-    if has_goal := costs is not None or min_recall is not None:
-        check_goal(costs, min_recall)
-        for model in named.values():
-            check_binary(model, "--min-recall" if costs is None else "--costs")
+    choosing = has_goal(named.values(), costs, min_recall)
     times = [model.roles.time for model in named.values() if model.roles.time][:1]
     columns = [*times, *([slices] if isinstance(slices, str) else slices)]
     width = max(len(model.encoder.columns(labelled=False)) for model in named.values())
     rows = min(max(CELLS // width, FEWEST_ROWS), MOST_ROWS)
-    measured = measure(
-        named, data, baseline_column, threshold, weight, columns, rows, reading, running, observer
-    )
+    request = Request(threshold, weight, columns, baseline_column, rows)
+    measured = measure(named, data, request, reading, running, observer)
     standings = measured.measurement.standings
     facts = measured.facts() | standings.report(measured.classes)
     if not np.any(facts["models"][0]["confusion"]):
         raise StreamclfError(f"{measured.source}: every row has weight 0, so there is nothing to draw.")
     colours = charts.coloured(name for name in standings.scores if name != AVERAGE or name in named)
 
+    classes = next(iter(named.values())).spelt_classes
     sections: Sections = defaultdict(list)
     with charts.styled():
         sections["Scores"] = scores.score_cards(facts)
-        _add_curves(sections, measured, colours, next(iter(named.values())).spelt_classes)
-        for figures in facts["models"]:
-            if figures["model"] in colours:
-                sections["Decisions"].append(
-                    scores.confusion_card(figures, next(iter(named.values())).spelt_classes)
-                )
-        if has_goal:
+        _add_curves(sections, measured, colours, classes)
+        drawn = [figures for figures in facts["models"] if figures["model"] in colours]
+        sections["Decisions"] = [scores.confusion_card(figures, classes) for figures in drawn]
+        if choosing:
             histograms = {name: standings.scores[name].histogram for name in colours}
             facts["chosen"] = {
                 name: Decisions.of(h).choose(costs, min_recall) for name, h in histograms.items()

@@ -11,6 +11,7 @@ from streamclf.report.markup import Html, card, record_table, write_page
 from streamclf.report.words import counted
 
 MOST_PLOTS = 36  # Of each kind.
+TOGETHER = 6  # Columns on one chart of coverage.
 _BOX = {"whislo": "p05", "q1": "p25", "med": "median", "q3": "p75", "whishi": "p95"}
 
 Column = Mapping[str, Any]
@@ -21,6 +22,7 @@ def write_profile(profile: Mapping[str, Any], output: str | os.PathLike[str]) ->
     columns = profile["columns"]
     numeric = [each for each in columns if each["quantiles"]]
     coded = [each for each in columns if each["role"] in ("categorical", "integer") and each["coverage"]]
+    ranked = sorted(coded[:MOST_PLOTS], key=lambda each: -each["distinct"])
     colours = charts.coloured(each["class"] for each in profile["classes"])
     lines = [f"{counted(profile['rows'], 'row')}, {counted(len(columns), 'column')}."]
     if profile["leaks"]:
@@ -35,7 +37,9 @@ def write_profile(profile: Mapping[str, Any], output: str | os.PathLike[str]) ->
         sections = {
             "Overview": [*_balance(profile, colours), _missing(columns)],
             "Numbers": [_boxes(each, colours) for each in numeric[:MOST_PLOTS]],
-            "Level coverage": _coverage(coded[:MOST_PLOTS]),
+            "Level coverage": [
+                _coverage(ranked[at : at + TOGETHER]) for at in range(0, len(ranked), TOGETHER)
+            ],
             "Columns": [card("Roles and counts", note * bool(profile["label"]), listed, wide=True)],
         }
     write_page(output, f"Profile of {profile['source']}", lines, sections)
@@ -55,9 +59,8 @@ def _balance(profile: Mapping[str, Any], colours: Mapping[str, str]) -> list[Htm
     if not profile["classes"]:
         return []
     shares = {each["class"]: each["share"] for each in profile["classes"]}
-    note = f"Of the column {profile['label']}." + f" The first {charts.MOST_BARS}." * (
-        len(shares) > charts.MOST_BARS
-    )
+    note = f"Of the column {profile['label']}."
+    note += f" The first {charts.MOST_BARS}." * (len(shares) > charts.MOST_BARS)
     return [card("Class balance", note, _shares(shares, list(colours.values())))]
 
 
@@ -97,24 +100,16 @@ def _boxes(column: Column, colours: Mapping[str, str]) -> Html:
     return card(column["column"], note, charts.svg(axes))
 
 
-def _coverage(columns: Sequence[Column]) -> list[Html]:
-    cards, columns, together = [], sorted(columns, key=lambda each: -each["distinct"]), 6
-    for start in range(0, len(columns), together):
-        series = {
-            each["column"]: tuple([step[key] for step in each["coverage"]] for key in ("levels", "share"))
-            for each in columns[start : start + together]
-        }
-        colours = charts.coloured(series)
-        points = {name: (own[0], own[1]) for name, own in series.items()}
-        axes = charts.lines(points, colours, "Most frequent levels", "Share of rows", marker="o")
-        axes.set_ylim(0, 1.03)
-        charts.percent(axes.yaxis)
-        charts.log_x(axes)
-        sizes = [each["distinct"] for each in columns[start : start + together]]
-        heading = (
-            f"Columns of {min(sizes):,} to {max(sizes):,} levels"
-            if len(set(sizes)) > 1
-            else f"Columns of {counted(sizes[0], 'level')}"
-        )
-        cards.append(card(heading, "The rows that the top levels cover.", charts.svg(axes, colours)))
-    return cards
+def _coverage(columns: Sequence[Column]) -> Html:
+    def steps(column: Column, key: str) -> list[float]:
+        return [step[key] for step in column["coverage"]]
+
+    series = {each["column"]: (steps(each, "levels"), steps(each, "share")) for each in columns}
+    colours = charts.coloured(series)
+    axes = charts.lines(series, colours, "Most frequent levels", "Share of rows", marker="o")
+    axes.set_ylim(0, 1.03)
+    charts.percent(axes.yaxis)
+    charts.log_x(axes)
+    most, least = columns[0]["distinct"], columns[-1]["distinct"]
+    sizes = f"{least:,} to {most:,} levels" if least < most else counted(most, "level")
+    return card(f"Columns of {sizes}", "The rows that the top levels cover.", charts.svg(axes, colours))

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from streamclf.features.rows import Rows
+from streamclf.metrics.classes import class_margin
 from streamclf.models.logits import softmax
 from streamclf.report import charts
 from streamclf.report.markup import Html, card
@@ -59,34 +61,36 @@ def surface_cards(name: str, model: Model, sample: RowSample, colours: Mapping[s
     across, up = np.linspace(low - margin, high + margin, GRID).T
     grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)[:, order].astype(numbers.dtype, "C")
     scores = model.scores(Rows(np.empty((len(grid), 0), np.uint32), grid, np.zeros(len(grid), bool)))
-    palette, winners = to_rgba_array([colours[k] for k in model.spelt_classes])[:, :3], scores.argmax(axis=1)
-    mix = softmax(scores) if model.has_probabilities else np.eye(len(palette))[winners]
-    # White where the classes are level, so that two colours do not blend into a third.
-    lead = np.ptp(np.sort(mix, axis=1)[:, -2:], axis=1)[:, None]
-    image = (1 - 0.36 * lead * (1 - palette[winners])).reshape(GRID, GRID, 3)
-
-    axes, extent = (
-        charts.new_axes(names[order][0], names[order][1], 3.3),
-        (across[0], across[-1], up[0], up[-1]),
-    )
-    axes.imshow(image, origin="lower", extent=extent, aspect="auto", interpolation="none")
-    axes.grid(False)
+    palette = to_rgba_array([colours[k] for k in model.spelt_classes])[:, :3]
+    axes = charts.new_axes(names[order][0], names[order][1], 3.3)
+    _draw_regions(axes, across, up, scores, palette, model.has_probabilities)
     for k, colour in enumerate(palette):
-        margins = (scores[:, k] - np.delete(scores, k, axis=1).max(axis=1)).reshape(GRID, GRID)
-        margins = margins + 1e-9 * np.where(winners == k, 1, -1).reshape(
-            GRID, GRID
-        )  # Ties fall as argmax does.
-        if margins.min() < 0 < margins.max():
-            axes.contour(across, up, margins, [0], colors=charts.INK, linewidths=0.7)
         axes.plot(*points[:POINTS][y[:POINTS] == k].T, "o", color=colour, mec="white", mew=0.3, ms=3.2)
     turn, ellipses = np.linspace(0, 2 * np.pi, 80), gaussians(model)
     for (mean, covariance), colour in zip(ellipses, palette, strict=False):
         values, vectors = np.linalg.eigh(covariance)
         ring = (vectors * np.sqrt(values.clip(0))) @ [np.cos(turn), np.sin(turn)]
         axes.plot(*(mean[:, None] + ELLIPSE_RADIUS * ring)[order], color=colour, linewidth=1.3)
-    axes.set(xlim=extent[:2], ylim=extent[2:])
+    axes.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
     note = (
         "Deeper colour is a surer prediction." if model.has_probabilities else "Coloured by the prediction."
     )
     note += " Ellipses hold 95%." * bool(ellipses)
     return [card(f"{name}: decision boundaries", note, charts.svg(axes, colours))]
+
+
+def _draw_regions(
+    axes: Axes, across: np.ndarray, up: np.ndarray, scores: np.ndarray, palette: np.ndarray, shaded: bool
+) -> None:
+    """Each class's region in its colour, with its boundary. `scores` is (points of the grid, classes)."""
+    winners = scores.argmax(axis=1)
+    # White where the classes are level, so that two colours do not blend into a third.
+    lead = np.ptp(np.sort(softmax(scores), axis=1)[:, -2:], axis=1)[:, None] if shaded else 1
+    image = (1 - 0.36 * lead * (1 - palette[winners])).reshape(GRID, GRID, 3)
+    extent = (across[0], across[-1], up[0], up[-1])
+    axes.imshow(image, origin="lower", extent=extent, aspect="auto", interpolation="none")
+    axes.grid(False)
+    for k in range(len(palette)):
+        margins = class_margin(scores, k) + 1e-9 * np.where(winners == k, 1, -1)  # Ties fall as argmax does.
+        if margins.min() < 0 < margins.max():
+            axes.contour(across, up, margins.reshape(GRID, GRID), [0], colors=charts.INK, linewidths=0.7)

@@ -1,6 +1,6 @@
 """Names and values in words, for a page or a terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _TITLES = {
@@ -21,6 +21,12 @@ def escaped(text: str) -> str:
 def title(key: str) -> str:
     """The words for a key of a JSON result."""
     return _TITLES.get(key, key.replace("_", " "))
+
+
+def tabulated(records: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> list[list[Any]]:
+    """A header and then a row for each record, of those `keys` that some record defines."""
+    defined = [key for key in keys if any(record.get(key) is not None for record in records)]
+    return [list(map(title, defined)), *([record.get(key) for key in defined] for record in records)]
 
 
 def counted(number: int, noun: str) -> str:

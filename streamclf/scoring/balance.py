@@ -1,5 +1,6 @@
 """Write each row's inverse probability weight, and measure how well the weights balance the confounders."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,7 +20,8 @@ from streamclf.reading import Piece
 from streamclf.running.inputs import Data, Input, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.scheduler import Position
-from streamclf.scoring.predictions import find_column
+from streamclf.scoring.needs import find_column
+from streamclf.scoring.totals import Scored, add_up
 from streamclf.training.propensity import Weighting, fit_weighting, given_weights, log_histogram, percentile
 from streamclf.training.weighted import weighting_settings
 
@@ -42,7 +44,7 @@ def weights(
         raise StreamclfError("Name the columns to balance with --confounders.")
     if output is not None:
         check_output(output, paths_of(data))
-    table_format = None if output is None else writing.format_for(output, ())
+    table_format = None if output is None else writing.format_for(output)
     with Input.open(data, spec, reading, running) as opened:
         source = opened.source
         for name in spec.confounders:
@@ -52,21 +54,9 @@ def weights(
         roles = infer_roles(source.sample(), plain, source.name)
         weighting = fit_weighting(opened, spec, roles, observer)
         names = _output_names(source.columns, observer) if table_format else {}
-        total: Any = None
-        done = 0.0
-
-        def consume(write: Any, result: tuple[Any, _Summary, float]) -> None:
-            nonlocal total, done
-            write(result[0])
-            total, done = total + result[1] if total else result[1], done + result[2]
-            observer.progress("weighing", done, total.rows)
-
-        run = partial(opened.scheduler.stream, partial(_weigh, weighting, names, table_format))
-        if output is None:
-            run(opened.parts(roles), partial(consume, id))
-        else:
-            with writing.open_table(output) as writer:
-                run(opened.parts(roles), partial(consume, writer.write))
+        weigh, parts = partial(_weigh, weighting, names, table_format), opened.parts(roles)
+        with nullcontext() if output is None else writing.open_table(output) as writer:
+            total = add_up(opened.scheduler, weigh, parts, partial(observer.progress, "weighing"), writer)
     return {**weighting_settings(spec), **total.report(weighting), "output": output and str(output)}
 
 
@@ -137,7 +127,7 @@ def _weigh(
     table_format: writing.Format | None,
     piece: Piece,
     position: Position,
-) -> tuple[Any, _Summary, float]:
+) -> Scored:
     batch = weighting.read(piece, list(names))
     rows, codes, propensity, weight = weighting.weigh(batch)
     rendered = None
@@ -157,7 +147,7 @@ def _weigh(
         float(both[1] @ both[1]),
         _moments(weighting, rows.take(used), codes[used], both[1]),
     )
-    return rendered, summary, piece.share
+    return Scored(summary, len(used), piece.share, rendered)
 
 
 def _moments(weighting: Weighting, rows: Rows, codes: np.ndarray, after: np.ndarray) -> np.ndarray:

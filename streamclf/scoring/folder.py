@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-
-import pyarrow as pa
+from typing import Any
 
 from streamclf import writing
 from streamclf.atomic.urls import is_url, local_path, remote, remote_errors
@@ -31,7 +30,7 @@ class Folder:
     def at(output: str | os.PathLike[str]) -> "Folder":
         """The files are CSV unless the folder's name has an extension, as in `out.parquet/`."""
         name = os.fspath(output).rstrip("/" + os.sep)
-        writing.format_for(name)
+        writing.format_for(name)  # Refuses one that cannot be written.
         suffixes = [suffix for suffix in PurePosixPath(name.lower()).suffixes[-2:] if suffix in _EXTENSIONS]
         path = name if is_url(name) else os.path.abspath(local_path(os.fspath(output)))
         return Folder(path, "".join(suffixes) or ".csv")
@@ -53,7 +52,9 @@ class Folder:
             filesystem.rm_file(f"{path}/{UNFINISHED}")
             filesystem.invalidate_cache(path)
 
-    def write(self, table: pa.Table, position: Position) -> None:
-        path = f"{self.path}/part-{position[0]:06}-{position[1]:06}{self.extension}"
-        with writing.open_table(path) as writer:
-            writer.write(writing.format_for(path).render(table))
+    def file(self, position: Position) -> str:
+        return f"{self.path}/part-{position[0]:06}-{position[1]:06}{self.extension}"
+
+    def write(self, rendered: Any, position: Position) -> None:
+        with writing.open_table(self.file(position)) as writer:
+            writer.write(rendered)

@@ -1,130 +1,117 @@
-"""The one pass over labelled rows that `evaluate` and `compare` share."""
+"""The one pass over labelled rows that `evaluate`, `compare` and the report share."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from functools import partial
+from typing import Any
 
 from streamclf.errors import StreamclfError
-from streamclf.features.cells import shown
-from streamclf.features.encoder import Encoder
-from streamclf.features.labels import BLANK, UNKNOWN, class_codes, class_indices
-from streamclf.features.numbers import parse_numbers
-from streamclf.features.rows import Rows
+from streamclf.features.labels import class_indices
 from streamclf.features.spec import folded
-from streamclf.metrics import Outputs, Standings
-from streamclf.reading import Piece
-from streamclf.reading.source import Batch
-from streamclf.running.scheduler import Position
-from streamclf.scoring.importance import RowSample, lowest
-from streamclf.scoring.slicing import Slicer, Slices
+from streamclf.metrics.binary import check_threshold
+from streamclf.reading import Source
+from streamclf.running.inputs import Data, Input
+from streamclf.running.job import Observer, Reading, Running
+from streamclf.scoring.measurement import Measurement, Measurer, Request
+from streamclf.scoring.needs import find_column, is_binary, need_binary, need_columns
+from streamclf.scoring.slicing import choose_slicer
+from streamclf.scoring.totals import add_up
+from streamclf.training.familiarity import changed_columns
 from streamclf.training.model import Model
-from streamclf.training.preparation import tally
-
-AVERAGE = "(average)"
-
-
-@dataclass(frozen=True, eq=False)
-class Measurement:
-    """All that is kept of the rows. It adds up, and its size does not grow with them."""
-
-    counts: Counter[str]
-    standings: Standings
-    slices: tuple[Slices, ...]
-    samples: dict[Encoder, RowSample]  # The same rows, as each model reads them.
-
-    def __add__(self, other: "Measurement") -> "Measurement":
-        return Measurement(
-            self.counts + other.counts,
-            self.standings + other.standings,
-            tuple(mine + theirs for mine, theirs in zip(self.slices, other.slices, strict=True)),
-            {encoder: each + other.samples[encoder] for encoder, each in self.samples.items()},
-        )
 
 
 @dataclass(frozen=True)
-class Measurer:
-    models: Mapping[str, Model]  # The first gives the order of the classes.
+class Measured:
+    measurement: Measurement
+    classes: tuple[str, ...]
+    label: str
     weight: str | None
-    baseline_column: str | None
-    slicers: Sequence[Slicer]
-    threshold: float
-    skip_bad_rows: bool
-    sample_rows: int
-    seed: int
+    source: str
+    notes: list[str]
+    changed: list[dict[str, Any]]  # Columns that no longer look as they did in training.
 
-    def measure(self, piece: Piece, position: Position) -> Measurement:
-        first = next(iter(self.models.values()))
-        labelled = replace(first.encoder, roles=replace(first.roles, weight=self.weight))
-        batch = self._read(piece, labelled)
-        rows = labelled.encode(batch, True, self.skip_bad_rows)
-        encoded, outputs = {first.encoder: rows}, {}
-        for name, model in self.models.items():
-            if model.encoder not in encoded:
-                encoded[model.encoder] = model.encoder.encode(batch, False, self.skip_bad_rows)
-            outputs[name] = _outputs(model, encoded[model.encoder], first.classes)
-        # A row that one model cannot read is left out for all, so that the comparison stays paired.
-        rows = replace(rows, bad=np.any([each.bad for each in encoded.values()], axis=0))
-        codes = class_codes(rows, first.classes)
-        if np.any(codes == UNKNOWN):
-            row = int(np.argmax(codes == UNKNOWN))
-            raise StreamclfError(
-                f"{batch.place(row)}: the label {shown(batch.table.column(first.roles.label), row)} "
-                f"is not one that the model was trained on ({', '.join(first.classes)})."
-            )
-        if len(averaged := [each.values for each in outputs.values() if each.are_probabilities]) > 1:
-            outputs[AVERAGE] = Outputs(sum(averaged[1:], averaged[0]) / len(averaged))
-        if self.baseline_column:
-            baseline, unreadable = self._baseline(batch, self.baseline_column, codes != BLANK)
-            outputs[f"(column {self.baseline_column})"] = baseline
-            rows.bad[unreadable], codes[unreadable] = True, BLANK
-
-        def standings(places: np.ndarray) -> Standings:
-            chosen = {name: each.take(places) for name, each in outputs.items()}
-            weight = None if rows.weight is None else rows.weight[places]
-            return Standings.of(codes[places], chosen, weight, self.threshold)
-
-        used, samples = np.flatnonzero(codes != BLANK), {}
-        if self.sample_rows:
-            lots = np.random.default_rng((self.seed, *position)).random(len(used))
-            kept = lowest(lots, self.sample_rows)
-            for encoder, each in encoded.items():
-                drawn = replace(each, weight=rows.weight).take(used[kept])
-                samples[encoder] = RowSample(drawn, codes[used[kept]], lots[kept], self.sample_rows)
-        counts = tally(rows, codes)
-        counts.update({"share": piece.share})
-        slices = tuple(Slices.of(slicer, batch, used, standings) for slicer in self.slicers)
-        return Measurement(counts, standings(used), slices, samples)
-
-    def _read(self, piece: Piece, labelled: Encoder) -> Batch:
-        """Parse each column once, and offer it under every spelling that is asked for."""
-        names = labelled.columns(labelled=True) + [slicer.column for slicer in self.slicers]
-        names += [name for model in self.models.values() for name in model.encoder.columns(labelled=False)]
-        names += [self.baseline_column] if self.baseline_column else []
-        read = {folded(name): name for name in names}
-        batch = piece.read(list(read.values()))
-        table = batch.table
-        for name in set(names) - set(read.values()):
-            table = table.append_column(name, table.column(read[folded(name)]))
-        return replace(batch, table=table)
-
-    def _baseline(self, batch: Batch, name: str, used: np.ndarray) -> tuple[Outputs, np.ndarray]:
-        column = batch.table.column(name)
-        positive = parse_numbers(column, batch.decimal_comma)[0]
-        unreadable = used & ~((positive >= 0) & (positive <= 1))
-        if unreadable.any() and not self.skip_bad_rows:
-            row = int(np.argmax(unreadable))
-            raise StreamclfError(
-                f"{batch.place(row)}: {shown(column, row)} in the --baseline-column {name!r} is not a "
-                "probability from 0 to 1. --skip-bad-rows skips such rows."
-            )
-        return Outputs(np.column_stack([1 - positive, positive])), unreadable
+    def facts(self) -> dict[str, Any]:
+        counts = {key: self.measurement.counts[key] for key in ("rows", "blank_labels", "bad_rows")}
+        if len(self.classes) == 2:
+            counts["positives"] = self.measurement.counts["positives"]
+        columns = {"label": self.label, "weight": self.weight}
+        remarks = {"notes": self.notes, "changed_columns": self.changed}
+        return {**counts, **columns, "classes": list(self.classes), **remarks}
 
 
-def _outputs(model: Model, rows: Rows, classes: Sequence[str]) -> Outputs:
-    values = model.probabilities(rows) if model.has_probabilities else model.scores(rows)
-    if model.classes != classes:
+def measure(
+    models: Mapping[str, Model],
+    data: Data,
+    request: Request,
+    reading: Reading,
+    running: Running,
+    observer: Observer,
+) -> Measured:
+    _check(models, request)
+    first, roles = next(iter(models.values())), [model.roles for model in models.values()]
+    spec = next((model.spec for model in models.values() if model.spec.names), first.spec)
+    with Input.open(data, spec, reading, running) as opened:
+        source = opened.source
+        find_column(source, first.roles.label, "It holds the labels, which measuring a model needs.")
+        for name, model in models.items():
+            need_columns(source, model, name)
+        weight, notes = (request.weight, []) if request.weight else _trained_weight(models, source.columns)
+        request = _spelt_as(source, replace(request, weight=weight))
+        slicers = [choose_slicer(column, source.sample(), roles) for column in request.slices]
+        measurer = Measurer(models, request, slicers, reading.skip_bad_rows, running.seed)
+        changed: list[dict[str, Any]] = []
+        for model in models.values():
+            told = {each["column"] for each in changed}
+            looks = {name: look for name, look in model.looks.items() if name not in told}
+            changed += changed_columns(opened, model.encoder, looks, observer)
+        parts = opened.parts(next((each for each in roles if each.time), first.roles))
+        found = add_up(opened.scheduler, measurer.score, parts, partial(observer.progress, "evaluating"))
+    if found is None or not found.counts["rows"]:
+        raise StreamclfError(f"{source.name}: no labelled rows to evaluate on{reading.why_none}.")
+    return Measured(found, first.classes, first.roles.label, request.weight, source.name, notes, changed)
+
+
+def _spelt_as(source: Source, request: Request) -> Request:
+    """With its columns as the source spells them, and each slice once."""
+
+    def found(name: str, flag: str) -> str:
+        return find_column(source, name, f"Set it with {flag}.")
+
+    slices = [request.slices] if isinstance(request.slices, str) else request.slices
+    return replace(
+        request,
+        baseline_column=request.baseline_column and found(request.baseline_column, "--baseline-column"),
+        weight=request.weight and found(request.weight, "--weight"),
+        slices=list(dict.fromkeys(found(name, "--slice") for name in slices)),
+    )
+
+
+def _check(models: Mapping[str, Model], request: Request) -> None:
+    (first_name, first), *others = models.items()
+    for name, model in others:
         places = class_indices(model.classes)
-        values = values[:, [places[name] for name in classes]]
-    return Outputs(values, model.has_probabilities)
+        alike = len(model.classes) == len(first.classes) and all(each in places for each in first.classes)
+        if not alike or folded(model.roles.label) != folded(first.roles.label):
+            raise StreamclfError(
+                f"{first_name} predicts {first.roles.label!r} ({', '.join(first.classes)}), "
+                f"but {name} predicts {model.roles.label!r} ({', '.join(model.classes)}). "
+                "Compare models of one label."
+            )
+    check_threshold(request.threshold)
+    if request.baseline_column and len(first.classes) > 2:
+        raise StreamclfError(f"--baseline-column needs two classes, and there are {len(first.classes)}.")
+    if request.threshold != 0.5 and not any(map(is_binary, models.values())):
+        need_binary([first], "--threshold")
+
+
+def _trained_weight(models: Mapping[str, Model], columns: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The first weight column that a model was trained with and the data has, and notes on the choice."""
+    trained = [model.roles.weight for model in models.values()]
+    present = set(map(folded, columns))
+    chosen = next((name for name in trained if name and folded(name) in present), None)
+    if chosen is None:
+        absent = dict.fromkeys(filter(None, trained))
+        return None, [
+            f"The data has no weight column {name!r}, so every row has weight 1." for name in absent
+        ]
+    return chosen, [f"Every model is measured with the weights in {chosen!r}."] * (len(set(trained)) > 1)

@@ -11,16 +11,18 @@ import pyarrow as pa
 
 from streamclf import writing
 from streamclf.atomic import check_output
-from streamclf.errors import StreamclfError, suggestion
+from streamclf.errors import StreamclfError
 from streamclf.features.cells import arrow_column, text_array
 from streamclf.features.rows import Rows
 from streamclf.features.spec import folded
-from streamclf.metrics.binary import decide
-from streamclf.reading import Piece, Source
+from streamclf.metrics.binary import check_threshold, decide
+from streamclf.reading import Piece
 from streamclf.running.inputs import Data, Input, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.scheduler import Position
 from streamclf.scoring.folder import Folder, is_folder
+from streamclf.scoring.needs import is_binary, need_binary, need_columns
+from streamclf.scoring.totals import Scored, add_up
 from streamclf.training.familiarity import changed_columns
 from streamclf.training.model import Model
 
@@ -37,7 +39,7 @@ def predict(
     running: Running = Running(),
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
-    """Write a row for each input row: its id if it has one, the columns in `keep`, and `prediction_columns`.
+    """Write a row for each input row: its id if it has one, the columns in `keep`, and the predictions.
 
     `threshold` adds the decision. A `submission` has one column of predictions, named as the label is: the
     decision if there is one, and otherwise the probability.
@@ -45,66 +47,52 @@ def predict(
     An `output` that ends in a slash is a folder, which gets a file for each piece of the input.
     """
     if threshold is not None:
-        check_binary(model, "--threshold")
-        if not 0 <= threshold <= 1:
-            raise StreamclfError(f"--threshold is {threshold}; it must be from 0 to 1.")
+        need_binary([model], "--threshold")
+        check_threshold(threshold)
     written = _written(model, threshold is not None, submission)
     folder = Folder.at(output) if is_folder(output) else None
     if folder is None:
         check_output(output, paths_of(data))
-    table_format = writing.format_for(output, list(written.values()) if model.has_probabilities else ())
-    totals = Totals("predicting", observer)
+    probabilities = list(written.values()) if model.has_probabilities else []
+    table_format = writing.format_for(folder.file((0, 0)) if folder else output, probabilities)
+    progress = partial(observer.progress, "predicting")
     with Input.open(data, model.spec, reading, running) as opened:
-        for column in model.encoder.columns(labelled=False):
-            find_column(opened.source, column, "The model needs it.")
+        need_columns(opened.source, model)
         echoed = _echoed(model, opened.source.columns, keep, list(written.values()))
         if submission and not echoed:
             raise StreamclfError(f"{opened.source.name}: --submission needs a row id. Name it with --keep.")
-        predictor = _Predictor(model, echoed, written, threshold, reading.skip_bad_rows)
+        predictor = _Predictor(model, echoed, written, threshold, reading.skip_bad_rows, table_format, folder)
         changed = changed_columns(opened, model.encoder, model.looks, observer)
-        if folder:
-            parts = opened.parts(model.roles)
-            with folder.filling(opened.scheduler):
-                opened.scheduler.stream(partial(predictor.write, folder), parts, totals.add)
-        else:
-            with writing.open_table(output, predictor.schema) as writer:
-
-                def consume(summary: tuple[Any, Counter[str]]) -> None:
-                    writer.write(summary[0])
-                    totals.add(summary[1])
-
-                opened.scheduler.stream(
-                    partial(predictor.render, table_format), opened.parts(model.roles), consume
-                )
-    counts = {key: totals.counts[key] for key in ("rows", "bad_rows")}
-    return {**counts, "output": str(output), "changed_columns": changed}
+        parts, scheduler = opened.parts(model.roles), opened.scheduler
+        with folder.filling(scheduler) if folder else writing.open_table(output, predictor.schema) as writer:
+            counts = add_up(scheduler, predictor.score, parts, progress, writer) or Counter()
+    totals = {key: counts[key] for key in ("rows", "bad_rows")}
+    return {**totals, "output": str(output), "changed_columns": changed}
 
 
-def prediction_columns(model: Model) -> list[str]:
+def _columns(model: Model, decided: bool) -> list[str]:
     if not model.has_probabilities:
         return ["prediction", "score"]
     if len(model.classes) == 2:
-        return ["probability"]
+        return ["probability", "prediction"] if decided else ["probability"]
     return ["prediction", *(f"p_{name}" for name in model.spelt_classes)]
 
 
-def check_binary(model: Model, flag: str) -> None:
-    if len(model.classes) != 2 or not model.has_probabilities:
-        raise StreamclfError(f"{flag} needs a model with two classes and probabilities. Leave it out.")
-
-
 def _written(model: Model, decided: bool, submission: bool) -> dict[str, str]:
-    """The columns of predictions to write, each with its heading."""
-    columns = prediction_columns(model) + ["prediction"] * decided
+    """Those of `_columns` to write, each with its heading."""
+    columns = _columns(model, decided)
     if submission:
         return {"prediction" if "prediction" in columns else "probability": model.roles.label}
     return {name: name for name in columns}
 
 
 def _predictions(model: Model, rows: Rows, threshold: float | None) -> list[pa.Array]:
-    """A score is the positive class's lead over the other or, of more, the predicted one's over the next."""
+    """An array for each of `_columns`.
+
+    A score is the positive class's lead over the other or, of more, the predicted one's over the next.
+    """
     values = model.probabilities(rows) if model.has_probabilities else model.scores(rows)
-    if model.has_probabilities and len(model.classes) == 2:
+    if is_binary(model):
         probability = arrow_column(values[:, 1], ~rows.bad)
         if threshold is None:
             return [probability]
@@ -120,16 +108,6 @@ def _class_column(model: Model, indices: np.ndarray, rows: Rows) -> pa.Array:
     return text_array(list(model.spelt_classes)).cast(pa.string()).take(arrow_column(indices, ~rows.bad))
 
 
-def find_column(source: Source, name: str, why: str) -> str:
-    """The column as the source spells it. `why` ends the message if there is none."""
-    if name in source.columns:
-        return name
-    for column in source.columns:
-        if folded(column) == folded(name):
-            return column
-    raise StreamclfError(f"{source.name}: no column {name!r}.{suggestion(name, source.columns)} {why}")
-
-
 def _echoed(
     model: Model, columns: Sequence[str], keep: Sequence[str], taken: Sequence[str]
 ) -> tuple[str, ...]:
@@ -141,16 +119,6 @@ def _echoed(
     return tuple(echoed.values())
 
 
-class Totals:
-    def __init__(self, stage: str, observer: Observer) -> None:
-        self.stage, self.observer = stage, observer
-        self.counts: Counter[str] = Counter()
-
-    def add(self, counts: Counter[str]) -> None:
-        self.counts.update(counts)
-        self.observer.progress(self.stage, self.counts["share"], self.counts["rows"])
-
-
 @dataclass(frozen=True)
 class _Predictor:
     model: Model
@@ -158,6 +126,8 @@ class _Predictor:
     written: dict[str, str]
     threshold: float | None
     skip_bad_rows: bool
+    table_format: writing.Format
+    folder: Folder | None
 
     @property
     def schema(self) -> pa.Schema:
@@ -167,26 +137,19 @@ class _Predictor:
         ]
         return pa.schema([*((name, pa.string()) for name in self.echoed), *own])
 
-    def render(
-        self, table_format: writing.Format, piece: Piece, position: Position
-    ) -> tuple[Any, dict[str, float]]:
-        table, counts = self._predict(piece)
-        return table_format.render(table), counts
-
-    def write(self, folder: Folder, piece: Piece, position: Position) -> dict[str, float]:
-        table, counts = self._predict(piece)
-        folder.write(table, position)
-        return counts
-
-    def _predict(self, piece: Piece) -> tuple[pa.Table, dict[str, float]]:
+    def score(self, piece: Piece, position: Position) -> Scored:
         wanted = {folded(name): name for name in [*self.echoed, *self.model.encoder.columns(labelled=False)]}
         batch = piece.read(list(wanted.values()))
         rows = self.model.encoder.encode(batch, False, self.skip_bad_rows)
         columns = [batch.table.column(wanted[folded(name)]) for name in self.echoed]
-        names = _written(self.model, self.threshold is not None, submission=False)
+        names = _columns(self.model, self.threshold is not None)
         made = dict(zip(names, _predictions(self.model, rows, self.threshold), strict=True))
         table = pa.Table.from_arrays(
             [*columns, *(made[name] for name in self.written)], [*self.echoed, *self.written.values()]
         )
-        counts = {"rows": len(rows), "bad_rows": int(np.count_nonzero(rows.bad)), "share": piece.share}
-        return table, counts
+        counts = Counter(rows=len(rows), bad_rows=int(np.count_nonzero(rows.bad)))
+        rendered = self.table_format.render(table)
+        if self.folder is None:
+            return Scored(counts, len(rows), piece.share, rendered)
+        self.folder.write(rendered, position)
+        return Scored(counts, len(rows), piece.share)

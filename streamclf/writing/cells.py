@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
+from streamclf.features.cells import null_mask, raw_values, text_array
 from streamclf.writing.decimals import decimals
 
 _OFFSET_TYPES = {
@@ -35,9 +36,8 @@ def probability_cells(name: str, column: pa.Array) -> Cells:
     """Nine significant digits. A column that turns out to hold something else is echoed."""
     if column.type != pa.float64():
         return echoed_cells(name, column)
-    values = np.frombuffer(column.buffers()[1], np.float64, len(column), column.offset * 8)
-    present = _present(column)
-    values = np.where(present, values, 0.0)
+    present = ~null_mask(column)
+    values = np.where(present, raw_values(column), 0.0)
     if not (values.min() >= 0 and values.max() <= 1):
         return echoed_cells(name, column)
     return Cells(*decimals(values), present)
@@ -57,16 +57,7 @@ def echoed_cells(name: str, column: pa.Array) -> Cells:
     offset_type = np.dtype(_OFFSET_TYPES[column.type])
     offsets = np.frombuffer(offset_buffer, offset_type, len(column) + 1, column.offset * offset_type.itemsize)
     used = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
-    return Cells(offsets - offsets[0], used, _present(column))
-
-
-def _present(column: pa.Array) -> np.ndarray:
-    # Here and above, buffers are read directly because Array.to_numpy imports pandas.
-    if not column.null_count:
-        return np.ones(len(column), bool)
-    first, skipped = divmod(column.offset, 8)
-    bitmap = np.frombuffer(column.buffers()[0], np.uint8)[first:]
-    return np.unpackbits(bitmap, count=skipped + len(column), bitorder="little")[skipped:].view(bool)
+    return Cells(offsets - offsets[0], used, ~null_mask(column))
 
 
 def _as_text(column: pa.Array) -> pa.Array:
@@ -77,7 +68,7 @@ def _as_text(column: pa.Array) -> pa.Array:
     if column.type in _OFFSET_TYPES:
         return column
     if isinstance(column, pa.UuidArray):
-        return _from_strings([None if value is None else str(value) for value in column.to_pylist()])
+        return text_array([str(value or "") for value in column.to_pylist()])
     if pa.types.is_binary_view(column.type) or pa.types.is_fixed_size_binary(column.type):
         return column.cast(pa.large_binary())
     text = column.cast(pa.large_string())
@@ -87,10 +78,3 @@ def _as_text(column: pa.Array) -> pa.Array:
         same = pc.equal(whole.cast(column.type, safe=False), column)
         return pc.if_else(same, whole.cast(pa.large_string()), text)
     return text
-
-
-def _from_strings(values: list[str | None]) -> pa.Array:
-    encoded = [(value or "").encode() for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)

@@ -43,7 +43,7 @@ class Format(Protocol):
     def writer(self, file: BinaryIO, schema: pa.Schema | None) -> AbstractContextManager[TableWriter]: ...
 
 
-def format_for(path: str | os.PathLike[str], probabilities: Sequence[str] = ("probability",)) -> Format:
+def format_for(path: str | os.PathLike[str], probabilities: Sequence[str] = ()) -> Format:
     """The format that the extension asks for, and CSV if it asks for none.
 
     In text, the float64 columns named in `probabilities` get nine significant digits. Others stay exact.

@@ -77,3 +77,17 @@ def test_predictions_never_replace_their_input(model, frame, write):
         with pytest.raises(StreamclfError, match="input"):
             streamclf.predict(model, data, path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(("classes", "submission"), [(2, False), (2, True), (3, False)])
+def test_a_folder_holds_the_lines_of_a_single_file(
+    classes, submission, frame, train, write, in_pieces, tmp_path
+):
+    model = train(frame.assign(click=frame.slot % classes))
+    for output in (tmp_path / "one.csv", f"{tmp_path}/parts/"):
+        streamclf.predict(model, in_pieces(write(frame)), output, submission=submission)
+    header, *lines = (tmp_path / "one.csv").read_text().splitlines()
+    parts = [path.read_text().splitlines() for path in sorted((tmp_path / "parts").iterdir())]
+    assert len(parts) > 2
+    assert {part[0] for part in parts} == {header}
+    assert [line for part in parts for line in part[1:]] == lines

@@ -25,7 +25,7 @@ TEXT = b"id,probability\n001,0.333333333\n'=1+1,\n,1e-300\n"
 
 
 def save(path, *tables, schema=None):
-    table_format = pickle.loads(pickle.dumps(writing.format_for(path)))
+    table_format = pickle.loads(pickle.dumps(writing.format_for(path, ["probability"])))
     with writing.open_table(path, schema) as writer:
         for table in tables:
             writer.write(pickle.loads(pickle.dumps(table_format.render(table))))
@@ -33,7 +33,7 @@ def save(path, *tables, schema=None):
 
 
 def body(column, name="x"):
-    return writing.format_for("-").render(pa.table({name: column})).body
+    return writing.format_for("-", ["probability"]).render(pa.table({name: column})).body
 
 
 def as_shown(cell):
@@ -155,7 +155,7 @@ from streamclf import metrics, modelfile, writing
 plain, typed = pickle.load(sys.stdin.buffer)
 for path, table in [("-", plain), ("a.csv", typed), ("a.parquet", typed)]:
     with writing.open_table(path) as writer:
-        writer.write(writing.format_for(path).render(table))
+        writer.write(writing.format_for(path, ["probability"]).render(table))
 modelfile.write("model", {}, {"a": [0] * 99 + [1]})
 modelfile.read("model")
 assert not {"pandas", "sklearn", "fsspec"} & set(sys.modules)

@@ -1,0 +1,145 @@
+"""Measure models on one piece of labelled rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamclf.errors import StreamclfError
+from streamclf.features.cells import shown
+from streamclf.features.encoder import Encoder
+from streamclf.features.labels import BLANK, UNKNOWN, class_codes, class_indices
+from streamclf.features.numbers import parse_numbers
+from streamclf.features.rows import Rows
+from streamclf.features.spec import folded
+from streamclf.metrics import Outputs, Standings
+from streamclf.reading import Piece
+from streamclf.reading.source import Batch
+from streamclf.running.scheduler import Position
+from streamclf.scoring.importance import RowSample, lowest
+from streamclf.scoring.slicing import Slicer, Slices
+from streamclf.scoring.totals import Scored
+from streamclf.training.model import Model
+from streamclf.training.preparation import tally
+
+AVERAGE = "(average)"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to measure."""
+
+    threshold: float
+    weight: str | None
+    slices: Sequence[str]
+    baseline_column: str | None = None
+    sample_rows: int = 0  # How many rows to keep a uniform sample of.
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """All that is kept of the rows. It adds up, and its size does not grow with them."""
+
+    counts: Counter[str]
+    standings: Standings
+    slices: tuple[Slices, ...]
+    samples: dict[Encoder, RowSample]  # The same rows, as each model reads them.
+
+    def __add__(self, other: "Measurement") -> "Measurement":
+        return Measurement(
+            self.counts + other.counts,
+            self.standings + other.standings,
+            tuple(mine + theirs for mine, theirs in zip(self.slices, other.slices, strict=True)),
+            {encoder: each + other.samples[encoder] for encoder, each in self.samples.items()},
+        )
+
+
+@dataclass(frozen=True)
+class Measurer:
+    models: Mapping[str, Model]  # The first gives the order of the classes.
+    request: Request
+    slicers: Sequence[Slicer]
+    skip_bad_rows: bool
+    seed: int
+
+    def score(self, piece: Piece, position: Position) -> Scored:
+        first = next(iter(self.models.values()))
+        labelled = replace(first.encoder, roles=replace(first.roles, weight=self.request.weight))
+        batch = self._read(piece, labelled)
+        encoded = {first.encoder: labelled.encode(batch, True, self.skip_bad_rows)}
+        for model in self.models.values():
+            if model.encoder not in encoded:
+                encoded[model.encoder] = model.encoder.encode(batch, False, self.skip_bad_rows)
+        # A row that one model cannot read is left out for all, so that the comparison stays paired.
+        rows = replace(encoded[first.encoder], bad=np.any([each.bad for each in encoded.values()], axis=0))
+        codes, outputs = _known_codes(first, batch, rows), self._outputs(encoded, first.classes)
+        if column := self.request.baseline_column:
+            outputs[f"(column {column})"], unreadable = self._baseline(batch, column, codes != BLANK)
+            rows.bad[unreadable], codes[unreadable] = True, BLANK
+
+        def standings(places: np.ndarray) -> Standings:
+            chosen = {name: each.take(places) for name, each in outputs.items()}
+            weight = None if rows.weight is None else rows.weight[places]
+            return Standings.of(codes[places], chosen, weight, self.request.threshold)
+
+        used, samples = np.flatnonzero(codes != BLANK), {}
+        if size := self.request.sample_rows:
+            lots = np.random.default_rng((self.seed, *position)).random(len(used))
+            kept = lowest(lots, size)
+            for encoder, each in encoded.items():
+                drawn = replace(each, weight=rows.weight).take(used[kept])
+                samples[encoder] = RowSample(drawn, codes[used[kept]], lots[kept], size)
+        slices = tuple(Slices.of(slicer, batch, used, standings) for slicer in self.slicers)
+        return Scored(
+            Measurement(tally(rows, codes), standings(used), slices, samples), len(used), piece.share
+        )
+
+    def _read(self, piece: Piece, labelled: Encoder) -> Batch:
+        """Parse each column once, and offer it under every spelling that is asked for."""
+        names = labelled.columns(labelled=True) + [slicer.column for slicer in self.slicers]
+        names += [name for model in self.models.values() for name in model.encoder.columns(labelled=False)]
+        names += filter(None, [self.request.baseline_column])
+        read = {folded(name): name for name in names}
+        batch = piece.read(list(read.values()))
+        table = batch.table
+        for name in set(names) - set(read.values()):
+            table = table.append_column(name, table.column(read[folded(name)]))
+        return replace(batch, table=table)
+
+    def _outputs(self, encoded: Mapping[Encoder, Rows], classes: Sequence[str]) -> dict[str, Outputs]:
+        """Each model's, and their average, with a column for each of `classes`."""
+        outputs = {}
+        for name, model in self.models.items():
+            rows = encoded[model.encoder]
+            values = model.probabilities(rows) if model.has_probabilities else model.scores(rows)
+            if model.classes != classes:
+                places = class_indices(model.classes)
+                values = values[:, [places[each] for each in classes]]
+            outputs[name] = Outputs(values, model.has_probabilities)
+        if len(averaged := [each.values for each in outputs.values() if each.are_probabilities]) > 1:
+            outputs[AVERAGE] = Outputs(sum(averaged[1:], averaged[0]) / len(averaged))
+        return outputs
+
+    def _baseline(self, batch: Batch, name: str, used: np.ndarray) -> tuple[Outputs, np.ndarray]:
+        column = batch.table.column(name)
+        positive = parse_numbers(column, batch.decimal_comma)[0]
+        unreadable = used & ~((positive >= 0) & (positive <= 1))
+        if unreadable.any() and not self.skip_bad_rows:
+            row = int(np.argmax(unreadable))
+            raise StreamclfError(
+                f"{batch.place(row)}: {shown(column, row)} in the --baseline-column {name!r} is not a "
+                "probability from 0 to 1. --skip-bad-rows skips such rows."
+            )
+        return Outputs(np.column_stack([1 - positive, positive])), unreadable
+
+
+def _known_codes(model: Model, batch: Batch, rows: Rows) -> np.ndarray:
+    codes = class_codes(rows, model.classes)
+    if np.any(codes == UNKNOWN):
+        row = int(np.argmax(codes == UNKNOWN))
+        raise StreamclfError(
+            f"{batch.place(row)}: the label {shown(batch.table.column(model.roles.label), row)} "
+            f"is not one that the model was trained on ({', '.join(model.classes)})."
+        )
+    return codes

@@ -1,0 +1,43 @@
+"""What a job needs of its models and of its input, checked before the pass."""
+
+from collections.abc import Iterable, Mapping
+
+from streamclf.errors import StreamclfError, suggestion
+from streamclf.features.spec import folded
+from streamclf.metrics.thresholds import check_goal
+from streamclf.reading import Source
+from streamclf.training.model import Model
+
+
+def find_column(source: Source, name: str, why: str) -> str:
+    """The column as the source spells it. `why` ends the message if there is none."""
+    if name in source.columns:
+        return name
+    for column in source.columns:
+        if folded(column) == folded(name):
+            return column
+    raise StreamclfError(f"{source.name}: no column {name!r}.{suggestion(name, source.columns)} {why}")
+
+
+def need_columns(source: Source, model: Model, name: str = "") -> None:
+    for column in model.encoder.columns(labelled=False):
+        find_column(source, column, f"The model {name}".strip() + " needs it.")
+
+
+def is_binary(model: Model) -> bool:
+    """Whether it gives one probability, which a threshold can cut."""
+    return len(model.classes) == 2 and model.has_probabilities
+
+
+def need_binary(models: Iterable[Model], flag: str) -> None:
+    if not all(map(is_binary, models)):
+        raise StreamclfError(f"{flag} needs a model with two classes and probabilities. Leave it out.")
+
+
+def has_goal(models: Iterable[Model], costs: Mapping[str, float] | None, min_recall: float | None) -> bool:
+    """Whether a best threshold is asked for. A goal that cannot be sought is refused."""
+    if costs is None and min_recall is None:
+        return False
+    need_binary(models, "--min-recall" if costs is None else "--costs")
+    check_goal(costs, min_recall)
+    return True
