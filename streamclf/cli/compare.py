@@ -6,7 +6,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.figures import comparing_options, opening_lines, section
+from streamclf.cli.figures import comparing_options, opening_lines, record_section
 from streamclf.cli.results import print_json, print_lines
 
 _OF_PROBABILITIES = ("log_loss", "normalized_entropy", "auc", "pr_auc", "brier", "predicted_over_observed")
@@ -42,9 +42,9 @@ def _lines(report: dict[str, Any]) -> list[str]:
     differences = [{**each, "verdict": _verdict(each)} for each in report["differences"]]
     lines = [
         *opening_lines(report),
-        *section("Scores", report["models"], ("model", *_OF_PROBABILITIES)),
-        *section("Decisions", report["models"], ("model", *_OF_DECISIONS)),
-        *section(
+        *record_section("Scores", report["models"], ("model", *_OF_PROBABILITIES)),
+        *record_section("Decisions", report["models"], ("model", *_OF_DECISIONS)),
+        *record_section(
             "Differences in log loss, with 95% intervals",
             differences,
             ("model", "against", "difference", "low", "high", "verdict"),
@@ -52,7 +52,7 @@ def _lines(report: dict[str, Any]) -> list[str]:
     ]
     for column, slices in report.get("slices", {}).items():
         records = [{"slice": each["slice"], **model} for each in slices for model in each["models"]]
-        lines += section(f"By {column}", records, _OF_SLICES)
+        lines += record_section(f"By {column}", records, _OF_SLICES)
     return lines
 
 

@@ -6,8 +6,14 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.figures import costs_option, measuring_options, min_recall_option, opening_lines, section
-from streamclf.cli.results import check_values_output, print_json, print_lines
+from streamclf.cli.figures import (
+    costs_option,
+    measuring_options,
+    min_recall_option,
+    opening_lines,
+    record_section,
+)
+from streamclf.cli.results import check_side_output, print_json, print_lines
 from streamclf.cli.text import table, title
 
 _OF_PROBABILITIES = (
@@ -70,21 +76,15 @@ def evaluate(
     """
     from streamclf.cli.progress import watching
 
-    check_values_output(values, [model_path, *data])
+    check_side_output("--values", values, [model_path, *data])
     if values is not None and "-" in data:
         raise click.UsageError("--values reads DATA again, so it needs files, not standard input.")
     with watching() as observer:
         model = streamclf.Model.load(model_path)
         scores = streamclf.evaluate(model, data, observer=observer, **settings)
         if values is not None:
-            scores["values"] = streamclf.values(
-                model,
-                data,
-                values,
-                reading=settings["reading"],
-                running=settings["running"],
-                observer=observer,
-            )
+            how = {key: settings[key] for key in ("reading", "running")}
+            scores["values"] = streamclf.values(model, data, values, observer=observer, **how)
     if as_json:
         print_json(scores)
     else:
@@ -119,11 +119,11 @@ def _best_lines(classes: list[str], best: dict[str, Any]) -> list[str]:
 
 
 def _breakdown_lines(scores: dict[str, Any]) -> list[str]:
-    lines = section("By class", scores.get("per_class", []), ("class", "rows", *_OF_DECISIONS, "auc"))
+    lines = record_section("By class", scores.get("per_class", []), ("class", "rows", *_OF_DECISIONS, "auc"))
     for column, slices in scores.get("slices", {}).items():
-        lines += section(f"By {column}", slices, _OF_SLICES)
+        lines += record_section(f"By {column}", slices, _OF_SLICES)
     if found := scores.get("importance"):
         sample = f"{found['rows']:,} rows, 95% intervals"
         heading = f"Rise in {title(found['metric'])} when a column is shuffled ({sample})"
-        lines += section(heading, found["columns"], ("column", "increase", "low", "high"))
+        lines += record_section(heading, found["columns"], ("column", "increase", "low", "high"))
     return lines

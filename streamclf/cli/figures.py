@@ -8,7 +8,8 @@ import click
 
 from streamclf.cli.options import PATH, Command
 from streamclf.cli.summary import row_lines
-from streamclf.cli.text import escaped, record_table
+from streamclf.cli.text import escaped, section, table
+from streamclf.report.words import tabulated
 
 
 def measuring_options(command: Command) -> Command:
@@ -75,8 +76,5 @@ def opening_lines(report: Mapping[str, Any]) -> list[str]:
     return [*rows[: 2 if len(report["classes"]) == 2 else 1], *map(escaped, weights + notes)]
 
 
-def section(heading: str, records: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> list[str]:
-    """A table of those `keys` that some record defines."""
-    defined = [key for key in keys if any(record.get(key) is not None for record in records)]
-    lines = record_table([{key: record.get(key) for key in defined} for record in records])
-    return ["", escaped(heading), *lines] if defined else []
+def record_section(heading: str, records: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> list[str]:
+    return section(heading, table(tabulated(records, keys)))

@@ -4,7 +4,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import check_values_output, print_json, print_lines
+from streamclf.cli.results import check_side_output, print_json, print_lines
 from streamclf.cli.summary import model_lines
 
 
@@ -23,7 +23,7 @@ def inspect(model_path: str, values: str | None, as_json: bool) -> None:
     Example:
       streamclf inspect clicks.model
     """
-    check_values_output(values, [model_path])
+    check_side_output("--values", values, [model_path])
     model = streamclf.Model.load(model_path)
     facts = model.describe()
     if values is not None:

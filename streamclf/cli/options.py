@@ -64,6 +64,14 @@ def _spec(spec: str | None, **flags: Any) -> "streamclf.Spec":
     return declared if spec is None else streamclf.load_spec(spec).overridden_by(declared)
 
 
+def spec_files() -> list[str]:
+    """The running command's `--spec`, if that is a file, which no output may replace."""
+    from streamclf.features.spec import packaged_specs
+
+    spec = click.get_current_context().params["spec"]
+    return [spec] if spec and spec.casefold() not in packaged_specs() else []
+
+
 def _reading(separator: str | None, **values: Any) -> "streamclf.Reading":
     """A tab is hard to type in a shell, so it can be spelt out."""
     return streamclf.Reading(separator="\t" if separator in ("tab", r"\t") else separator, **values)

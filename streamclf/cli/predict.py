@@ -1,13 +1,14 @@
 """`streamclf predict`."""
 
 import os
+from typing import Any
 
 import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import claims_stdout, print_json
-from streamclf.cli.text import counted, escaped
+from streamclf.cli.results import claims_stdout, print_json, say
+from streamclf.cli.text import counted
 
 
 @click.command(short_help="Write a probability for each row.")
@@ -32,15 +33,7 @@ from streamclf.cli.text import counted, escaped
 @options.running_options
 @options.json_option
 def predict(
-    model_path: str,
-    data: tuple[str, ...],
-    output: str,
-    keep: tuple[str, ...],
-    threshold: float | None,
-    submission: bool,
-    reading: "streamclf.Reading",
-    running: "streamclf.Running",
-    as_json: bool,
+    model_path: str, data: tuple[str, ...], output: str, keep: tuple[str, ...], as_json: bool, **settings: Any
 ) -> None:
     """Write the probability of the positive class for each row of DATA, in order.
 
@@ -65,27 +58,24 @@ def predict(
     # Rows that reach the terminal, directly or through a pager, would be mixed up with a bar.
     with watching(bar=not piped) as observer:
         model = streamclf.Model.load(model_path)
-        result = streamclf.predict(
-            model,
-            data,
-            output,
-            keep=kept,
-            threshold=threshold,
-            submission=submission,
-            reading=reading,
-            running=running,
-            observer=observer,
-        )
+        result = streamclf.predict(model, data, output, keep=kept, observer=observer, **settings)
     if as_json:
         print_json(result)
         return
     if not piped:
-        written = f"Wrote {counted(result['rows'], 'row')} to {output}"
-        meaning = f"the probability that {model.roles.label} = {model.classes[-1]}"
-        if threshold is not None or len(model.classes) > 2 or not model.has_probabilities:
-            beside = "each class's probability" if model.has_probabilities else "its score"
-            beside = beside if threshold is None else meaning
-            meaning = f"the predicted {model.roles.label}" + ("" if submission else f" and {beside}")
-        click.echo(escaped(f"{written}, with {meaning}."), err=True)
+        meaning = _meaning(model, settings["threshold"] is not None, settings["submission"])
+        say(f"Wrote {counted(result['rows'], 'row')} to {output}, with {meaning}.")
     if result["bad_rows"]:
-        click.echo(f"The probability is blank in {counted(result['bad_rows'], 'unreadable row')}.", err=True)
+        say(f"The probability is blank in {counted(result['bad_rows'], 'unreadable row')}.")
+
+
+def _meaning(model: "streamclf.Model", decided: bool, submission: bool) -> str:
+    if not model.has_probabilities:
+        figure = "its score"
+    elif len(model.classes) > 2:
+        figure = "each class's probability"
+    else:
+        figure = f"the probability that {model.roles.label} = {model.classes[-1]}"
+        if not decided:
+            return figure
+    return f"the predicted {model.roles.label}" + ("" if submission else f" and {figure}")

@@ -6,8 +6,8 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import check_values_output, claims_stdout, print_json, print_lines
-from streamclf.cli.text import counted, escaped, table
+from streamclf.cli.results import check_side_output, claims_stdout, print_json, print_lines
+from streamclf.cli.text import counted, escaped, section, table
 
 _QUANTILES = ("min", "p05", "p25", "median", "p75", "p95", "max")
 _VALUE_WIDTH = 40
@@ -34,8 +34,7 @@ def profile(data: tuple[str, ...], output: str | None, as_json: bool, **settings
     from streamclf.cli.progress import watching
 
     piped = claims_stdout(settings["write_spec"], as_json)
-    spec_file = click.get_current_context().params["spec"]
-    check_values_output(output, filter(None, [*data, spec_file, settings["write_spec"]]), "-o")
+    check_side_output("-o", output, [*data, *options.spec_files(), settings["write_spec"]])
     with watching() as observer:
         result = streamclf.profile(data, observer=observer, **settings)
     if output is not None:
@@ -54,10 +53,9 @@ def _opening(result: dict[str, Any]) -> list[str]:
     skipped = f"; left out {counted(result['bad_rows'], 'unreadable row')}" if result["bad_rows"] else ""
     classes = [[each["class"], each["rows"], each["share"]] for each in result["classes"]]
     classes += [["(blank)", result["blank_labels"], None]] if result["blank_labels"] else []
-    heading = escaped(f"Classes of {result['label']}")
     return [
         escaped(f"{result['source']}: {size}{skipped}"),
-        *_section(heading, ["class", "rows", "share"], classes),
+        *_section(f"Classes of {result['label']}", ["class", "rows", "share"], classes),
     ]
 
 
@@ -87,7 +85,7 @@ def _levels(result: dict[str, Any]) -> list[str]:
         for place, level in enumerate(each["levels"])
     ]
     rate = f", with the rate of {result['label']} = {result['positive']}" if result["positive"] else ""
-    return _section(escaped(f"Top levels{rate}"), ["column", "value", *keys], rows)
+    return _section(f"Top levels{rate}", ["column", "value", *keys], rows)
 
 
 def _spreads(columns: list[dict[str, Any]]) -> list[str]:
@@ -112,4 +110,4 @@ def _closing(result: dict[str, Any]) -> list[str]:
 
 
 def _section(heading: str, header: list[str], rows: list[list[Any]]) -> list[str]:
-    return ["", heading, *table([header, *rows])] if rows else []
+    return section(heading, table([header, *rows])) if rows else []

@@ -7,8 +7,7 @@ import click
 import streamclf
 from streamclf.cli import options
 from streamclf.cli.figures import comparing_options, costs_option, min_recall_option
-from streamclf.cli.results import claims_stdout, print_json
-from streamclf.cli.text import escaped
+from streamclf.cli.results import claims_stdout, print_json, say
 
 
 @click.command(short_help="Draw how well models do, on one HTML page.")
@@ -37,4 +36,4 @@ def report(models: tuple[str, ...], data: tuple[str, ...], output: str, as_json:
     if as_json:
         print_json(result)
     elif not piped:
-        click.echo(f"Saved the report as {escaped(output)}.", err=True)
+        say(f"Saved the report as {output}.")

@@ -2,10 +2,13 @@
 
 import json
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
+
+from streamclf.cli.text import escaped
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
@@ -18,21 +21,33 @@ def print_lines(lines: Iterable[str], err: bool = False) -> None:
     click.echo("\n".join(lines), err=err)
 
 
-def claims_stdout(output: str, as_json: bool) -> bool:
+def say(message: str) -> None:
+    """On standard error, as it is no part of the result."""
+    click.echo(escaped(message), err=True)
+
+
+def claims_stdout(output: str | None, as_json: bool) -> bool:
     """Whether the file that a command writes is standard output, which then can hold nothing else."""
     if output in _STANDARD_OUTPUT and as_json:
         raise click.UsageError(f"--json and -o {output} both need standard output. Give -o a file.")
     return output in _STANDARD_OUTPUT
 
 
-def check_values_output(path: str | None, inputs: Iterable[str], flag: str = "--values") -> None:
-    """Refuse a file written beside the result, like that of `--values`, before any work is done."""
+def model_claims_stdout(output: str | None, as_json: bool) -> bool:
+    piped = claims_stdout(output, as_json)
+    if piped and sys.stdout.isatty():
+        raise click.UsageError("A model is not text, and standard output is a terminal. Give -o a file.")
+    return piped
+
+
+def check_side_output(flag: str, path: str | None, inputs: Iterable[str | None]) -> None:
+    """Refuse a file that is written beside the result, before any work is done."""
     if path in _STANDARD_OUTPUT:
         raise click.UsageError(f"Standard output holds the command's result. Give {flag} a file.")
     if path is not None:
         from streamclf.atomic import check_output
 
-        check_output(path, list(inputs))
+        check_output(path, list(filter(None, inputs)))
 
 
 def _strict(value: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streamclf.cli import coefficients
-from streamclf.cli.text import counted, escaped, listing, record_table, shown, table, title
+from streamclf.cli.text import counted, escaped, listing, record_table, section, shown, table, title
 
 _MOST_NAMES = 40  # Of one role, before training. `inspect` shows them all.
 _ROLE_TITLES = {"integer": "code or number"}
@@ -34,10 +34,7 @@ def row_lines(counts: Mapping[str, Any], label: str, positive: str) -> list[str]
         return [used]
     rows, positives = counts.get("rows"), counts.get("positives")
     share = f" ({counted(positives, 'row')}, {100 * positives / rows:.3g}%)" if rows and positives else ""
-    return [
-        used,
-        escaped(f"Positive class: {label} = {positive}{share}"),
-    ]
+    return [used, escaped(f"Positive class: {label} = {positive}{share}")]
 
 
 def outcome_lines(facts: Mapping[str, Any]) -> list[str]:
@@ -89,5 +86,5 @@ def _further_lines(facts: Mapping[str, Any]) -> list[str]:
 
 
 def _section(key: str, lines: list[str]) -> list[str]:
-    heading = escaped(title(key))
-    return ["", heading[:1].upper() + heading[1:], *lines] if lines else []
+    heading = title(key)
+    return section(heading[:1].upper() + heading[1:], lines)

@@ -42,15 +42,8 @@ def synth(output: str, rows: int, no_label: bool, as_json: bool, **settings: Any
     from streamclf.cli.progress import watching
     from streamclf.synth import write_log
 
-    written = 0
     with watching() as observer:
-
-        def advance(block_rows: int) -> None:
-            nonlocal written
-            written += block_rows
-            observer.progress("writing", written / rows, written)
-
-        summary = write_log(output, rows=rows, label=not no_label, progress=advance, **settings)
+        summary = write_log(output, rows=rows, label=not no_label, observer=observer, **settings)
     if as_json:
         print_json({**asdict(summary), "output": output})
     else:

@@ -33,6 +33,11 @@ def record_table(records: Sequence[Mapping[str, Any]]) -> list[str]:
     return table([[title(key) for key in keys], *([record.get(key) for key in keys] for record in records)])
 
 
+def section(heading: str, lines: list[str]) -> list[str]:
+    """Nothing if there are no lines."""
+    return ["", escaped(heading), *lines] if lines else []
+
+
 def listing(groups: Mapping[str, Iterable[str]]) -> list[str]:
     """Each name with its items beside it, wrapped between items to the terminal's width."""
     margin = len(INDENT + _GAP) + max(map(_width, groups), default=0)

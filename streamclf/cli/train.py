@@ -1,16 +1,16 @@
 """`streamclf train`."""
 
-import sys
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import streamclf
 from streamclf.cli import options
 from streamclf.cli.coefficients import warning_lines
 from streamclf.cli.parameters import model_options
-from streamclf.cli.results import claims_stdout, print_json, print_lines
+from streamclf.cli.results import model_claims_stdout, print_json, print_lines, say
 from streamclf.cli.summary import outcome_lines
-from streamclf.cli.text import escaped
 
 
 @click.command(short_help="Learn a model from labelled rows.")
@@ -33,9 +33,8 @@ def train(
     kind: str,
     parameters: dict[str, str],
     spec: "streamclf.Spec",
-    reading: "streamclf.Reading",
-    running: "streamclf.Running",
     as_json: bool,
+    **how: Any,
 ) -> None:
     """Learn a model from labelled rows.
 
@@ -51,19 +50,15 @@ def train(
     """
     from streamclf.atomic import check_output
 
-    piped = claims_stdout(output, as_json)
-    if piped and sys.stdout.isatty():
-        raise click.UsageError("A model is not text, and standard output is a terminal. Give -o a file.")
+    piped = model_claims_stdout(output, as_json)
     if allow_overlap and continue_from is None:
         raise click.UsageError("--allow-overlap applies only with --continue-from.")
-    context = click.get_current_context()
-    spec_file = context.params["spec"]
-    check_output(output, [*data, spec_file] if spec_file and spec_file.endswith(".toml") else data)
+    check_output(output, [*data, *options.spec_files()])
 
     from streamclf.cli.progress import watching
 
     previous = None if continue_from is None else streamclf.Model.load(continue_from)
-    if previous and context.get_parameter_source("kind") is click.core.ParameterSource.DEFAULT:
+    if previous and click.get_current_context().get_parameter_source("kind") is ParameterSource.DEFAULT:
         kind = previous.kind
     with watching() as observer:
         model = streamclf.train(
@@ -75,16 +70,15 @@ def train(
             in_place=True,
             allow_overlap=allow_overlap,
             output=output,
-            reading=reading,
-            running=running,
             observer=observer,
+            **how,
         )
     if as_json:
         for line in warning_lines(model.training | {"parameters": model.parameters.to_json()}):
-            click.echo(line, err=True)
+            say(line)
         print_json({**model.describe(), "output": output})
     else:
         same = ["Nothing new to learn: the model is unchanged."]
         print_lines(same if model is previous else outcome_lines(model.describe()), err=piped)
         if not piped:
-            click.echo(f"Saved the {kind} model as {escaped(output)}.", err=True)
+            say(f"Saved the {kind} model as {output}.")

@@ -1,6 +1,5 @@
 """`streamclf tune`."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import click
 import streamclf
 from streamclf.cli import options
 from streamclf.cli.parameters import model_options
-from streamclf.cli.results import check_values_output, claims_stdout, print_json, print_lines
+from streamclf.cli.results import check_side_output, model_claims_stdout, print_json, print_lines, say
 from streamclf.cli.summary import setting
 from streamclf.cli.text import counted, escaped, table, title
 
@@ -82,13 +81,10 @@ def tune(
     from streamclf.atomic import check_output
     from streamclf.cli.progress import watching
 
-    piped = output is not None and claims_stdout(output, as_json)
-    if piped and sys.stdout.isatty():
-        raise click.UsageError("A model is not text, and standard output is a terminal. Give -o a file.")
-    spec_file = click.get_current_context().params["spec"]
-    if output is not None and spec_file and spec_file.endswith(".toml"):
-        check_output(output, [spec_file])
-    check_values_output(plot, filter(None, [*data, rest["validation"], spec_file, output]), "--plot")
+    piped = model_claims_stdout(output, as_json)
+    if output is not None:
+        check_output(output, options.spec_files())
+    check_side_output("--plot", plot, [*data, rest["validation"], *options.spec_files(), output])
     with watching() as observer:
         result = streamclf.tune(data, spec, kind, output=output, observer=observer, **rest)
     if plot is not None:
@@ -98,7 +94,7 @@ def tune(
     else:
         print_lines(_lines(result), err=piped)
         if output is not None and not piped:
-            click.echo(f"Saved the {kind} model as {escaped(output)}.", err=True)
+            say(f"Saved the {kind} model as {output}.")
 
 
 def _lines(result: Mapping[str, Any]) -> list[str]:

@@ -6,8 +6,8 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import claims_stdout, print_json, print_lines
-from streamclf.cli.text import counted, escaped, record_table
+from streamclf.cli.results import claims_stdout, print_json, print_lines, say
+from streamclf.cli.text import counted, record_table
 
 
 @click.command(short_help="Weigh rows so that confounders no longer predict the label.")
@@ -29,7 +29,7 @@ def weights(data: tuple[str, ...], output: str | None, as_json: bool, **settings
     """
     from streamclf.cli.progress import watching
 
-    piped = output is not None and claims_stdout(output, as_json)
+    piped = claims_stdout(output, as_json)
     with watching(bar=not piped) as observer:
         result = streamclf.weights(data, output=output, observer=observer, **settings)
     if as_json:
@@ -45,4 +45,4 @@ def weights(data: tuple[str, ...], output: str | None, as_json: bool, **settings
     ]
     print_lines(lines, err=piped)
     if output is not None and not piped:
-        click.echo(f"Wrote the rows to {escaped(output)}.", err=True)
+        say(f"Wrote the rows to {output}.")

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamclf.errors import StreamclfError, suggestion
+from streamclf.running.job import Observer
 from streamclf.synth.avazu import AVAZU
 from streamclf.synth.criteo import CRITEO
 from streamclf.synth.dice import Dice
@@ -48,7 +49,7 @@ def write_log(
     label: bool = True,
     truth_column: bool = False,
     truth_path: str | os.PathLike[str] | None = None,
-    progress: Callable[[int], object] | None = None,
+    observer: Observer = Observer(),
 ) -> LogSummary:
     """Write a synthetic click log in time order, in constant memory. Equal arguments give equal files.
 
@@ -64,7 +65,7 @@ def write_log(
         label: Whether to write the label. The other columns are the same either way.
         truth_column: Whether to add `true_probability` as the last column.
         truth_path: A second file to hold only `true_probability`, row for row, under a header.
-        progress: Called after each block with the number of rows in it.
+        observer: Hears of the progress after each block.
     """
     if shape not in SHAPES:
         raise StreamclfError(f"No shape {shape!r}.{suggestion(shape, SHAPES)} Choose {' or '.join(SHAPES)}.")
@@ -84,7 +85,7 @@ def write_log(
 
     # Logs that differ in size or period share no rows, even if the caller leaves `draw` alone.
     dice = Dice(f"draw {draw} of {rows} rows over {days} days from {first_day} in world {seed}")
-    clicks, loss = 0, 0.0
+    done, clicks, loss = 0, 0, 0.0
     with ExitStack() as stack:
         appenders = [
             stack.enter_context(open_table(os.fspath(target), written, layout.delimiter, header))
@@ -96,8 +97,8 @@ def write_log(
             clicked, probability = columns[layout.label], columns[_TRUTH] / _BILLION
             clicks += int(clicked.sum())
             loss -= float(np.log(np.where(clicked, probability, 1 - probability)).sum())
-            if progress is not None:
-                progress(len(clicked))
+            done += len(clicked)
+            observer.progress("writing", done / rows, done)
     return LogSummary(rows, clicks / rows, loss / rows)
 
 

@@ -1,6 +1,7 @@
 """The files that `write_log` writes."""
 
 import hashlib
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,8 @@ def test_block_size_changes_nothing(tmp_path, monkeypatch):
     whole = pd.read_csv(tmp_path / "whole.csv.gz")
     monkeypatch.setattr(log, "_BLOCK_ROWS", 701)
     blocks = []
-    write_log(tmp_path / "cut.csv", rows=3000, progress=blocks.append)
+    observer = SimpleNamespace(progress=lambda stage, done, rows: blocks.append(rows - sum(blocks)))
+    write_log(tmp_path / "cut.csv", rows=3000, observer=observer)
     assert blocks == [701, 701, 701, 701, 196]
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "cut.csv"), whole)
 
