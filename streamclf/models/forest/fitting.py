@@ -6,7 +6,7 @@ from streamclf.metrics import log_loss
 from streamclf.models.forest.chunk import LOGIT_BINS_PER_UNIT, Chunk
 from streamclf.models.forest.grower import grow_tree
 from streamclf.models.forest.recipe import Recipe
-from streamclf.models.forest.trees import Trees
+from streamclf.models.forest.trees import Trees, by_column
 from streamclf.models.logits import sigmoid
 
 RESIDUAL_L2 = 5.0
@@ -20,7 +20,10 @@ def fit_random_trees(chunk: Chunk, recipe: Recipe, seed: tuple[int, ...], number
     if not chunk.weight.any():
         return []
     rows = np.arange(len(chunk))
-    return [_fit_tree(chunk, chunk.base, rows, recipe, np.random.default_rng((*seed, n))) for n in numbers]
+    return [
+        _fit_tree(chunk, chunk.bins, chunk.base, rows, recipe, np.random.default_rng((*seed, n)))
+        for n in numbers
+    ]
 
 
 def fit_boosted_forest(chunk: Chunk, recipe: Recipe, seed: tuple[int, ...], numbers: range) -> list[Trees]:
@@ -32,14 +35,14 @@ def fit_boosted_forest(chunk: Chunk, recipe: Recipe, seed: tuple[int, ...], numb
     rows = np.flatnonzero(~is_watched) if not is_watched.all() else np.arange(len(chunk))
     watched = np.flatnonzero(is_watched)
     y, weight = chunk.y[watched], chunk.weight[watched]
-    logits = chunk.base.copy()
+    logits, columns = chunk.base.copy(), by_column(chunk.bins)
     trees = _doubts(chunk, recipe.doubted)
     for tree in trees:
-        tree.add_to(logits, chunk.bins)
+        tree.add_to(logits, columns)
     best, least = len(trees), np.inf
     while len(trees) < min(len(numbers), 10 + 2 * best):
-        trees.append(_fit_tree(chunk, logits, rows, recipe, random).scaled(recipe.rate))
-        trees[-1].add_to(logits, chunk.bins)
+        trees.append(_fit_tree(chunk, columns.T, logits, rows, recipe, random).scaled(recipe.rate))
+        trees[-1].add_to(logits, columns)
         if (loss := log_loss(y, logits[watched], weight)) < least:
             best, least = len(trees), loss
     return [Trees.join(trees[: 1 + int(OVERRUN * best)])]
@@ -59,7 +62,12 @@ def _doubts(chunk: Chunk, members: int) -> list[Trees]:
 
 
 def _fit_tree(
-    chunk: Chunk, logits: np.ndarray, rows: np.ndarray, recipe: Recipe, random: np.random.Generator
+    chunk: Chunk,
+    bins: np.ndarray,
+    logits: np.ndarray,
+    rows: np.ndarray,
+    recipe: Recipe,
+    random: np.random.Generator,
 ) -> Trees:
     """Without `logits` the leaves are probabilities; with them, Newton steps from them."""
     drawn = rows.compress(random.random(len(rows), np.float32) < recipe.row_share)
@@ -75,7 +83,7 @@ def _fit_tree(
     else:
         gradient, hessian, l2 = y * weight, weight, 0.0
     return grow_tree(
-        chunk.bins,
+        bins,
         drawn,
         chunk.varying,
         gradient,

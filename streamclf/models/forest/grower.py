@@ -13,6 +13,7 @@ from streamclf.models.forest.trees import LEAF, Trees
 
 HESSIAN_MASK = (1 << 32) - 1
 ROWS_AHEAD = 12
+COLUMNS_TOGETHER = 8
 
 
 def grow_tree(
@@ -28,8 +29,9 @@ def grow_tree(
     l2: float,
     seed: int,
 ) -> Trees:
-    """Fit leaves of sum(gradient) / (sum(hessian) + l2) to the `rows` of `bins`, which are reordered.
+    """Fit leaves of sum(gradient) / (sum(hessian) + l2) to the `rows` of `bins`.
 
+    `bins` may be in either order: by column is twice as fast for a shallow tree, and slower for a deep one.
     Each split tries `columns` of those in `pool`. A leaf holds at least `leaf_size` rows' worth of the mean
     hessian.
     """
@@ -42,8 +44,9 @@ def grow_tree(
     nodes, values = np.empty(capacity, np.uint64), np.empty(capacity, np.float32)
     gains = np.zeros(bins.shape[1])
     size = _grow(
-        bins,
-        rows,
+        bins.ravel("K"),
+        bins.strides,
+        rows.astype(np.uint32),
         packed,
         pool.astype(np.uint32),
         depth,
@@ -67,18 +70,40 @@ def _score(packed: int, l2: float) -> float:
 
 
 @inlined
-def _fill_histograms(
-    bins: np.ndarray, rows: np.ndarray, packed: np.ndarray, drawn: np.ndarray, histograms: np.ndarray
+def _fill_by_row(
+    cells: np.ndarray, width: int, rows: np.ndarray, packed: np.ndarray, drawn: np.ndarray, sums: np.ndarray
 ) -> None:
-    width = bins.shape[1]
     for i in range(len(rows)):
         ahead = rows[min(i + ROWS_AHEAD, len(rows) - 1)] * width
-        prefetch(bins, ahead)
-        prefetch(bins, ahead + width // 2)
-        prefetch(bins, ahead + width - 1)
-        row, amount = bins[rows[i]], packed[i]
+        prefetch(cells, ahead)
+        prefetch(cells, ahead + width // 2)
+        prefetch(cells, ahead + width - 1)
+        row, amount = cells[rows[i] * width :], packed[i]
         for k in range(len(drawn)):
-            histograms[np.uint64(k * BINS) + row[drawn[k]]] += amount
+            sums[np.uint64(k * BINS) + row[drawn[k]]] += amount
+
+
+@inlined
+def _fill_by_column(
+    cells: np.ndarray, height: int, rows: np.ndarray, packed: np.ndarray, drawn: np.ndarray, sums: np.ndarray
+) -> None:
+    """Several columns at once, so that no addition waits for the one before. The last may be repeated."""
+    for k in range(0, len(drawn), COLUMNS_TOGETHER):
+        a, b = _column(cells, height, drawn, k), _column(cells, height, drawn, k + 1)
+        c, d = _column(cells, height, drawn, k + 2), _column(cells, height, drawn, k + 3)
+        e, f = _column(cells, height, drawn, k + 4), _column(cells, height, drawn, k + 5)
+        g, h = _column(cells, height, drawn, k + 6), _column(cells, height, drawn, k + 7)
+        own = sums[k * BINS :]
+        for i in range(len(rows)):
+            row, amount = rows[i], packed[i]
+            found = a[row], b[row], c[row], d[row], e[row], f[row], g[row], h[row]
+            for j in range(COLUMNS_TOGETHER):
+                own[np.uint64(j * BINS) + found[j]] += amount
+
+
+@inlined
+def _column(cells: np.ndarray, height: int, drawn: np.ndarray, k: int) -> np.ndarray:
+    return cells[drawn[min(k, len(drawn) - 1)] * height :]
 
 
 @inlined
@@ -106,14 +131,14 @@ def _best_split(
 
 @inlined
 def _partition(
-    bins: np.ndarray, column: int, threshold: int, rows: np.ndarray, packed: np.ndarray, spare: np.ndarray
+    column: np.ndarray, step: int, threshold: int, rows: np.ndarray, packed: np.ndarray, spare: np.ndarray
 ) -> int:
     """Move the left child's rows to the front, keeping their order, without a branch. Return their count."""
     lefts, rights = np.uint64(0), np.uint64(0)
     for i in range(len(rows)):
-        prefetch(bins, rows[min(i + 2 * ROWS_AHEAD, len(rows) - 1)] * bins.shape[1] + column)
+        prefetch(column, rows[min(i + 2 * ROWS_AHEAD, len(rows) - 1)] * step)
         row, amount = rows[i], packed[i]
-        right = np.uint64(bins[row, column] > threshold)
+        right = np.uint64(column[np.uint64(row * step)] > threshold)
         rows[lefts], packed[lefts] = row, amount
         spare[rights, 0], spare[rights, 1] = row, amount
         rights += right
@@ -125,7 +150,8 @@ def _partition(
 
 @kernel
 def _grow(
-    bins: np.ndarray,
+    cells: np.ndarray,
+    strides: tuple[int, int],
     rows: np.ndarray,
     packed: np.ndarray,
     pool: np.ndarray,
@@ -139,7 +165,7 @@ def _grow(
     gains: np.ndarray,
 ) -> tuple[int, int]:
     """Grow depth first, so that a subtree's rows stay in the cache. Return the node count and depth."""
-    histograms = np.zeros(columns * BINS, np.int64)
+    histograms = np.zeros((columns + COLUMNS_TOGETHER) * BINS, np.int64)
     spare = np.empty((len(rows), 2), np.int64)
     total = 0
     for amount in packed:
@@ -157,7 +183,10 @@ def _grow(
             other = k + combine(combine(seed, node), k) % (len(pool) - k)
             pool[k], pool[other] = pool[other], pool[k]
         own_rows, own_packed = rows[start:stop], packed[start:stop]
-        _fill_histograms(bins, own_rows, own_packed, pool[:columns], histograms)
+        if strides[0] == 1:
+            _fill_by_column(cells, strides[1], own_rows, own_packed, pool[:columns], histograms)
+        else:
+            _fill_by_row(cells, strides[0], own_rows, own_packed, pool[:columns], histograms)
         score, k, threshold, left = _best_split(histograms, columns, total, least, l2)
         if k < 0:
             continue
@@ -166,7 +195,9 @@ def _grow(
         nodes[node] = (count << 32) | (column << 8) | threshold
         middle = start
         if depth + 1 < max_depth:  # A leaf needs only its sums.
-            middle += _partition(bins, column, threshold, own_rows, own_packed, spare)
+            middle += _partition(
+                cells[column * strides[1] :], strides[0], threshold, own_rows, own_packed, spare
+            )
         waiting.append((count + 1, middle, stop, depth + 1, total - left))
         waiting.append((count, start, middle, depth + 1, left))
         count += 2

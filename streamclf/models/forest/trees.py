@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamclf import modelfile
-from streamclf.jit import kernel
+from streamclf.jit import inlined, kernel
 
 MAX_DEPTH = 32
 MAX_COLUMNS = 1 << 24
 LEAF = 255  # No bin exceeds this threshold, so a leaf, which is its own left child, keeps its rows.
 ROWS_TOGETHER = 64  # Rows that walk a tree in step, so that their loads overlap.
+TILE_ROWS = (
+    31 * ROWS_TOGETHER
+)  # These stay in the cache for all the trees. Not a power of two, which aliases.
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,13 @@ class Trees:
 
     def predict(self, bins: np.ndarray) -> np.ndarray:
         total = np.zeros(len(bins), np.float32)
-        self.add_to(total, bins)
+        for start in range(0, len(bins), TILE_ROWS):
+            self.add_to(total[start : start + TILE_ROWS], by_column(bins[start : start + TILE_ROWS]))
         return total
 
-    def add_to(self, total: np.ndarray, bins: np.ndarray) -> None:
-        """Add each row's leaf values to its entry of `total`."""
-        _walk(self.nodes, self.values, self.sizes, bins, total)
+    def add_to(self, total: np.ndarray, columns: np.ndarray) -> None:
+        """Add each row's leaf values to its entry of `total`. `columns` are the bins `by_column`."""
+        _add_leaves(self.nodes, self.values, self.sizes, columns, total)
 
     def scaled(self, factor: float) -> "Trees":
         return Trees(self.nodes, self.values * np.float32(factor), self.sizes, self.gains)
@@ -74,25 +78,75 @@ class Trees:
             raise modelfile.damaged("a tree points outside itself")
 
 
+def by_column(bins: np.ndarray) -> np.ndarray:
+    """The transpose, contiguous. NumPy's own takes several times as long."""
+    columns = np.empty(bins.shape[::-1], np.uint8)
+    _transpose(bins, columns)
+    return columns
+
+
 @kernel
-def _walk(
-    nodes: np.ndarray, values: np.ndarray, sizes: np.ndarray, bins: np.ndarray, total: np.ndarray
+def _transpose(bins: np.ndarray, columns: np.ndarray) -> None:
+    for start in range(0, len(bins), ROWS_TOGETHER):
+        rows = bins[start : start + ROWS_TOGETHER]
+        for column in range(len(columns)):
+            own = columns[column, start:]
+            for k in range(len(rows)):
+                own[k] = rows[k, column]
+
+
+@kernel
+def _add_leaves(
+    nodes: np.ndarray, values: np.ndarray, sizes: np.ndarray, columns: np.ndarray, total: np.ndarray
 ) -> None:
-    at = np.empty(ROWS_TOGETHER, np.uint64)
-    stride = 16 * ROWS_TOGETHER  # These rows and one tree stay in the cache together.
-    for first in range(0, len(bins), stride):
-        root = 0
+    near, far = np.empty(TILE_ROWS, np.uint8), np.empty(ROWS_TOGETHER, np.uint64)
+    for first in range(0, len(total), TILE_ROWS):
+        root, sums = 0, total[first : first + TILE_ROWS]
         for tree in range(len(sizes)):
-            own, leaves = nodes[root:], values[root:]
-            root += sizes[tree, 0]
-            for start in range(first, min(first + stride, len(bins)), ROWS_TOGETHER):
-                rows, sums = bins[start : start + ROWS_TOGETHER], total[start : start + ROWS_TOGETHER]
-                for k in range(len(rows)):
-                    at[k] = 0
-                for _ in range(sizes[tree, 1]):
-                    for k in range(len(rows)):
-                        node = own[at[k]]
-                        right = rows[k, np.uint32(node) >> np.uint32(8)] > np.uint8(node)
-                        at[k] = (node >> np.uint64(32)) + np.uint64(right)
-                for k in range(len(rows)):
-                    sums[k] += leaves[at[k]]
+            own, leaves = nodes[root : root + sizes[tree, 0]], values[root:]
+            root += len(own)
+            if len(own) <= 256:
+                _sweep(own, leaves, columns, first, near, sums)
+            else:
+                for start in range(0, len(sums), ROWS_TOGETHER):
+                    some = sums[start : start + ROWS_TOGETHER]
+                    _walk(own, leaves, sizes[tree, 1], columns, first + start, far, some)
+
+
+@inlined
+def _sweep(
+    nodes: np.ndarray, leaves: np.ndarray, columns: np.ndarray, first: int, at: np.ndarray, sums: np.ndarray
+) -> None:
+    """For a small tree: put each split to all the rows, a vector at a time. Children follow their parent."""
+    for k in range(len(sums)):
+        at[k] = 0
+    for place in range(len(nodes)):
+        node = nodes[place]
+        here, left, threshold = np.uint8(place), np.uint8(node >> np.uint64(32)), np.uint8(node)
+        if threshold != LEAF:
+            column = columns[np.uint32(node) >> np.uint32(8), first:]
+            for k in range(len(sums)):
+                at[k] += np.uint8(at[k] == here) * np.uint8(left - here + np.uint8(column[k] > threshold))
+    for k in range(len(sums)):
+        sums[k] += leaves[at[k]]
+
+
+@inlined
+def _walk(
+    nodes: np.ndarray,
+    leaves: np.ndarray,
+    depth: int,
+    columns: np.ndarray,
+    first: int,
+    at: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for k in range(len(sums)):
+        at[k] = 0
+    for _ in range(depth):
+        for k in range(len(sums)):
+            node = nodes[at[k]]
+            right = columns[np.uint32(node) >> np.uint32(8), np.uint64(first + k)] > np.uint8(node)
+            at[k] = (node >> np.uint64(32)) + np.uint64(right)
+    for k in range(len(sums)):
+        sums[k] += leaves[at[k]]

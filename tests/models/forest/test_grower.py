@@ -48,6 +48,14 @@ def test_a_tree_on_some_rows_is_scikit_learns(depth, leaf_size):
     np.testing.assert_allclose(tree.gains / tree.gains.sum(), oracle.feature_importances_, atol=1e-4)
 
 
+@pytest.mark.parametrize("columns", [3, 8, 19])
+def test_the_order_of_the_bins_in_memory_changes_nothing(columns):
+    bins, target = draw(3000)
+    bins = np.hstack([bins >> shift for shift in range(4)])
+    by_row, by_column = (grow(own, target, depth=6, columns=columns) for own in (bins, bins.copy("F")))
+    np.testing.assert_equal(vars(by_column), vars(by_row))
+
+
 def test_a_full_tree_fits_every_row():
     bins, target = draw(64)
     np.testing.assert_allclose(grow(bins, target, depth=32).predict(bins), target, atol=1e-5)

@@ -39,9 +39,10 @@ def flatten(tree, depth):
 @pytest.mark.parametrize("rows", [0, 1, 64, 65, 2100])
 def test_walking_in_step_matches_walking_row_by_row(rows):
     random = np.random.default_rng(0)
-    depths = [3, 0, 9, 1, 6]
+    depths = [3, 0, 15, 1, 6]
     nested = [random_tree(random, depth) for depth in depths]
     trees = Bag.restore(Bag(tuple(map(flatten, nested, depths))).arrays(), COLUMNS).trees
+    assert trees.sizes[2, 0] > 256 > trees.sizes[4, 0], "small and large trees take different ways"
     bins = random.integers(256, size=(rows, COLUMNS), dtype=np.uint8)
     expected = [sum(walk(tree, row) for tree in nested) for row in bins]
     np.testing.assert_allclose(trees.predict(bins), expected, atol=1e-5)
