@@ -1,6 +1,7 @@
 """A Dask task graph, built one call at a time."""
 
 from collections.abc import Callable, Iterable
+from operator import getitem
 from typing import Any
 from uuid import uuid4
 
@@ -31,6 +32,15 @@ class Graph:
         if host is not None:
             self.hosts[key] = host
         return TaskRef(key)
+
+    def item(self, task: TaskRef, index: int) -> TaskRef:
+        """One item of a result, which can be moved or let go without the others."""
+        return self.call(getitem, task, index)
+
+    def then(self, task: TaskRef, function: Callable[..., Any], *arguments: Any) -> TaskRef:
+        """Make a task that nothing uses yet go on to call `function` with its result and `arguments`."""
+        self.tasks[task.key] = Task(task.key, _call, function, List(), self.tasks[task.key], *arguments)
+        return task
 
 
 def _call(function: Callable[..., Any], waited_for: list[Any], *arguments: Any) -> Any:

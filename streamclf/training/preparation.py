@@ -65,7 +65,7 @@ class Preparer:
             lots = draw_lots(slices, len(rows), self.seed + shuffle)
         return codes, shuffled(lots, rows.time, usable & ~held), np.flatnonzero(usable & held)
 
-    def prepare(self, features: FeatureMap, rows: Rows, slices: np.ndarray, shuffle: int) -> Prepared:
+    def prepare(self, rows: Rows, features: FeatureMap, slices: np.ndarray, shuffle: int) -> Prepared:
         codes, order, held = self.split(rows, slices, shuffle)
         if self.negative_rate < 1:
             lots = draw_lots(slices, len(rows), ~(self.seed + shuffle))
@@ -73,7 +73,10 @@ class Preparer:
         block = features.transform(rows, order, codes)
         if self.negative_rate < 1:  # Each negative stands for those left out, so probabilities stay true.
             block.weight[block.y == 0] /= self.negative_rate
-        return Prepared(block, rows.take(held), tally(rows, codes), self.span(rows, codes))
+        counts = tally(rows, codes)
+        weights = {"weight": block.weight, "positive_weight": block.weight * block.y}
+        counts.update({name: float(own.sum(dtype=np.float64)) for name, own in weights.items()})
+        return Prepared(block, rows.take(held), counts, self.span(rows, codes))
 
     def span(self, rows: Rows, codes: np.ndarray) -> Span:
         span = () if rows.time is None else span_of(rows.time[codes != BLANK])

@@ -12,7 +12,7 @@ from streamclf.features.encoder import Encoder
 from streamclf.models.linear import Linear
 from streamclf.reading import SAMPLE_ROWS
 from streamclf.training import store
-from streamclf.training.streaming import passes, plan
+from streamclf.training.streaming import leg, plan
 
 THREADS = 3
 
@@ -50,7 +50,7 @@ def is_first_chunk(chunk, recipe, seed, numbers):
 
 @pytest.mark.parametrize(
     ("model", "owner", "step", "when"),
-    [("linear", Linear, "learn", lambda *_: True), ("forest", passes, "fit_random_trees", is_first_chunk)],
+    [("linear", Linear, "learn", lambda *_: True), ("forest", leg, "fit_random_trees", is_first_chunk)],
     ids=["linear", "forest"],
 )
 def test_reading_waits_for_a_slow_learner(model, owner, step, when, many_blocks, clicks, train, monkeypatch):

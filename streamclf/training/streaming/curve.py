@@ -13,10 +13,10 @@ GROWTH = 1.15  # Of the rows from one point to the next, so a billion rows take 
 Curve = list[list[float]]  # Each point is rows, weighted loss and weight.
 
 
-def block_losses(block: Block, logits: Sequence[np.ndarray]) -> Curve:
-    """The sums over each part of a block, for the mean of the online members' `logits`."""
-    step = 1 + len(block) // SCORED_ROWS
-    logit = np.mean([each[::step] for each in logits], axis=0, dtype=np.float64)
+def block_losses(block: Block, logits: Sequence[np.ndarray], stride: int = 1) -> Curve:
+    """Sums over each part of a block. `logits` are the online members', for one row in `stride`."""
+    step = stride * (1 + len(block) // stride // SCORED_ROWS)
+    logit = np.mean([each[:: step // stride] for each in logits], axis=0, dtype=np.float64)
     against, weight = np.where(block.y[::step] > 0, -logit, logit), block.weight[::step].astype(np.float64)
     loss = np.nan_to_num(np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))) * weight
     starts = np.unique(np.arange(PARTS) * len(loss) // PARTS)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from streamclf.running.job import Observer
-from streamclf.training.streaming.passes import Counts
+from streamclf.training.streaming.leg import Account
 
 
 @dataclass
@@ -14,9 +14,11 @@ class Progress:
     done: float  # Rows, including those of an interrupted run.
     total: Counter[str] = field(default_factory=Counter)
 
-    def add(self, counts: Counts) -> None:
-        for _, summed, weight in counts.get("losses", ()):
+    def add(self, account: Account) -> None:
+        for _, summed, weight in account.losses:
             self.total.update({"loss": summed, "weight": weight})
-        self.done = min(self.rows, self.done + sum(counts[k] for k in ("rows", "bad_rows", "blank_labels")))
+        self.done = min(
+            self.rows, self.done + sum(account.tally[k] for k in ("rows", "bad_rows", "blank_labels"))
+        )
         loss = self.total["loss"] / self.total["weight"] if self.total["weight"] else None
         self.observer.progress("training", self.done / self.rows, int(self.done), loss)

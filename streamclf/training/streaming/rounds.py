@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -40,25 +39,23 @@ class Step:
     """How one block is learned."""
 
     keep: float = 1.0  # How much of the earlier evidence still counts.
+    forested: bool = False
+    stride: int = 1  # What the learner knew is wanted for one row in so many.
     lag: int = 0  # If not 0, rows are scored this many at a time before any of them is learned.
-    stride: int = 1  # Only one row in so many needs that.
 
 
 def add_round(
-    graph: Graph, learner: Any, shards: list[list[tuple[TaskRef, Step]]], in_place: bool
+    graph: Graph, learner: Any, shards: list[tuple[list[TaskRef], tuple[Step, ...]]], in_place: bool
 ) -> tuple[TaskRef, list[TaskRef]]:
-    """Return the learner after the round and, for each shard, what it knew before each row of each block."""
-    work = [([block for block, _ in shard], tuple(step for _, step in shard)) for shard in shards]
+    """Return the learner after the round and, for each shard, what it knew before the rows of each block."""
     if len(shards) == 1:
-        results = [graph.call(_learn, learner, *work[0], in_place)]
-        learner = graph.call(getitem, results[0], 0)
+        results = [graph.call(_learn, learner, *shards[0], in_place)]
+        learner = graph.item(results[0], 0)
     else:
-        results = [graph.call(_learn_shard, learner, *own) for own in work]
-        keep = float(np.prod([step.keep for _, steps in work for step in steps]))
-        learner = graph.call(
-            _merge, learner, [graph.call(getitem, result, 0) for result in results], keep, in_place
-        )
-    return learner, [graph.call(getitem, result, 1) for result in results]
+        results = [graph.call(_learn_shard, learner, *own) for own in shards]
+        keep = float(np.prod([step.keep for _, steps in shards for step in steps]))
+        learner = graph.call(_merge, learner, [graph.item(result, 0) for result in results], keep, in_place)
+    return learner, [graph.item(result, 1) for result in results]
 
 
 def _learn(
@@ -87,11 +84,11 @@ def _merge(learner: OnlineLearner, shards: list[Any], keep: float, in_place: boo
 
 def learn_block(learner: OnlineLearner, block: Block, step: Step) -> np.ndarray:
     if not step.lag or not len(block):
-        return learner.learn(block)
-    known = []
+        known = learner.learn(block)
+        return known[:: step.stride].copy() if step.forested or known.ndim == 1 else known[:0].copy()
+    parts = []
     for start in range(0, len(block), step.lag):
-        rows, wanted = block[start : start + step.lag], slice(-start % step.stride, None, step.stride)
-        earlier = learner.predict(rows[wanted])
-        known.append(learner.learn(rows))
-        known[-1][wanted] = earlier
-    return np.concatenate(known)
+        rows = block[start : start + step.lag]
+        parts.append(learner.predict(rows[-start % step.stride :: step.stride]))
+        learner.learn(rows)
+    return np.concatenate(parts)
