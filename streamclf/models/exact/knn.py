@@ -1,6 +1,5 @@
 """k nearest neighbours. A class's probability is its share of the neighbours' weight."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -11,7 +10,7 @@ from streamclf import modelfile
 from streamclf.errors import StreamclfError
 from streamclf.models.exact.contract import Dataset, ExactParameters, Fitted
 from streamclf.models.exact.kept import check_kept, keep_rows, restore_rows
-from streamclf.models.exact.neighbours import searcher
+from streamclf.models.exact.neighbours import Search
 from streamclf.models.parameters import parameter
 
 MAX_ROWS = 1_000_000
@@ -28,15 +27,15 @@ class Neighbours:
     classes: int
 
     @cached_property
-    def _search(self) -> Callable[[np.ndarray], np.ndarray]:
-        return searcher(self.x, self.k)
+    def _search(self) -> Search:
+        return Search(self.x, self.k)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         votes = np.empty((len(x), self.classes))
         size = max(1, NEIGHBOURS_AT_ONCE // self.k)
         for start in range(0, len(x), size):
             own = votes[start : start + size]
-            nearest = self._search(x[start : start + size])
+            nearest = self._search.nearest(x[start : start + size])
             cells = self.y[nearest] + self.classes * np.arange(len(own))[:, None]
             own[:] = np.bincount(cells.ravel(), self.weight[nearest].ravel(), own.size).reshape(own.shape)
         return np.log(np.maximum(votes / votes.sum(axis=1, keepdims=True), _LEAST_SHARE))

@@ -1,110 +1,171 @@
-"""Exact nearest rows by Euclidean distance: a k-d tree for few terms, and blocked products for many."""
+"""Exact nearest rows by Euclidean distance.
 
-from collections.abc import Callable
-from functools import partial
+Queries that lie close together walk a k-d tree as a group, a query to a lane. The tree's boxes rule out whole
+leaves, which is what counts with few terms. In a leaf, float32 products give a lower bound on each distance,
+which is what counts with many. Only the rows that are left are measured, so the result is as exact as float64
+differences. Of rows that tie, the earlier ones win.
+"""
+
 from typing import Any
 
 import numpy as np
 
-from streamclf.jit import vector_kernel
+from streamclf.jit import borrowed, inlined, kernel
+from streamclf.models.exact.kdtree import KDTree, by_leaf
+from streamclf.simd import LANES, any_at_most, load, splat, store
 
-MOST_TREE_TERMS = 8
-LEAST_TREE_ROWS = 5000  # Fewer are scanned in less time than SciPy takes to import.
-QUERIES_AT_ONCE, ROWS_AT_ONCE = 256, 512  # Their float32 products stay in a core's cache.
-_RUN = 64
+_GROUP, _BLOCK = 2 * LANES, 4  # Queries and rows at once. Their products fill eight registers.
+_LEAF_ROWS_PER_TERM = 12  # With more terms a box costs more to test, and rules out less.
 _LARGEST_SQUARE = 1e30
 
 
-def searcher(x: np.ndarray, k: int) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from queries to the numbers of the k rows of `x` nearest each, in no order."""
-    if x.shape[1] <= MOST_TREE_TERMS and len(x) >= LEAST_TREE_ROWS:
-        from scipy.spatial import KDTree
-
-        return partial(_query, KDTree(x, leafsize=24, balanced_tree=False), k)
-    return _Scan(x, k)
-
-
-def _query(tree: Any, k: int, queries: np.ndarray) -> np.ndarray:
-    return tree.query(queries, k)[1].reshape(len(queries), k)
-
-
-class _Scan:
-    """Float32 products give a lower bound on each distance. Only rows that it cannot rule out are measured.
-
-    So the result is as exact as float64 differences, and of rows that tie the earlier ones win.
-    """
-
+class Search:
     def __init__(self, x: np.ndarray, k: int) -> None:
         self._x, self._k = np.require(x, requirements=("C", "W")), k
         self._centre = np.median(x[:: len(x) // 1000 + 1], axis=0)
-        self._tiles = []
-        for start in range(0, len(x), ROWS_AT_ONCE):
-            rough, squares = self._rough(x[start : start + ROWS_AT_ONCE])
-            self._tiles.append(np.vstack([-2 * rough.T, squares], dtype=np.float32))
+        self._tree = KDTree.of(self._x, max(_LEAF_ROWS_PER_TERM * x.shape[1], 2 * k), _BLOCK)
+        rough = (self._rough(some.reshape(-1, x.shape[1])) for some in by_leaf(x, self._tree.members))
+        self._blocks = np.concatenate([_side_by_side(np.column_stack(each), _BLOCK) for each in rough])
+        # Some members only fill up a leaf, and NaN is within no limit.
+        self._blocks[:, -1][self._tree.members.reshape(-1, _BLOCK) >= len(x)] = np.nan
 
     def _rough(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Centred rows, and their squared lengths less all that float32 can lose."""
+        """In float32: centred rows, and their squared lengths less all that rounding can lose."""
         centred = x - self._centre
         squares = np.einsum("ij,ij->i", centred, centred)
         huge = squares > _LARGEST_SQUARE  # These are never ruled out.
         centred[huge] = 0
-        return centred, np.where(huge, -1e37, squares * (1 - (x.shape[1] + 8) * 2.0**-22) - 1e-30)
+        squares = np.where(huge, -1e37, squares * (1 - (x.shape[1] + 8) * 2.0**-22) - 1e-30)
+        return centred.astype(np.float32), squares.astype(np.float32)
 
-    def __call__(self, queries: np.ndarray) -> np.ndarray:
+    def nearest(self, queries: np.ndarray) -> np.ndarray:
+        """The numbers of the k rows nearest each query, in no order."""
+        tree, homes = self._tree, self._tree.homes(queries)
+        order = np.argsort(homes, kind="stable")
+        queries = queries[order]
+        rough, squares = self._rough(queries)
+        factors = np.column_stack([-2 * rough, np.ones_like(squares)])
         distances = np.full((len(queries), self._k), np.inf)
-        nearest = np.zeros((len(queries), self._k), np.int64)
-        for start in range(0, len(queries), QUERIES_AT_ONCE):
-            own = slice(start, start + QUERIES_AT_ONCE)
-            some = queries[own].copy()
-            rough, squares = self._rough(some)
-            rough = np.column_stack([rough, np.ones(len(rough))]).astype(np.float32)
-            for number, tile in enumerate(self._tiles):
-                first = number * ROWS_AT_ONCE
-                _offer(rough @ tile, squares, some, self._x, first, distances[own], nearest[own])
-        return nearest
+        nearest = np.zeros(distances.shape, np.int64)
+        rows = self._x, self._blocks, tree.members, tree.boxes, tree.firsts
+        groups = _side_by_side(queries, _GROUP), _side_by_side(factors, _GROUP), squares, homes[order]
+        _walk(*rows, *groups, distances, nearest)
+        return nearest[np.argsort(order)]
 
 
-@vector_kernel
-def _offer(
-    bounds: np.ndarray,
-    squares: np.ndarray,
-    queries: np.ndarray,
+def _side_by_side(values: np.ndarray, count: int) -> np.ndarray:
+    """From (rows, terms) to (rows / count, terms, count), filled up with zeros."""
+    filled = np.pad(values, ((0, -len(values) % count), (0, 0)))
+    return filled.reshape(-1, count, values.shape[1]).transpose(0, 2, 1).copy()
+
+
+@kernel
+def _walk(
     x: np.ndarray,
-    first: int,
+    blocks: np.ndarray,
+    members: np.ndarray,
+    boxes: np.ndarray,
+    firsts: np.ndarray,
+    queries: np.ndarray,
+    factors: np.ndarray,
+    squares: np.ndarray,
+    homes: np.ndarray,
     distances: np.ndarray,
     nearest: np.ndarray,
 ) -> None:
-    """Update each query's max-heap, (queries, k), with the rows of `x` from `first` on.
+    """Fill each query's max-heap, (queries, k), of squared `distances` and the `nearest` rows' numbers.
 
-    `bounds`, (queries, rows), plus the query's entry in `squares` is at most the squared distance.
+    `blocks` is (members / 4, terms + 1, 4) and `factors` (groups, terms + 1, lanes). A row's product with a
+    query, plus the query's entry in `squares`, is at most their squared distance.
     """
-    k, rows = distances.shape[1], bounds.shape[1]
-    for i in range(len(queries)):
-        for start in range(0, rows, _RUN):
-            limit = np.float32(distances[i, 0] - squares[i])
-            if start + _RUN <= rows:
-                hopeful = False
-                for j in range(_RUN):
-                    hopeful |= bounds[i, np.uint64(start + j)] <= limit
-                if not hopeful:
+    blocks, boxes, queries, factors = borrowed(blocks), borrowed(boxes), borrowed(queries), borrowed(factors)
+    distances, nearest, (leaves, size) = borrowed(distances), borrowed(nearest), members.shape
+    visitor, stack = np.full(2 * leaves, -1), np.empty(64 + _GROUP, np.int64)
+    gaps, limits = np.empty(_GROUP), np.empty(_GROUP, np.float32)
+    bounds = np.empty((_BLOCK, _GROUP), np.float32)
+    for group in range(len(queries)):
+        first, own, own_factors = group * _GROUP, queries[group], factors[group]
+        count = min(_GROUP, len(homes) - first)
+        for lane in range(_GROUP):
+            limits[lane] = np.inf if lane < count else -np.inf
+            stack[1 + lane] = homes[first + min(lane, count - 1)]
+        stack[0], height = 1, 1 + count  # The root comes last: the queries' own leaves first set limits.
+        while height:
+            height -= 1
+            node = stack[height]
+            if visitor[node] == group:
+                continue
+            visitor[node], reached = group, False
+            _box_distances(boxes[node], own, gaps)
+            for lane in range(count):
+                reached |= _beats_worst(distances, nearest, first + lane, gaps[lane], firsts[node])
+            if not reached:
+                continue
+            if node < leaves:
+                stack[height], stack[height + 1], height = 2 * node + 1, 2 * node, height + 2
+                continue
+            for start in range(0, size, _BLOCK):
+                block = blocks[((node - leaves) * size + start) // _BLOCK]
+                if not _any_hopeful(block, own_factors, limits, bounds):
                     continue
-            for j in range(start, min(start + _RUN, rows)):
-                if bounds[i, j] > limit:
-                    continue
-                distance = 0.0
-                for term in range(x.shape[1]):
-                    distance += (queries[i, term] - x[first + j, term]) ** 2
-                if distance >= distances[i, 0]:
-                    continue
-                place = 0
-                while 2 * place + 1 < k:
-                    child = 2 * place + 1
-                    if child + 1 < k:
-                        left, right = distances[i, child], distances[i, child + 1]
-                        if right > left or (right == left and nearest[i, child + 1] > nearest[i, child]):
-                            child += 1
-                    if distances[i, child] <= distance:
-                        break
-                    distances[i, place], nearest[i, place] = distances[i, child], nearest[i, child]
-                    place = child
-                distances[i, place], nearest[i, place] = distance, first + j
+                for place in range(_BLOCK):
+                    for lane in range(count):
+                        if bounds[place, lane] <= limits[lane]:
+                            query, row, distance = first + lane, members[node - leaves, start + place], 0.0
+                            for term in range(x.shape[1]):
+                                distance += (own[term, lane] - x[row, term]) ** 2
+                            if _beats_worst(distances, nearest, query, distance, row):
+                                _replace_worst(distances[query], nearest[query], distance, row)
+                                limits[lane] = distances[query, 0] - squares[query]
+
+
+@inlined
+def _box_distances(box: np.ndarray, queries: np.ndarray, gaps: np.ndarray) -> None:
+    """Summed in the same order as a distance, so that rounding never puts a box beyond a row in it."""
+    for lane in range(len(gaps)):
+        gaps[lane] = 0
+    for term in range(len(queries)):
+        low, high = box[0, term], box[1, term]
+        for lane in range(len(gaps)):
+            value = queries[term, lane]
+            gaps[lane] += (value - min(max(value, low), high)) ** 2
+
+
+@inlined
+def _any_hopeful(block: np.ndarray, factors: np.ndarray, limits: np.ndarray, bounds: np.ndarray) -> bool:
+    """Whether any of four rows may be within a query's limit. If so, `bounds` has their products."""
+    a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0)
+    for term in range(len(factors)):
+        f0, f1 = load(factors, term * _GROUP), load(factors, term * _GROUP + LANES)
+        a, b, c, d = block[term, 0], block[term, 1], block[term, 2], block[term, 3]
+        a0, a1, b0, b1 = a0 + f0 * a, a1 + f1 * a, b0 + f0 * b, b1 + f1 * b
+        c0, c1, d0, d1 = c0 + f0 * c, c1 + f1 * c, d0 + f0 * d, d1 + f1 * d
+    if not _any_within(a0, b0, c0, d0, load(limits, 0)) | _any_within(a1, b1, c1, d1, load(limits, LANES)):
+        return False
+    for place, products in enumerate((a0, a1, b0, b1, c0, c1, d0, d1)):
+        store(bounds, place * LANES, products)
+    return True
+
+
+@inlined
+def _any_within(a: Any, b: Any, c: Any, d: Any, limits: Any) -> bool:
+    return any_at_most(a, limits) | any_at_most(b, limits) | any_at_most(c, limits) | any_at_most(d, limits)
+
+
+@inlined
+def _beats_worst(distances: np.ndarray, nearest: np.ndarray, query: int, distance: float, row: int) -> bool:
+    worst = distances[np.uint64(query), 0]
+    return (distance < worst) | ((distance == worst) & (row < nearest[np.uint64(query), 0]))
+
+
+@inlined
+def _replace_worst(distances: np.ndarray, nearest: np.ndarray, distance: float, row: int) -> None:
+    place, child, k = 0, 1, len(nearest)
+    while child < k:
+        if child + 1 < k and (distances[child], nearest[child]) < (distances[child + 1], nearest[child + 1]):
+            child += 1
+        if (distances[child], nearest[child]) < (distance, row):
+            break
+        distances[place], nearest[place] = distances[child], nearest[child]
+        place, child = child, 2 * child + 1
+    distances[place], nearest[place] = distance, row

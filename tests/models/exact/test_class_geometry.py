@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from streamclf.errors import StreamclfError
 from streamclf.models.exact.contract import Terms
-from streamclf.models.exact.neighbours import searcher
+from streamclf.models.exact.neighbours import Search
 from streamclf.models.kinds import parameters_for
 from streamclf.models.logits import softmax
 
@@ -103,11 +103,14 @@ def test_neighbours_vote_with_their_weights():
 
 
 @pytest.mark.parametrize("far", [0, 1e7, 1e30])
-def test_the_scan_is_exact_where_float32_is_not_and_earlier_rows_win_ties(far):
-    x = np.random.default_rng(2).integers(3, size=(1500, 10)).astype(float)
+@pytest.mark.parametrize(("rows", "terms", "k"), [(1501, 10, 9), (3333, 3, 9), (2000, 1, 70), (3, 2, 3)])
+def test_the_search_is_exact_where_float32_is_not_and_earlier_rows_win_ties(far, rows, terms, k):
+    random = np.random.default_rng(2)
+    x, z = random.integers(3, size=(rows, terms)) / 10, random.integers(-1, 7, size=(301, terms)) / 20
     x[::3, 0] += far
-    expected = np.argsort(cdist(x[:300], x, "sqeuclidean"), axis=1, kind="stable")[:, :9]
-    assert np.array_equal(np.sort(searcher(x, 9)(x[:300])), np.sort(expected))
+    z[::5, 0] += far
+    expected = np.argsort(((z[:, None] - x) ** 2).cumsum(axis=2)[:, :, -1], axis=1, kind="stable")[:, :k]
+    assert np.array_equal(np.sort(Search(x, k).nearest(z)), np.sort(expected))
 
 
 @pytest.mark.parametrize(
