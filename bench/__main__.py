@@ -1,15 +1,18 @@
 """Measure streamclf and its peers, and rewrite the tables in the documentation."""
 
 import argparse
-import json
+import re
 import sys
 import tempfile
+import time
+import traceback
 from pathlib import Path
 
 from bench import report
 from bench.datasets import SIZES, Unavailable, Workspace
 from bench.jobs import Runner
-from bench.process import ROOT, CommandFailed
+from bench.measured import Results
+from bench.process import ROOT
 from bench.suites import SUITES
 
 
@@ -18,13 +21,13 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
     add("--size", choices=SIZES, default="quick", help="default: quick")
-    add(
-        "--repeats", type=int, default=1, help="runs of each program, of which the median counts (default: 1)"
-    )
+    add("--repeats", type=int, default=1, help="runs of each program; a quick one gets 3 (default: 1)")
     add("--data-dir", type=Path, default=ROOT / "data" / "bench", help="keeps generated data between runs")
     add("--real-dir", type=Path, default=ROOT.parent / "shared" / "data", help="holds the real samples")
     add("--results-dir", type=Path, default=ROOT / "bench" / "results", help="gets one JSON file per suite")
     add("--page", type=Path, default=ROOT / "docs" / "benchmarks.md", help="the page whose tables to rewrite")
+    add("--only", metavar="REGEX", help="run the rows whose names match, and keep the others' saved results")
+    add("--resume", action="store_true", help="run the rows that have no saved result")
     add("--prepare", action="store_true", help="only generate and convert the data")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
@@ -38,32 +41,45 @@ def _run_suite(name: str, space: Workspace, runner: Runner, arguments: argparse.
     plan = SUITES[name](space)
     if arguments.prepare:
         return
-    record = report.record(name, arguments.size, arguments.repeats, plan, runner.run(plan.entries))
-    tables = report.markdown(record)
+    command = f"python -m bench {name} --size {arguments.size} --repeats {arguments.repeats}"
+    saved = arguments.results_dir / f"{name}.json"
+    results = report.load(saved, command) if arguments.only or arguments.resume else Results()
+    wanted = {
+        row: entry
+        for row, entry in plan.entries.items()
+        if re.search(arguments.only or "", row) and not (arguments.resume and row in results)
+    }
+    for row in wanted:
+        results.pop(row, None)
+    for row, result in runner.run(wanted):
+        results[row] = result
+        report.save(saved, command, plan, results)  # An interrupted suite can be resumed.
+    tables = report.markdown(command, plan, results)
     print(f"\n## {name}\n\n{tables}\n", flush=True)
-    arguments.results_dir.mkdir(parents=True, exist_ok=True)
-    (arguments.results_dir / f"{name}.json").write_text(json.dumps(record, indent=1) + "\n")
     report.rewrite(arguments.page, name, tables)
+    report.rewrite(arguments.page, "versions", f"{report.versions()}.")
 
 
 def main() -> int:
-    """A missed target is a result. Only a program that fails makes the exit status non-zero."""
+    """A missed target is a result. Only a failure makes the exit status non-zero, and it stops nothing."""
     arguments = _parse()
     data_dir = arguments.data_dir.resolve()
     data_dir.mkdir(parents=True, exist_ok=True)
-    runner, status = Runner(arguments.repeats), 0
+    runner, broken = Runner(arguments.repeats), False
     with tempfile.TemporaryDirectory(prefix="run-", dir=data_dir) as scratch:
-        space = Workspace(SIZES[arguments.size], data_dir, arguments.real_dir.resolve(), Path(scratch))
+        space = Workspace(arguments.size, data_dir, arguments.real_dir.resolve(), Path(scratch))
         for name in arguments.suites or SUITES:
             print(name, file=sys.stderr)
+            start = time.perf_counter()
             try:
                 _run_suite(name, space, runner, arguments)
             except Unavailable as reason:
                 print(f"  skipped: {reason}", file=sys.stderr)
-            except CommandFailed as failure:
-                print(f"  failed: {failure}", file=sys.stderr)
-                status = 1
-    return status
+            except Exception:
+                traceback.print_exc()
+                broken = True
+            print(f"{name} took {(time.perf_counter() - start) / 60:.1f} min", file=sys.stderr)
+    return int(broken or bool(runner.failed))
 
 
 if __name__ == "__main__":

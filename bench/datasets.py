@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -13,15 +14,14 @@ from streamclf.atomic import atomic_output
 from streamclf.synth import write_log
 
 # Defaults are never tuned on this world.
-_SEED = 2718
+SEED = 2718
 _REAL = {
     "Avazu": ("clicks/avazu", "click"),
     "Amazon": ("tabular/amazon", "ACTION"),
     "flights": ("tabular/flights", "late"),
 }
 REAL_NAMES = tuple(_REAL)
-CRITEO_COUNTS = tuple(f"I{number}" for number in range(1, 14))
-_CRITEO_HEADER = ",".join(["click", *CRITEO_COUNTS, *(f"C{number}" for number in range(1, 27))])
+_CRITEO_HEADER = ",".join(["click", *(f"I{n}" for n in range(1, 14)), *(f"C{n}" for n in range(1, 27))])
 SHAPE_DAYS = {"avazu": 10, "criteo": 7}
 
 
@@ -29,32 +29,21 @@ class Unavailable(Exception):
     """A suite's data is not on this machine."""
 
 
-@dataclass(frozen=True)
-class Size:
-    """Row counts."""
-
-    large: int
-    medium: int
-    slow_peer: int
-    predict: int
-    test: int
-
-
-SIZES = {
-    "quick": Size(large=3_000_000, medium=1_000_000, slow_peer=100_000, predict=1_000_000, test=100_000),
-    "full": Size(large=30_000_000, medium=5_000_000, slow_peer=500_000, predict=5_000_000, test=500_000),
-}
+# Suites state their rows at the full size. The other sizes divide them by this.
+SIZES = {"tiny": 1000, "quick": 10, "full": 1}
+K, M = 1_000, 1_000_000
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A CSV file with a header and a 0/1 label."""
+    """Rows with a header, and a label that counts from 0."""
 
     path: Path
     label: str
     rows: int
-    avazu_columns: bool
+    avazu_columns: bool = False
     floor: float | None = None  # Known only for a generated log.
+    classes: int = 2
 
     @property
     def name(self) -> str:
@@ -63,10 +52,13 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Workspace:
-    size: Size
+    size: str
     data_dir: Path  # Kept between runs.
     real_dir: Path
     scratch: Path  # Models and predictions, removed after the run.
+
+    def rows(self, at_full_size: int) -> int:
+        return max(at_full_size // SIZES[self.size], K)
 
     def log(self, rows: int) -> Dataset:
         """Ten days of synthetic Avazu-shaped rows."""
@@ -94,12 +86,13 @@ class Workspace:
     def _generated(
         self, rows: int, first_day: int, days: int, shape: str = "avazu", draw: int = 0
     ) -> Dataset:
+        rows = self.rows(rows)
         drawn = f"-draw{draw}" if draw else ""
-        path = self.data_dir / f"{shape}-seed{_SEED}{drawn}-day{first_day}+{days}-{rows}.csv"
+        path = self.data_dir / f"{shape}-seed{SEED}{drawn}-day{first_day}+{days}-{rows}.csv"
         summary = path.with_suffix(".json")
         if not (path.exists() and summary.exists()):
             print(f"generating {path}", file=sys.stderr)
-            floor = write_log(path, shape, rows, _SEED, draw=draw, first_day=first_day, days=days).floor
+            floor = write_log(path, shape, rows, SEED, draw=draw, first_day=first_day, days=days).floor
             if shape == "criteo":
                 _add_header(path, _CRITEO_HEADER)
             summary.write_text(json.dumps({"floor": floor}))
@@ -118,10 +111,7 @@ def _add_header(path: Path, header: str) -> None:
         shutil.copyfileobj(rows, file)
 
 
-def read_column(path: Path, name: str, header: bool = True) -> pa.ChunkedArray:
-    """One numeric column. A file without a header has only that column."""
-    return pyarrow.csv.read_csv(
-        path,
-        pyarrow.csv.ReadOptions(column_names=None if header else [name]),
-        convert_options=pyarrow.csv.ConvertOptions(include_columns=[name], column_types={name: pa.float64()}),
-    )[name]
+def read_column(path: Path, name: str) -> np.ndarray:
+    """One numeric column of a CSV file."""
+    options = pyarrow.csv.ConvertOptions(include_columns=[name], column_types={name: pa.float64()})
+    return pyarrow.csv.read_csv(path, convert_options=options)[name].to_numpy()

@@ -1,26 +1,18 @@
 """Commands to measure, and the order in which they run."""
 
+import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-from sklearn.metrics import log_loss
-
-from bench.datasets import Dataset, read_column
+import streamclf
+from bench.measured import Result
+from bench.predictions import Predictions
 from bench.process import CommandFailed, Usage, measure
 
-# Vowpal Wabbit writes six decimals, and a forest can say exactly 0. Neither should cost an infinite loss.
-_LEAST_PROBABILITY = 1e-6
-
-
-@dataclass(frozen=True)
-class Predictions:
-    path: Path
-    test: Dataset
-    header: bool = True
+_QUICK_SECONDS, _QUICK_TURNS = 3, 3
 
 
 @dataclass(frozen=True)
@@ -32,7 +24,7 @@ class Job:
     reads: Path | None = None
     needs: tuple["Job", ...] = ()
     environment: tuple[tuple[str, str], ...] = ()
-    once: bool = False  # Too slow to repeat, or not repeatable.
+    once: bool = False  # Not worth repeating, or not repeatable.
     predictions: Predictions | None = None  # What it writes, if it predicts.
     allowance: tuple[float, "Job"] | None = None  # It is passed --seconds: so many times that job's time.
 
@@ -43,32 +35,7 @@ class Entry:
 
     timed: Job
     scored: Job | None = None
-
-
-@dataclass(frozen=True)
-class Result:
-    rows: int | None
-    runs: list[Usage]
-    log_loss: float | None
-    calibration: float | None = None  # Predicted positives over observed.
-
-    @property
-    def seconds(self) -> float:
-        return median(run.seconds for run in self.runs)
-
-    @property
-    def peak_gb(self) -> float:
-        return median(run.peak_bytes for run in self.runs) / 1e9
-
-    @property
-    def rows_per_second(self) -> float:
-        assert self.rows is not None
-        return self.rows / self.seconds
-
-    @property
-    def loss(self) -> float:
-        assert self.log_loss is not None
-        return self.log_loss
+    figures: Callable[[Usage], Mapping[str, float]] = lambda _: {}  # Read off the job's files or output.
 
 
 @dataclass
@@ -76,59 +43,69 @@ class Runner:
     """Runs jobs and remembers them, so that a job that several suites need runs only for the first."""
 
     repeats: int
+    failed: set[Job] = field(default_factory=set)
     _runs: dict[Job, list[Usage]] = field(default_factory=dict)
-    _scores: dict[Job, tuple[float, float]] = field(default_factory=dict)
+    _scores: dict[Job, dict[str, float]] = field(default_factory=dict)
 
-    def run(self, entries: Mapping[str, Entry]) -> dict[str, Result]:
-        """Take turns, one round per repeat, so that a slow spell of the machine falls on all alike."""
-        for repeat in range(1, self.repeats + 1):
+    def run(self, entries: Mapping[str, Entry]) -> Iterator[tuple[str, Result]]:
+        """Take turns, so that a slow spell of the machine falls on all alike. Yields after each turn."""
+        for turn in range(1, max(self.repeats, _QUICK_TURNS) + 1):
             for name, entry in entries.items():
-                self._run(entry.timed, 1 if entry.timed.once else repeat)
-                usage = self._runs[entry.timed][-1]
-                print(f"  {name}: {usage.seconds:.2f} s, {usage.peak_bytes / 1e9:.2f} GB", file=sys.stderr)
-        return {
-            name: Result(entry.timed.rows, self._runs[entry.timed], *self._scored(entry.scored))
-            for name, entry in entries.items()
-        }
+                if entry.timed in self.failed or (turn > 1 and turn > self._turns(entry.timed)):
+                    continue
+                try:
+                    runs = self._run(entry.timed, turn)
+                    figures = {**self._scored(entry.scored), **entry.figures(runs[0])}
+                except CommandFailed as failure:
+                    print(f"  {name}: failed: {failure}", file=sys.stderr)
+                    self.failed.add(entry.timed)
+                    continue
+                print(f"  {name}: {runs[turn - 1].seconds:.2f} s", file=sys.stderr)
+                yield name, Result.of(entry.timed.rows, runs, figures)
 
-    def _run(self, job: Job, times: int) -> None:
+    def _turns(self, job: Job) -> int:
+        if job.once:
+            return 1
+        quick = self._runs[job][0].seconds < _QUICK_SECONDS
+        return max(self.repeats, _QUICK_TURNS if quick else 1)
+
+    def _run(self, job: Job, times: int = 1) -> list[Usage]:
         for needed in job.needs:
-            self._run(needed, 1)
+            self._run(needed)
         runs = self._runs.setdefault(job, [])
         while len(runs) < times:
             if job.reads is not None:
                 _pull_into_page_cache(job.reads)
-            runs.append(measure((*job.command, *self._allowed(job)), dict(job.environment)))
+            command, environment = (*job.command, *self._allowed(job)), dict(job.environment)
+            before, usage = _last_compiled(), measure(command, environment)
+            runs.append(usage if _last_compiled() == before else measure(command, environment))
+        return runs
 
     def _allowed(self, job: Job) -> tuple[str, ...]:
         if job.allowance is None:
             return ()
         times, other = job.allowance
-        self._run(other, 1)
-        return "--seconds", str(times * median(run.seconds for run in self._runs[other]))
+        return "--seconds", str(times * median(run.seconds for run in self._run(other)))
 
-    def _scored(self, job: Job | None) -> tuple[float | None, float | None]:
-        if job is None:
-            return None, None
+    def _scored(self, job: Job | None) -> dict[str, float]:
+        if job is None or job.predictions is None:
+            return {}
         if job not in self._scores:
-            assert job.predictions is not None
-            self._run(job, 1)
-            self._scores[job] = _score(job.predictions)
+            self._run(job)
+            self._scores[job] = job.predictions.score()
         return self._scores[job]
+
+
+def _last_compiled() -> float:
+    """When numba last cached a kernel. A run that compiled one does not count."""
+    cache = Path(os.environ.get("NUMBA_CACHE_DIR") or streamclf.__path__[0])
+    return max((path.stat().st_mtime for path in cache.rglob("*.nbi")), default=0)
 
 
 def _pull_into_page_cache(path: Path) -> None:
     """Otherwise whichever program goes first pays for the disk."""
     buffer = bytearray(1 << 20)
-    with path.open("rb", buffering=0) as file:
-        while file.readinto(buffer):
-            pass
-
-
-def _score(predictions: Predictions) -> tuple[float, float]:
-    labels = read_column(predictions.test.path, predictions.test.label).to_numpy()
-    probability = read_column(predictions.path, "probability", predictions.header).to_numpy()
-    if len(probability) != len(labels):
-        raise CommandFailed(f"{predictions.path} has {len(probability)} rows for {len(labels)} labels.")
-    loss = log_loss(labels, np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-    return float(loss), float(probability.sum() / labels.sum())
+    for part in path.iterdir() if path.is_dir() else [path]:
+        with part.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass

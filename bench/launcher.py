@@ -1,4 +1,4 @@
-"""Run a command; write its wall time and peak resident size to a file: `launcher.py FILE COMMAND...`.
+"""Run a command; write its wall time, CPU time and peak size to a file: `launcher.py FILE COMMAND...`.
 
 A child's `ru_maxrss` starts at its parent's size. Started straight from the harness, every command would
 seem at least as large as the harness; this parent takes about 10 MB.
@@ -14,5 +14,6 @@ if __name__ == "__main__":
     _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
     seconds = time.perf_counter() - start
     with open(report, "w") as file:
-        print(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), file=file)
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        print(seconds, usage.ru_utime + usage.ru_stime, peak, file=file)
     sys.exit(os.waitstatus_to_exitcode(status))

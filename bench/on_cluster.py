@@ -1,7 +1,7 @@
-"""Run a streamclf command on a fresh local cluster: `python -m bench.on_cluster WORKERS WARM_UP ARGUMENT...`.
+"""Run a command on a fresh local cluster: `python -m bench.on_cluster WORKERS WARM_UP DATA COMMAND...`.
 
-The command is first run untimed with WARM_UP for its data, as workers that stay up have imported their code.
-Prints the command's own seconds and the largest worker's peak resident size, as JSON.
+It is first run untimed with WARM_UP in place of DATA, as workers that stay up have imported their code.
+Prints the command's own seconds and the largest worker's peak resident size.
 """
 
 import json
@@ -12,14 +12,12 @@ import time
 
 from distributed import Client, LocalCluster
 
-from bench.programs import STREAMCLF
-
 
 def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def main(workers: str, warm_up: str, command: str, data: str, *options: str) -> None:
+def main(workers: str, warm_up: str, data: str, *command: str) -> None:
     with (
         LocalCluster(
             n_workers=int(workers), threads_per_worker=1, host="127.0.0.1", dashboard_address=None
@@ -27,10 +25,9 @@ def main(workers: str, warm_up: str, command: str, data: str, *options: str) -> 
         Client(cluster) as client,
     ):
         for path in (warm_up, data):
+            arguments = [path if part == data else part for part in command]
             start = time.perf_counter()
-            subprocess.run(
-                [STREAMCLF, command, path, *options, "--scheduler", cluster.scheduler_address], check=True
-            )
+            subprocess.run([*arguments, "--scheduler", cluster.scheduler_address], check=True)
         seconds = time.perf_counter() - start
         peak = max(client.run(_peak_bytes).values())
     print("\nmeasured", json.dumps({"seconds": seconds, "worker_gb": peak / 1e9}))

@@ -1,12 +1,14 @@
 """What a suite gives the harness: entries to measure, and targets to hold their results against."""
 
-from collections.abc import Callable, Mapping
+import operator
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from bench.datasets import Dataset
-from bench.jobs import Entry, Result
+from bench.jobs import Entry
+from bench.measured import Results
 
-Results = Mapping[str, Result]
+_RELATIONS = {"at_least": operator.ge, "at_most": operator.le, "under": operator.lt}
 
 
 @dataclass(frozen=True)
@@ -21,25 +23,32 @@ class Check:
 class Plan:
     data: str  # A sentence on what was read.
     entries: Mapping[str, Entry]
-    checks: Callable[[Results], list[Check]]
+    checks: Callable[[Results], list[Check]] = lambda _: []
+    unlisted: Collection[str] = ()  # Entries that only the checks use, or that another suite lists.
+    table: Callable[[Results], str] | None = None  # In place of a row for each entry.
 
 
-def speed_up(results: Results, ours: str, peer: str, at_least: float | None = None) -> Check:
+def check(what: str, value: float, form: str = ".2f", unit: str = "x", **target: float) -> Check:
+    """`target` is one of `at_least`, `at_most` and `under`, or absent."""
+    measured = f"{value:{form}}{unit}"
+    for relation, limit in target.items():
+        wanted = f"{relation.replace('_', ' ')} {limit:,g}{unit}"
+        return Check(what, measured, wanted, _RELATIONS[relation](value, limit))
+    return Check(what, measured)
+
+
+def speed_up(results: Results, ours: str, peer: str, **target: float) -> Check:
     ratio = results[ours].rows_per_second / results[peer].rows_per_second
-    what, measured = f"Rows/s against {peer}", f"{ratio:.2f}x"
-    if at_least is None:
-        return Check(what, measured)
-    return Check(what, measured, f"at least {at_least:g}x", ratio >= at_least)
+    return check(f"{ours}: rows/s against {peer}", ratio, ".2f", "x", **target)
 
 
-def lower_loss(results: Results, ours: str, peer: str, or_equal: bool = False) -> Check:
+def loss_ratio(results: Results, ours: str, peer: str, **target: float) -> Check:
     ratio = results[ours].loss / results[peer].loss
-    target, met = ("at most 1", ratio <= 1) if or_equal else ("under 1", ratio < 1)
-    return Check(f"Log loss against {peer}", f"{ratio:.4f}x", target, met)
+    return check(f"{ours}: log loss against {peer}", ratio, ".4f", "x", **target)
 
 
-def under(what: str, value: float, limit: float, unit: str) -> Check:
-    return Check(what, f"{value:.2f} {unit}", f"under {limit:g} {unit}", value < limit)
+def peak(results: Results, name: str, under: float) -> Check:
+    return check(f"{name}: peak memory", results[name].peak_gb, unit=" GB", under=under)
 
 
 def synthetic(test: Dataset) -> str:

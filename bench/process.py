@@ -1,13 +1,15 @@
-"""The wall time and peak memory of one command."""
+"""The wall time, CPU time and peak memory of one command."""
 
+import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -23,8 +25,10 @@ class CommandFailed(Exception):
 @dataclass(frozen=True)
 class Usage:
     seconds: float
+    cpu_seconds: float
     peak_bytes: int
-    output: str  # Standard output and standard error together.
+    figures: Mapping[str, float] = field(default_factory=dict)  # It printed `measured` and these, as JSON.
+    output: str = ""  # Standard output and standard error together.
 
 
 def measure(command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> Usage:
@@ -48,8 +52,12 @@ def measure(command: Sequence[str | Path], environment: Mapping[str, str] | None
         output = log.read_text(errors="replace")
         if launcher.returncode != 0:
             raise CommandFailed(f"{shlex.join(map(str, command))}\n{output[-2000:]}")
-        seconds, process_peak = report.read_text().split()
-    return Usage(float(seconds), max(int(process_peak), tree_peak), output)
+        seconds, cpu_seconds, process_peak = report.read_text().split()
+    printed = re.search(r"^measured (\{.*\})", output, re.MULTILINE)
+    figures = json.loads(printed[1]) if printed else {}
+    # A program that must first set something up times itself.
+    wall = figures.pop("seconds", float(seconds))
+    return Usage(wall, float(cpu_seconds), max(int(process_peak), tree_peak), figures, output)
 
 
 def _resident_below(pid: int) -> int:

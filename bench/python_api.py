@@ -1,64 +1,86 @@
-"""Time one use of the Python interface, and print the seconds that the use itself took."""
+"""One use of the Python interface: `python -m bench.python_api USE DATA MODEL`.
 
-import argparse
+It prints the seconds of the call itself, without the imports and whatever prepares its arguments.
+"""
+
+import json
+import sys
 import timeit
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from statistics import median
 from typing import Any
-
-import dask.dataframe  # noqa: F401  A program pays for its imports once, so they are not timed.
-import pandas as pd
-from sklearn.feature_extraction import FeatureHasher
 
 import streamclf
 
 HASHED_ROWS = 200_000
 
 
-def _fit(path: str, frame: bool) -> float:
-    model = streamclf.EnsembleClassifier(spec="avazu")
-    return timeit.timeit(lambda: model.fit(streamclf.read(path) if frame else path), number=1)
+def _frame(path: str, **options: Any) -> Any:
+    return import_module("pandas").read_csv(path, **options)
 
 
-def _features(path: str, rows: int) -> pd.DataFrame:
-    return pd.read_csv(path, nrows=rows).drop(columns=["id", "click"])
+def _features(path: str, rows: int) -> Any:
+    return _frame(path, nrows=rows).drop(columns=["id", "click"])
 
 
-def _typical(call: Callable[[], Any], repeats: int) -> float:
-    call()
+def _seconds(call: Callable[[], Any], repeats: int = 1) -> float:
     return median(timeit.repeat(call, number=1, repeat=repeats))
 
 
-def _hash(path: str, peer: bool) -> float:
+def _fit(kind: str, source: Callable[[str], Any], path: str, model_path: str) -> float:
+    model = getattr(streamclf, kind)(spec="avazu")
+    if source is _lazy:
+        import_module("dask.dataframe")
+    seconds = _seconds(lambda: model.fit(source(path)))
+    model.save(model_path)
+    return seconds
+
+
+def _lazy(path: str) -> Any:
+    return streamclf.read(path)
+
+
+def _whole(path: str) -> Any:
+    return _frame(path, engine="pyarrow")
+
+
+def _predict(path: str, model_path: str) -> float:
+    return _seconds(partial(streamclf.load(model_path).predict_proba, _whole(path)))
+
+
+def _hash(path: str, _: str) -> float:
+    return _seconds(partial(streamclf.FeatureHasher().transform, _features(path, HASHED_ROWS)), 7)
+
+
+def _hash_by_peer(path: str, _: str) -> float:
     rows = _features(path, HASHED_ROWS)
-    if not peer:
-        return _typical(lambda: streamclf.FeatureHasher().transform(rows), 5)
+    hasher = import_module("sklearn.feature_extraction").FeatureHasher(input_type="string")
 
     def tokens() -> Any:
         return zip(*((f"{name}=" + rows[name].astype(str)).tolist() for name in rows), strict=True)
 
-    return _typical(lambda: FeatureHasher(input_type="string").transform(tokens()), 3)
+    return _seconds(lambda: hasher.transform(tokens()), 3)
 
 
-def _one_row(path: str, model_path: str, form: str) -> float:
-    model, frame = streamclf.load(model_path), _features(path, 1)
-    row = {"pandas": frame, "dict": frame.to_dict("records")[0], "NumPy": frame.to_numpy()}[form]
-    return _typical(lambda: model.predict_proba(row), 1000)
+def _one_row(form: Callable[[Any], Any], path: str, model_path: str) -> float:
+    return _seconds(partial(streamclf.load(model_path).predict_proba, form(_features(path, 1))), 1000)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("use", choices=["path", "frame", "hasher", "peer", "pandas", "dict", "NumPy"])
-    parser.add_argument("data")
-    parser.add_argument("model", nargs="?")
-    given = parser.parse_args()
-    if given.use in ("path", "frame"):
-        print(_fit(given.data, given.use == "frame"))
-    elif given.use in ("hasher", "peer"):
-        print(_hash(given.data, given.use == "peer"))
-    else:
-        print(_one_row(given.data, given.model, given.use))
-
+_USES: dict[str, Callable[[str, str], float]] = {
+    "fit-linear": partial(_fit, "LinearClassifier", str),
+    "fit-path": partial(_fit, "EnsembleClassifier", str),
+    "fit-read": partial(_fit, "EnsembleClassifier", _lazy),
+    "fit-pandas": partial(_fit, "EnsembleClassifier", _whole),
+    "predict": _predict,
+    "hasher": _hash,
+    "peer-hasher": _hash_by_peer,
+    "pandas": partial(_one_row, lambda row: row),
+    "dict": partial(_one_row, lambda row: row.to_dict("records")[0]),
+    "NumPy": partial(_one_row, lambda row: row.to_numpy()),
+}
 
 if __name__ == "__main__":
-    main()
+    use, *paths = sys.argv[1:]
+    print("measured", json.dumps({"call_seconds": _USES[use](*paths)}))

@@ -1,74 +1,75 @@
 """A suite's results as JSON and as Markdown, and their place in the documentation."""
 
+import json
 import os
 import platform
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
 from importlib import metadata
+from math import isnan
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from bench.plan import Plan, Results
-
-Record = dict[str, Any]
+from bench.measured import Result, Results
+from bench.plan import Plan
 
 _PACKAGES = (
-    *("streamclf", "numpy", "numba", "pyarrow", "dask", "pandas"),
-    *("scikit-learn", "lightgbm", "catboost", "vowpalwabbit", "dask-ml"),
+    *("streamclf", "numpy", "numba", "pyarrow", "isal", "dask", "pandas", "polars", "duckdb"),
+    *("scikit-learn", "statsmodels", "lightgbm", "catboost", "vowpalwabbit", "dask-ml"),
 )
+_VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
-def record(suite: str, size: str, repeats: int, plan: Plan, results: Results) -> Record:
-    return {
-        "suite": suite,
-        "command": f"python -m bench {suite} --size {size} --repeats {repeats}",
+def save(path: Path, command: str, plan: Plan, results: Results) -> None:
+    record = {
+        "command": command,
         "date": date.today().isoformat(),
         "hardware": hardware(),
-        "versions": _versions(),
+        "versions": versions(),
         "data": plan.data,
-        "results": {
-            name: {
-                "rows": result.rows,
-                "seconds": result.seconds,
-                "peak_gb": result.peak_gb,
-                "log_loss": result.log_loss,
-                "runs": [{"seconds": run.seconds, "peak_bytes": run.peak_bytes} for run in result.runs],
-            }
-            for name, result in results.items()
-        },
+        "results": {name: asdict(results[name]) for name in plan.entries if name in results},
         "checks": [asdict(check) for check in plan.checks(results)],
     }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(record, indent=1) + "\n")
 
 
-def markdown(record: Record) -> str:
-    measurements = table(
-        ("Program", "Rows", "Time (s)", "Rows/s", "Peak memory (GB)", "Log loss", "Runs"),
-        (
-            (
-                name,
-                f"{result['rows']:,}" if result["rows"] else "",
-                f"{result['seconds']:.2f}",
-                f"{round(result['rows'] / result['seconds'], -2):,.0f}" if result["rows"] else "",
-                f"{result['peak_gb']:.2f}",
-                "" if result["log_loss"] is None else f"{result['log_loss']:.4f}",
-                str(len(result["runs"])),
-            )
-            for name, result in record["results"].items()
-        ),
+def load(path: Path, command: str) -> Results:
+    """The saved results, if the same command gave them."""
+    record = json.loads(path.read_text()) if path.exists() else {}
+    saved = record["results"] if record.get("command") == command else {}
+    return Results({name: Result(**result) for name, result in saved.items()})
+
+
+def markdown(command: str, plan: Plan, results: Results) -> str:
+    listed = (_row(name, results[name]) for name in plan.entries if name not in plan.unlisted)
+    header = ("Program", "Rows", "Time (s)", "CPU (s)", "Rows/s", "Peak memory (GB)", "Log loss", "Runs")
+    parts = [plan.data, plan.table(results) if plan.table else table(header, listed)]
+    if checks := plan.checks(results):
+        rows = ((check.what, check.measured, check.target, _VERDICTS[check.met]) for check in checks)
+        parts.append(table(("What", "Measured", "Target", "Met"), rows))
+    return "\n\n".join([*parts, f"<sub>`{command}`, {date.today()}; {hardware()}.</sub>"])
+
+
+def _row(name: str, result: Result) -> tuple[str, ...]:
+    return (
+        name,
+        f"{result.rows:,}" if result.rows else "",
+        cell(result.seconds) or "**failed**",
+        cell(result["cpu_seconds"]),
+        cell(round(result.rows_per_second, -2), ",.0f"),
+        cell(result.peak_gb),
+        cell(result.loss, ".4f"),
+        str(len(result.runs)),
     )
-    verdicts = {True: "yes", False: "**no**", None: ""}
-    checks = table(
-        ("What", "Measured", "Target", "Met"),
-        ((row["what"], row["measured"], row["target"], verdicts[row["met"]]) for row in record["checks"]),
-    )
-    versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
-    source = f"`{record['command']}`, {record['date']}; {record['hardware']}; {versions}."
-    return "\n\n".join((record["data"], measurements, checks, f"<sub>{source}</sub>"))
+
+
+def cell(value: float, form: str = ".2f") -> str:
+    return "" if isnan(value) else format(value, form)
 
 
 def rewrite(page: Path, suite: str, body: str) -> None:
@@ -84,9 +85,14 @@ def rewrite(page: Path, suite: str, body: str) -> None:
     page.write_text(text, encoding="utf-8")
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    alignment = ("---", *["---:"] * (len(header) - 1))
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], words: Container[int] = (0,)) -> str:
+    """The columns numbered in `words` are set to the left."""
+    alignment = ["---" if number in words else "---:" for number in range(len(header))]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, alignment, *rows))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def hardware() -> str:
@@ -94,13 +100,14 @@ def hardware() -> str:
     with suppress(OSError):
         if named := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
             processor = named[1]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{cores} cores of {processor}, {psutil.virtual_memory().total / 1e9:.0f} GB, {platform.system()}"
+    return (
+        f"{cores()} cores of {processor}, {psutil.virtual_memory().total / 1e9:.0f} GB, {platform.system()}"
+    )
 
 
-def _versions() -> dict[str, str]:
-    versions = {"Python": platform.python_version()}
+def versions() -> str:
+    found = [f"Python {platform.python_version()}"]
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    return versions
+            found.append(f"{package} {metadata.version(package)}")
+    return ", ".join(found)

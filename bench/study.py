@@ -17,7 +17,7 @@ import pyarrow.csv
 
 import streamclf
 from bench import report
-from bench.datasets import SIZES, Workspace, read_column
+from bench.datasets import Workspace, read_column
 from bench.process import ROOT
 from streamclf.features.spec import load_spec
 
@@ -44,7 +44,7 @@ def _trials() -> Iterator[tuple[str, dict[str, Any], int]]:
 
 def _split(log: Path, rows: int, train: Path, test: Path) -> None:
     """Draw about `rows` from before the last day, and a fifth as many from it. Only this reads the log."""
-    day = read_column(log, "hour").to_numpy() // 100
+    day = read_column(log, "hour") // 100
     last = day == day.max()
     if last.all():
         sys.exit(f"{log} covers one day. The study tests on the last day, so it needs at least two.")
@@ -98,7 +98,7 @@ def main() -> None:
         parser.error(f"{given.avazu} is not a file")
     given.data_dir.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="run-", dir=given.data_dir) as folder:
-        space = Workspace(SIZES["full"], given.data_dir, given.data_dir, Path(folder))
+        space = Workspace("full", given.data_dir, given.data_dir, Path(folder))
         train, test = space.scratch / "train.csv", space.scratch / "test.csv"
         _split(given.avazu or space.log(given.rows * 5 // 4).path, given.rows, train, test)
         table = report.table(HEADER, _measure(train, test))

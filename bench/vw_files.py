@@ -1,6 +1,7 @@
 """A dataset in Vowpal Wabbit's two input formats. Converting is never counted in its time."""
 
 import sys
+from itertools import chain, product
 from pathlib import Path
 from string import ascii_letters
 
@@ -9,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bench.datasets import CRITEO_COUNTS, Dataset
+from bench.columns import is_numbered_quantity
+from bench.datasets import Dataset
 from bench.process import measure
 from streamclf.atomic import atomic_output
 
@@ -18,10 +20,11 @@ BITS = ("-b", "22")
 
 
 def letters(data: Dataset) -> dict[str, str]:
-    """The letter that stands for each feature column."""
+    """The letter that stands for each feature column, or past 52 columns the two letters."""
     unused = (data.label, "id") if data.avazu_columns else (data.label,)
     names = [name for name in pyarrow.csv.open_csv(data.path).schema.names if name not in unused]
-    return dict(zip(names, ascii_letters, strict=False))
+    marks = chain(ascii_letters, map("".join, product(ascii_letters, repeat=2)))
+    return dict(zip(names, marks, strict=False))
 
 
 def text_file(data: Dataset, folder: Path, namespaces: bool = False) -> Path:
@@ -59,7 +62,7 @@ def _is_stale(path: Path, source: Path) -> bool:
 
 def _binned(counts: pa.Array) -> pa.Array:
     """The usual treatment of Criteo's counts: above 2, the whole part of the squared logarithm."""
-    values = pc.if_else(pc.equal(counts, ""), "-9", counts).cast(pa.int64()).to_numpy()
+    values = pc.if_else(pc.equal(counts, ""), "-9", counts).cast(pa.float64()).to_numpy()
     return pa.array(np.where(values > 2, 2 + np.log(values.clip(1)) ** 2, values).astype(int)).cast(
         pa.string()
     )
@@ -67,11 +70,17 @@ def _binned(counts: pa.Array) -> pa.Array:
 
 def _lines(batch: pa.RecordBatch, data: Dataset, marks: dict[str, str]) -> pa.Buffer:
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-    parts = [pc.if_else(pc.equal(columns.pop(data.label), "1"), "1 |", "-1 |")]
+    labels = (-1, 1) if data.classes == 2 else range(1, data.classes + 1)
+    parts = [pa.array(f"{label} |" for label in labels).take(columns.pop(data.label).cast(pa.int64()))]
     if data.avazu_columns:
         columns["hour"] = pc.utf8_slice_codeunits(columns["hour"], 6)
     for name, mark in marks.items():
-        parts += [mark, _binned(columns[name]) if name in CRITEO_COUNTS else columns[name]]
+        # After a colon it expects a feature's value.
+        cells = columns[name]
+        parts += [
+            mark,
+            _binned(cells) if is_numbered_quantity(name) else pc.replace_substring(cells, ":", "_"),
+        ]
     lines = pc.binary_join_element_wise(*parts, "\n", "")
     _, offsets, characters = lines.buffers()
     return characters[: np.frombuffer(offsets, np.int32)[len(lines)]]

@@ -8,7 +8,7 @@ from itertools import islice, product
 
 import streamclf
 from bench import vw_files
-from bench.datasets import Dataset, Workspace
+from bench.datasets import Dataset, K, Workspace
 from bench.process import measure
 
 Settings = tuple[str, ...]
@@ -34,7 +34,7 @@ def interactions(space: Workspace, data: Dataset) -> Settings:
         trials = (("-l", rate, *flags[:count]) for count, rate in product(_CROSS_COUNTS, _RATES))
         return list(dict.fromkeys(trials))
 
-    return _tuned(space, data, "interactions", candidates, space.size.slow_peer)
+    return _tuned(space, data, "interactions", candidates, space.rows(500 * K))
 
 
 def factorised(space: Workspace, data: Dataset, rank: int) -> Settings:
@@ -44,7 +44,7 @@ def factorised(space: Workspace, data: Dataset, rank: int) -> Settings:
         data,
         f"lrqfa{rank}",
         lambda: [(*flags, *rule.split()) for rule in _FACTOR_RULES],
-        space.size.slow_peer // 10,
+        space.rows(50 * K),
     )
 
 

@@ -1,5 +1,10 @@
-"""CatBoost in memory, with the categorical columns declared: its defaults, or what suits a deadline."""
+"""CatBoost in memory, with the categorical columns declared: its defaults, or what suits a deadline.
 
+A leading number sets how many trees it grows.
+"""
+
+import sys
+from functools import partial
 from typing import Any
 
 import catboost
@@ -30,22 +35,19 @@ def _pool(features: pd.DataFrame, labels: pd.Series) -> catboost.Pool:
     return catboost.Pool(features.assign(**filled), labels, cat_features=names)
 
 
-def run(share: float) -> None:
-    """Given a deadline, learn from this share of the rows."""
-
-    def fit(table: Table) -> catboost.CatBoostClassifier:
-        features, labels = table.declared()
-        model = catboost.CatBoostClassifier(verbose=False, allow_writing_files=False)
-        if table.deadline is None:
-            return model.fit(_pool(features, labels))
-        lots = np.random.default_rng(0).random(len(labels))
-        data, validation = (
-            _pool(features[rows], labels[rows]) for rows in ((lots >= 0.02) & (lots < share), lots < 0.02)
-        )
-        return model.set_params(**_HURRIED).fit(data, eval_set=validation, callbacks=[_Clock(table)])
-
-    main(fit, lambda model, table: model.predict_proba(_pool(*table.declared()))[:, 1])
+def _fit(trees: int | None, table: Table) -> catboost.CatBoostClassifier:
+    features, labels = table.declared()
+    model = catboost.CatBoostClassifier(trees, verbose=False, allow_writing_files=False)
+    if table.deadline is None:
+        return model.fit(_pool(features, labels))
+    # A fifth of the rows leaves time for more trees, and 2% are held out.
+    lots = np.random.default_rng(0).random(len(labels))
+    data, validation = (
+        _pool(features[rows], labels[rows]) for rows in ((lots >= 0.02) & (lots < 0.22), lots < 0.02)
+    )
+    return model.set_params(**_HURRIED).fit(data, eval_set=validation, callbacks=[_Clock(table)])
 
 
 if __name__ == "__main__":
-    run(share=1)
+    trees = int(sys.argv.pop(1)) if sys.argv[1].isdigit() else None
+    main(partial(_fit, trees), lambda model, table: model.predict_proba(_pool(*table.declared()))[:, 1])

@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 import psutil
+import pyarrow as pa
+import pyarrow.csv
 
-# The quantities in the benchmarks' files. Their other columns are categories, even where they hold integers.
-_QUANTITIES = {"hour", "month", "day", "sched_dep_time", "sched_arr_time", "distance"}
-_QUANTITIES |= {f"I{number}" for number in range(1, 14)}
+from bench.columns import is_quantity
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,13 @@ class Table:
 
     def declared(self) -> tuple[pd.DataFrame, pd.Series]:
         """All the features, with the categorical columns declared, and the labels. Arrow parses them."""
-        rows = pd.read_csv(self.path, engine="pyarrow")
+        rows = (
+            pd.read_parquet(self.path)
+            if self.path.endswith(".parquet")
+            else pd.read_csv(self.path, engine="pyarrow")
+        )
         features = self.features(rows[list(filter(self.wants, rows))])
-        categories = {name: "category" for name in features if name not in _QUANTITIES}
+        categories = {name: "category" for name in features if not is_quantity(name)}
         return features.astype(categories), rows[self.label]
 
 
@@ -60,4 +64,5 @@ def main(fit: Callable[[Table], Any], predict: Callable[[Any, Table], Any]) -> N
         arguments.model.write_bytes(pickle.dumps(fit(table)))
     else:
         probability = predict(pickle.loads(arguments.model.read_bytes()), table)
-        pd.DataFrame({"probability": probability}).to_csv(arguments.predict, index=False)
+        names = ["probability"] if probability.ndim == 1 else [f"p_{k}" for k in range(probability.shape[1])]
+        pyarrow.csv.write_csv(pa.table(list(probability.reshape(-1, len(names)).T), names), arguments.predict)

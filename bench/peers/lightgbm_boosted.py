@@ -13,7 +13,8 @@ _SETTINGS = {"objective": "binary", "verbosity": -1}
 def _fit(table: Table) -> lightgbm.Booster:
     features, labels = table.declared()
     if table.deadline is None:
-        return lightgbm.train(_SETTINGS, lightgbm.Dataset(features, labels))
+        several = {"objective": "multiclass", "num_class": labels.max() + 1} if labels.max() > 1 else {}
+        return lightgbm.train(_SETTINGS | several, lightgbm.Dataset(features, labels))
     losses: list[float] = []
 
     def watch_clock(state: Any) -> None:

@@ -1,4 +1,4 @@
-"""The suites. To add one, write a module with a `plan` function and list it here."""
+"""The suites, in the order in which they run. To add one, write a module with a `plan` and list it here."""
 
 from collections.abc import Callable
 
@@ -7,39 +7,29 @@ from bench.plan import Plan
 from bench.suites import (
     calibration,
     cluster,
-    discriminants,
     ensemble,
-    exact,
-    growth,
-    learners,
-    linear,
+    headline,
     memory,
-    predict,
     python,
+    ranking,
     real,
-    report,
     rivals,
+    serial,
     startup,
-    tables,
     updates,
 )
 
 SUITES: dict[str, Callable[[Workspace], Plan]] = {
-    "linear": linear.plan,
-    "ensemble": ensemble.plan,
-    "rivals": rivals.plan,
-    "learners": learners.plan,
-    "exact": exact.plan,
-    "calibration": calibration.plan,
+    "startup": startup.plan,
+    "headline": headline.plan,
+    "ranking": ranking.plan,
+    "serial": serial.plan,
     "memory": memory.plan,
-    "growth": growth.plan,
-    "predict": predict.plan,
-    "updates": updates.plan,
+    "ensemble": ensemble.plan,
     "python": python.plan,
-    "tables": tables.plan,
-    "report": report.plan,
-    "discriminants": discriminants.plan,
     "cluster": cluster.plan,
     "real": real.plan,
-    "startup": startup.plan,
+    "rivals": rivals.plan,
+    "calibration": calibration.plan,
+    "updates": updates.plan,
 }

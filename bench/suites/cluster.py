@@ -1,89 +1,53 @@
 """Training on local Dask workers against threads, and what merging shards costs each kind of model."""
 
-import json
-import sys
-from statistics import median
+from bench import programs, report
+from bench.datasets import K, M, Workspace
+from bench.jobs import Entry
+from bench.measured import Results
+from bench.plan import Check, Plan, check, speed_up, synthetic
+from bench.programs import of_kind
 
-from bench import programs
-from bench.datasets import Workspace
-from bench.jobs import Entry, Job, Result
-from bench.plan import Check, Plan, Results, synthetic, under
-from streamclf.models.kinds import KINDS
-from streamclf.models.online import StreamParameters
-
-THREADS, ONE, TWO = "`ensemble`, 2 threads", "`ensemble`, 1 worker", "`ensemble`, 2 workers"
+THREADS, ONE, TWO = "`ensemble`, threads", "`ensemble`, 1 worker", "`ensemble`, 2 workers"
 SHORT, LONG = f"{TWO}, short log", f"{TWO}, long log"
 EIGHT = "`ensemble`, `--shards 8`"
-ONLINE_KINDS = [
-    kind
-    for kind, parameters in KINDS.items()
-    if issubclass(parameters, StreamParameters) and kind != "ensemble"
-]
-SHARDS = (1, 2, 8)
-_WARM_UP_ROWS = 600_000  # Several blocks, so that every worker gets some.
+_ON_WORKERS = {ONE: (1, 10 * M), TWO: (2, 10 * M), SHORT: (2, 5 * M), LONG: (2, 30 * M)}
+_MERGED_KINDS = ("linear", "forest", "fm", "network")
 
 
 def plan(space: Workspace) -> Plan:
-    log, test = space.log(space.size.large // 3), space.next_day(space.size.test)
-    threads = programs.streamclf(space, log, "--spec", "avazu", "--threads", "2")
-
-    def on_cluster(workers: int, rows: int) -> Entry:
-        data, warm_up = space.log(rows), space.log(min(_WARM_UP_ROWS, rows))
-        start = (sys.executable, "-m", "bench.on_cluster", str(workers), warm_up.path)
-        train = ("train", data.path, "--spec", "avazu", "-o", space.scratch / "cluster.model")
-        return Entry(Job((*start, *train), rows, data.path, threads.train.needs))
-
-    entries = {
-        THREADS: threads.training(test),
-        ONE: on_cluster(1, log.rows),
-        TWO: on_cluster(2, log.rows),
-        SHORT: on_cluster(2, space.size.medium),
-        LONG: on_cluster(2, space.size.large),
+    log, test = space.log(10 * M), space.next_day(500 * K)
+    two_threads = () if report.cores() == 2 else ("--threads", "2")
+    entries = {THREADS: of_kind(space, log, "ensemble", *two_threads).training(test)}
+    for name, (workers, rows) in _ON_WORKERS.items():
+        local = programs.streamclf(space, space.log(rows), "--spec", "avazu").train
+        entries[name] = Entry(programs.on_cluster(space, local, workers))
+    entries[EIGHT] = of_kind(space, log, "ensemble", "--shards", "8").training(test)
+    short = space.log(3 * M)
+    sharded = {
+        f"`{kind}`, {shards}": of_kind(space, short, kind, "--shards", shards).training(test)
+        for kind in _MERGED_KINDS
+        for shards in ("1", "8")
     }
-    entries[EIGHT] = programs.streamclf(space, log, "--spec", "avazu", "--shards", "8").training(test)
-    short = space.log(space.size.large // 10)
-    for kind in ONLINE_KINDS:
-        for shards in SHARDS:
-            options = ("--spec", "avazu", "--model", kind, "--shards", str(shards))
-            entries[_sharded(kind, shards)] = programs.streamclf(space, short, *options).training(test)
     note = (
-        "Workers have one thread each. Their rows in the first table include starting the cluster and a "
-        "warm-up job; the second table counts the command alone. Shards are run on threads."
+        "There are two threads, or workers of one thread. On workers the time is the command's alone, while "
+        "CPU and memory cover the whole cluster from its start, with a warm-up job. Shards run on threads; "
+        f"the single models get {short.rows:,} rows."
     )
-    return Plan(f"{synthetic(test)} {note}", entries, _checks)
-
-
-def _sharded(kind: str, shards: int) -> str:
-    return f"`{kind}`, `--shards {shards}`"
-
-
-def _inside(result: Result, figure: str) -> float:
-    """What `bench.on_cluster` printed."""
-    lines = (run.output.rpartition("\nmeasured")[2].splitlines()[0] for run in result.runs)
-    return median(json.loads(line)[figure] for line in lines)
+    return Plan(f"{synthetic(test)} {note}", entries | sharded, _checks, unlisted=sharded)
 
 
 def _checks(results: Results) -> list[Check]:
-    seconds = _inside(results[TWO], "seconds")
-    gain, cost = _inside(results[ONE], "seconds") / seconds, seconds / results[THREADS].seconds
-    short, long = (_inside(results[name], "worker_gb") for name in (SHORT, LONG))
-    checks = [
-        Check("Two workers, the command alone", f"{seconds:.2f} s"),
-        Check("Rows/s of two workers against one", f"{gain:.2f}x", "at least 1.6x", gain >= 1.6),
-        Check("Time of two workers against two threads", f"{cost:.2f}x", "at most 1.35x", cost <= 1.35),
-        under("A worker's peak memory", max(short, long), 2, "GB"),
-        Check(
-            "The same, long log against short", f"{long / short:.2f}x", "at most 1.15x", long <= 1.15 * short
-        ),
+    def lost(kind: str, eight: str, one: str, **target: float) -> Check:
+        what = f"`{kind}`: log loss at 8 shards less that at 1"
+        return check(what, results[eight].loss - results[one].loss, "+.4f", "", **target)
+
+    short, long = (results[name]["worker_gb"] for name in (SHORT, LONG))
+    cost = results[TWO].seconds / results[THREADS].seconds
+    return [
+        speed_up(results, TWO, ONE, at_least=1.6),
+        check(f"{TWO}: time against threads", cost, at_most=1.35),
+        check("A worker's peak memory", max(long, short), unit=" GB", under=2),
+        check("The same, long log against short", long / short, at_most=1.15),
+        lost("ensemble", EIGHT, THREADS, at_most=0.002),
+        *(lost(kind, f"`{kind}`, 8", f"`{kind}`, 1") for kind in _MERGED_KINDS),
     ]
-    lost = results[EIGHT].loss - results[THREADS].loss
-    checks.append(
-        Check(
-            "`ensemble`, log loss at 8 shards less that at 1", f"{lost:+.4f}", "at most 0.002", lost <= 0.002
-        )
-    )
-    for kind in ONLINE_KINDS:
-        for shards in SHARDS[1:]:
-            lost = results[_sharded(kind, shards)].loss - results[_sharded(kind, 1)].loss
-            checks.append(Check(f"`{kind}`, log loss at {shards} shards less that at 1", f"{lost:+.4f}"))
-    return checks

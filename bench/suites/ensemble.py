@@ -3,14 +3,13 @@
 from itertools import pairwise
 
 from bench import programs
-from bench.datasets import Workspace
-from bench.jobs import Result
-from bench.plan import Check, Plan, Results, lower_loss, speed_up, synthetic
+from bench.datasets import K, M, Workspace
+from bench.measured import Result, Results
+from bench.plan import Check, Plan, check, loss_ratio, speed_up, synthetic
+from bench.programs import of_kind
 
-OURS = "streamclf `ensemble`"
-SKLEARN = "pandas + scikit-learn forests"
-LIGHTGBM = "pandas + LightGBM forests"
-LINEAR = "streamclf `linear`"
+OURS, LINEAR, FEWER = "`ensemble`", "`linear`", "`ensemble` on those fewer rows"
+SKLEARN, LIGHTGBM = "pandas + scikit-learn forests", "pandas + LightGBM forests"
 UNLAGGED = "`-p lag=0`"
 # Each adds one thing to the one before it.
 STEPS = {
@@ -22,27 +21,28 @@ STEPS = {
 
 
 def plan(space: Workspace) -> Plan:
-    log, test = space.log(space.size.medium), space.next_day(space.size.test)
+    log, fewer, test = space.log(5 * M), space.log(2 * M), space.next_day(500 * K)
+    parts = [name for name in (*STEPS.values(), UNLAGGED) if name != OURS]
     models = {
-        OURS: programs.ensemble(space, log.rows),
-        SKLEARN: programs.python_peer(space, "sklearn_forests", log, once=True),
+        OURS: of_kind(space, log, "ensemble"),
         LIGHTGBM: programs.python_peer(space, "lightgbm_forests", log),
-        LINEAR: programs.linear(space, log.rows),
+        SKLEARN: programs.python_peer(space, "sklearn_forests", fewer, once=True),
+        FEWER: of_kind(space, fewer, "ensemble"),
+        LINEAR: of_kind(space, log, "linear"),
+        **{name: of_kind(space, log, "ensemble", *name.strip("`").split()) for name in parts},
     }
-    for name in (*STEPS.values(), UNLAGGED):
-        if name != OURS:
-            models[name] = programs.streamclf(space, log, "--spec", "avazu", *name.strip("`").split())
-    return Plan(synthetic(test), {name: model.training(test) for name, model in models.items()}, _checks)
+    data = f"{synthetic(test)} scikit-learn gets fewer rows; each million takes it about as long."
+    return Plan(data, {name: model.training(test) for name, model in models.items()}, _checks, parts)
 
 
 def _checks(results: Results) -> list[Check]:
-    gain = 1 - results[OURS].loss / results[LINEAR].loss
+    gain = 100 * (1 - results[OURS].loss / results[LINEAR].loss)
     return [
         speed_up(results, OURS, SKLEARN, at_least=10),
         speed_up(results, OURS, LIGHTGBM, at_least=3),
-        lower_loss(results, OURS, SKLEARN),
-        lower_loss(results, OURS, LIGHTGBM),
-        Check("Log loss below `linear`'s", f"{gain:.2%}", "at least 1.5%", gain >= 0.015),
+        loss_ratio(results, FEWER, SKLEARN, under=1),
+        loss_ratio(results, OURS, LIGHTGBM, under=1),
+        check("Log loss below `linear`'s", gain, unit="%", at_least=1.5),
         *(
             _change(f"Adding {added}", results[before], results[after])
             for added, (before, after) in zip(STEPS, pairwise([LINEAR, *STEPS.values()]), strict=True)

@@ -1,48 +1,42 @@
 """The Python interface: `fit` against the command line, the hasher, and one row's prediction."""
 
-import sys
-from statistics import median
+from dataclasses import replace
 
-from bench import programs
-from bench.datasets import Workspace
-from bench.jobs import Entry, Job
-from bench.plan import Check, Plan, Results, under
+from bench.datasets import M, Workspace
+from bench.jobs import Entry
+from bench.measured import Results
+from bench.plan import Check, Plan, check
+from bench.programs import in_python, job, module, of_kind
 
 COMMAND = "`streamclf train`"
-FITS = {"`fit` on a path": "path", "`fit` on `streamclf.read`": "frame"}
+FITS = {"`fit` on a path": "fit-path", "`fit` on `streamclf.read`": "fit-read"}
 HASHER, PEER = "`streamclf.FeatureHasher`", "scikit-learn's `FeatureHasher`"
 ONE_ROW = {f"`predict_proba` on one row, {form}": form for form in ("pandas", "dict", "NumPy")}
 
 
 def plan(space: Workspace) -> Plan:
-    log = space.log(space.size.medium)
-    train = programs.ensemble(space, log.rows).train
-
-    def use(name: str, rows: int | None = None) -> Job:
-        command = (sys.executable, "-m", "bench.python_api", name, log.path, train.command[-1])
-        return Job(command, rows, log.path, (train,))
-
-    jobs = {COMMAND: train} | {name: use(form, log.rows) for name, form in FITS.items()}
-    jobs |= {name: use(form) for name, form in ({HASHER: "hasher", PEER: "peer"} | ONE_ROW).items()}
+    log = space.log(5 * M)
+    model = of_kind(space, log, "ensemble")
+    jobs = {COMMAND: model.train} | {name: in_python(space, log, use).train for name, use in FITS.items()}
+    for name, use in ({HASHER: "hasher", PEER: "peer-hasher"} | ONE_ROW).items():
+        repeating = job(log, *module("python_api"), use, log.path, model.path, after=(model,))
+        jobs[name] = replace(repeating, rows=None, once=True)
     data = (
         "Synthetic Avazu-shaped rows and the default ensemble. The first table times whole processes. "
         "The second times the Python calls alone, after their imports. The hashers get a pandas frame of "
         "200,000 rows."
     )
-    return Plan(data, {name: Entry(job) for name, job in jobs.items()}, _checks)
+    entries = {name: Entry(timed) for name, timed in jobs.items()}
+    return Plan(data, entries, _checks, unlisted=entries.keys() - FITS.keys())
 
 
 def _checks(results: Results) -> list[Check]:
-    def seconds(name: str) -> float:
-        return median(float(run.output.split()[-1]) for run in results[name].runs)
-
-    ratios = {name: seconds(name) / results[COMMAND].seconds for name in FITS}
-    gain = seconds(PEER) / seconds(HASHER)
+    call = {name: results[name]["call_seconds"] for name in (*FITS, HASHER, PEER, *ONE_ROW)}
     return [
         *(
-            Check(f"{name}: time against {COMMAND}", f"{ratio:.2f}x", "at most 1.15x", ratio <= 1.15)
-            for name, ratio in ratios.items()
+            check(f"{name}: time against {COMMAND}", call[name] / results[COMMAND].seconds, at_most=1.15)
+            for name in FITS
         ),
-        Check(f"Rows/s against {PEER}", f"{gain:.1f}x", "at least 20x", gain >= 20),
-        *(under(name, 1000 * seconds(name), 1, "ms") for name in ONE_ROW),
+        check(f"{HASHER}: rows/s against {PEER}", call[PEER] / call[HASHER], ".1f", at_least=20),
+        *(check(name, 1000 * call[name], unit=" ms", under=1) for name in ONE_ROW),
     ]

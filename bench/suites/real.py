@@ -1,11 +1,14 @@
 """The default ensemble, given only the label, on three real data sets."""
 
+from math import isnan
+
 from bench import programs
 from bench.datasets import REAL_NAMES, Workspace
 from bench.jobs import Entry
-from bench.plan import Check, Plan, Results
+from bench.measured import Results
+from bench.plan import Check, Plan, check
 
-_OURS = "streamclf `ensemble`"
+_OURS = "`ensemble`"
 _PYTHON_PEERS = {"scikit-learn forest": "sklearn_forests", "LightGBM": "lightgbm_boosted"}
 _CATBOOST = "CatBoost"
 _LOSS_TARGETS = {"Avazu": 0.4001, "Amazon": 0.1406, "flights": 0.44}
@@ -33,15 +36,14 @@ def _checks(results: Results) -> list[Check]:
         losses = {
             peer: results[f"{name}: {peer}"].loss for peer in (*_PYTHON_PEERS, _CATBOOST, "Vowpal Wabbit")
         }
-        best = min(losses, key=losses.__getitem__)
+        # A peer that failed comes first, so that the target is not met without it.
+        best = min(losses, key=lambda peer: 0 if isnan(losses[peer]) else losses[peer])
         loss, target = results[f"{name}: {_OURS}"].loss, _LOSS_TARGETS[name]
-        checks.append(Check(f"{name}: log loss", f"{loss:.4f}", f"at most {target:.4f}", loss <= target))
+        checks.append(check(f"{name}: log loss", loss, ".4f", "", at_most=target))
         ratio = loss / losses[best]
-        checks.append(
-            Check(f"{name}: log loss against the best peer, {best}", f"{ratio:.4f}x", "under 1", ratio < 1)
-        )
+        checks.append(check(f"{name}: log loss against the best peer, {best}", ratio, ".4f", under=1))
     ours, theirs = (
         sum(results[f"{name}: {who}"].seconds for name in REAL_NAMES) for who in (_OURS, _CATBOOST)
     )
     what = "CatBoost's time over ours, the three sets together"
-    return [*checks, Check(what, f"{theirs / ours:.1f}x", "at least 10x", theirs >= 10 * ours)]
+    return [*checks, check(what, theirs / ours, ".1f", at_least=10)]

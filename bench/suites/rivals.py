@@ -1,15 +1,16 @@
 """The default ensemble, given only the label, against peers that are tuned or have five times its time."""
 
 from bench import programs, vw_tuning
-from bench.datasets import SHAPE_DAYS, Workspace
+from bench.datasets import SHAPE_DAYS, K, M, Workspace
 from bench.jobs import Entry
-from bench.plan import Check, Plan, Results, lower_loss
+from bench.measured import Results
+from bench.plan import Check, Plan, loss_ratio
 
-_OURS = "streamclf `ensemble`"
+_OURS = "`ensemble`"
 _VW = "Vowpal Wabbit with interactions"
 _BOOSTERS = {
     "LightGBM": "lightgbm_boosted",
-    "CatBoost on a fifth": "catboost_sampled",
+    "CatBoost on a fifth": "catboost_boosted",
 }
 _TIMES = 5
 
@@ -18,7 +19,7 @@ def plan(space: Workspace) -> Plan:
     entries: dict[str, Entry] = {}
     floors = []
     for shape in SHAPE_DAYS:
-        log, test = space.shaped(shape, space.size.medium), space.shaped(shape, space.size.test, draw=1)
+        log, test = space.shaped(shape, 5 * M), space.shaped(shape, 500 * K, draw=1)
         ours = programs.streamclf(space, log, "--label", log.label)
         models = {
             _OURS: ours,
@@ -29,7 +30,7 @@ def plan(space: Workspace) -> Plan:
         entries |= {f"{shape.title()}: {name}": model.training(test) for name, model in models.items()}
         floors.append(f"{test.floor:.4f}")
     data = (
-        f"Synthetic rows of each shape. Log loss is on {space.size.test:,} other rows of the same days, "
+        f"Synthetic rows of each shape. Log loss is on {test.rows:,} other rows of the same days, "
         f"where the true probabilities score {' and '.join(floors)}. The clock stops the boosted peers."
     )
     return Plan(data, entries, _checks)
@@ -37,7 +38,7 @@ def plan(space: Workspace) -> Plan:
 
 def _checks(results: Results) -> list[Check]:
     return [
-        lower_loss(results, f"{shape.title()}: {_OURS}", f"{shape.title()}: {peer}")
+        loss_ratio(results, f"{shape.title()}: {_OURS}", f"{shape.title()}: {peer}", under=1)
         for shape in SHAPE_DAYS
         for peer in (_VW, *_BOOSTERS)
     ]

@@ -5,7 +5,8 @@ from dataclasses import replace
 from bench import programs
 from bench.datasets import Unavailable, Workspace
 from bench.jobs import Entry, Job
-from bench.plan import Check, Plan, Results, under
+from bench.measured import Results
+from bench.plan import Check, Plan, check
 
 HELP = "`streamclf --help`"
 SAMPLE = "`train`"
@@ -17,32 +18,27 @@ def plan(space: Workspace) -> Plan:
     try:
         sample, data = space.real("Avazu", "train"), "The real Avazu sample, gzipped."
     except Unavailable:
-        sample, data = space.log(52_490), "Synthetic Avazu-shaped rows, as many as in the real sample."
+        sample, data = space.log(52_490), "Synthetic Avazu-shaped rows."
     warm = programs.streamclf(space, sample, "--spec", "avazu").train
     # An empty cache folder of its own makes numba compile everything, and leaves the usual cache alone.
-    cold = replace(
-        warm, needs=(), environment=(("NUMBA_CACHE_DIR", str(space.scratch / "numba")),), once=True
-    )
-    jobs = {
-        HELP: Job((programs.STREAMCLF, "--help"), needs=warm.needs),
-        SAMPLE: warm,
-        COLD: cold,
-        AGAIN: replace(cold, needs=(cold,)),
+    cold = replace(warm, environment=(("NUMBA_CACHE_DIR", str(space.scratch / "numba")),), once=True)
+    jobs = {HELP: Job((programs.STREAMCLF, "--help")), SAMPLE: warm}
+    jobs |= {COLD: cold, AGAIN: replace(cold, needs=(cold,))}
+    entries = {
+        name: Entry(job, figures=lambda run: {"announced": "compil" in run.output.lower()})
+        for name, job in jobs.items()
     }
-    return Plan(data, {name: Entry(job) for name, job in jobs.items()}, _checks)
+    return Plan(data, entries, _checks, unlisted=(HELP, SAMPLE))
 
 
 def _checks(results: Results) -> list[Check]:
-    first, second = ("compil" in results[name].runs[0].output.lower() for name in (COLD, AGAIN))
-    announced = {(True, False): "first run", (True, True): "both runs", (False, True): "second run"}
+    told = [
+        run for run, name in {"first run": COLD, "second run": AGAIN}.items() if results[name]["announced"]
+    ]
+    compiling = results[COLD].seconds - results[AGAIN].seconds
     return [
-        under("`--help`", results[HELP].seconds, 0.3, "s"),
-        under("Training on the sample", results[SAMPLE].seconds, 6, "s"),
-        under("Compiling: first run less second", results[COLD].seconds - results[AGAIN].seconds, 40, "s"),
-        Check(
-            "Compiling is announced",
-            announced.get((first, second), "never"),
-            "first run",
-            first and not second,
-        ),
+        check("`--help`", results[HELP].seconds, unit=" s", under=0.3),
+        check("Training on the sample", results[SAMPLE].seconds, unit=" s", under=6),
+        check("Compiling: first run less second", compiling, unit=" s", under=40),
+        Check("Compiling is announced", " and ".join(told) or "never", "first run", told == ["first run"]),
     ]

@@ -1,72 +1,50 @@
 """Ten daily updates of one model against a retrain on all ten days."""
 
-from pathlib import Path
+from dataclasses import replace
 
-from bench.datasets import Workspace
-from bench.jobs import Entry, Job, Predictions
-from bench.plan import Check, Plan, Results, synthetic
-from bench.programs import STREAMCLF
+from bench import programs
+from bench.datasets import K, Workspace
+from bench.jobs import Entry, Job
+from bench.measured import Results
+from bench.plan import Check, Plan, loss_ratio, synthetic
+from bench.programs import STREAMCLF, Model
 
-DAYS = 10
-RETRAIN, UPDATES, FADING = "retrain on ten days", "the tenth daily update", "the same, `half_life=7d`"
+RETRAIN, UPDATES, FADING = "a retrain on ten days", "the tenth daily update", "the same, `half_life=7d`"
+_SIZED_DAYS = (1, 3, 5, 10)
 
 
 def plan(space: Workspace) -> Plan:
-    days = [space.day(day, space.size.medium // DAYS) for day in range(DAYS)]
-    test = space.next_day(space.size.test)
+    days, test = [space.day(day, 500 * K) for day in range(10)], space.next_day(500 * K)
 
-    def path(name: str) -> Path:
-        return space.scratch / f"updates-{name}.model"
+    def daily(*options: str) -> list[Model]:
+        models = [programs.streamclf(space, days[0], "--spec", "avazu", *options)]
+        for day in days[1:]:
+            model = programs.streamclf(space, day, "--continue-from", models[-1].path)
+            models.append(programs.saved(model.path, replace(model.train, needs=(models[-1].train,))))
+        return models
 
-    def entry(train: Job, name: str) -> Entry:
-        out = Predictions(path(name).with_suffix(".csv"), test)
-        command = (STREAMCLF, "predict", path(name), test.path, "-o", out.path)
-        return Entry(train, Job(command, test.rows, test.path, (train,), predictions=out))
+    def sized(models: dict[str, Model], last: Model) -> Entry:
+        return replace(
+            last.training(test),
+            figures=lambda _: {name: model.path.stat().st_size / 1e6 for name, model in models.items()},
+        )
 
-    def daily(name: str, *options: str) -> Entry:
-        jobs: tuple[Job, ...] = ()
-        for number, day in enumerate(days):
-            start = (
-                ["--continue-from", str(path(f"{name}{number}"))] if number else ["--spec", "avazu", *options]
-            )
-            update: tuple[str | Path, ...] = (
-                STREAMCLF,
-                "train",
-                day.path,
-                *start,
-                "-o",
-                path(f"{name}{number + 1}"),
-            )
-            jobs = (Job(update, day.rows, day.path, jobs),)
-        return entry(jobs[0], f"{name}{DAYS}")
-
-    def checks(results: Results) -> list[Check]:
-        ratios = {name: results[name].loss / results[RETRAIN].loss for name in (UPDATES, FADING)}
-        sizes = ", ".join(f"{path(f'plain{day}').stat().st_size / 1e6:.0f}" for day in (1, 3, 5, DAYS))
-        return [
-            Check(
-                "Log loss against the retrain",
-                f"{ratios[UPDATES]:.4f}x",
-                "at most 1.005",
-                ratios[UPDATES] <= 1.005,
-            ),
-            Check("The same with a half-life", f"{ratios[FADING]:.4f}x"),
-            Check("Model size after 1, 3, 5 and 10 days", f"{sizes} MB"),
-            Check("Model size of the retrain", f"{path('all').stat().st_size / 1e6:.0f} MB"),
-        ]
-
-    command: tuple[str | Path, ...] = (
-        STREAMCLF,
-        "train",
-        *(day.path for day in days),
-        "--spec",
-        "avazu",
-        "-o",
-        path("all"),
-    )
+    plain, path = daily(), space.scratch / "retrain.model"
+    command = (STREAMCLF, "train", *(day.path for day in days), "--spec", "avazu", "-o", path)
+    retrain = programs.saved(path, Job(command, sum(day.rows for day in days)))
     entries = {
-        UPDATES: daily("plain"),
-        FADING: daily("fading", "-p", "half_life=7d"),
-        RETRAIN: entry(Job(command, sum(day.rows for day in days)), "all"),
+        UPDATES: sized({f"mb_{day}": plain[day - 1] for day in _SIZED_DAYS}, plain[-1]),
+        FADING: daily("-p", "half_life=7d")[-1].training(test),
+        RETRAIN: sized({"mb": retrain}, retrain),
     }
-    return Plan(synthetic(test), entries, checks)
+    return Plan(synthetic(test), entries, _checks)
+
+
+def _checks(results: Results) -> list[Check]:
+    sizes = ", ".join(f"{results[UPDATES][f'mb_{day}']:.0f}" for day in _SIZED_DAYS)
+    return [
+        loss_ratio(results, UPDATES, RETRAIN, at_most=1.005),
+        loss_ratio(results, FADING, RETRAIN),
+        Check("Model size after 1, 3, 5 and 10 days", f"{sizes} MB"),
+        Check("Model size of the retrain", f"{results[RETRAIN]['mb']:.0f} MB"),
+    ]

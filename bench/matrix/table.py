@@ -1,0 +1,48 @@
+"""The cases as one table, the worst ratio first."""
+
+from collections.abc import Iterable
+from math import inf, isnan, nan
+
+from bench.matrix.case import Case
+from bench.measured import Results
+from bench.report import cell, table
+
+_HEADER = (
+    *("Job", "Rows", "Ratio", "Time (s)", "Fastest peer", "Its time (s)", "Floor (s)", "Ratio at the floor"),
+    *("Peak memory (GB)", "Log loss"),
+)
+
+
+def fastest(case: Case, results: Results) -> tuple[float, str | None]:
+    """The ratio to the fastest peer, and its name. A failure sorts first, and a job without a peer last."""
+    ratios = ((case.ratio(results, peer), peer) for peer in case.peers)
+    return min(((-inf if isnan(ratio) else ratio, peer) for ratio, peer in ratios), default=(inf, None))
+
+
+def ranked(cases: Iterable[Case], results: Results) -> str:
+    order = sorted(cases, key=lambda case: fastest(case, results)[0])
+    return table(_HEADER, (_row(case, results) for case in order), words=(0, 1, 4))
+
+
+def _row(case: Case, results: Results) -> tuple[str, ...]:
+    peer = fastest(case, results)[1]
+    ours, theirs = case.result(results), case.result(results, peer or "")
+    ratio = case.ratio(results, peer) if peer else nan
+    floor, cause = max((case.result(results, name).seconds, name) for name in case.floors())
+    fewer = f" on {theirs.rows:,} rows" if theirs.rows and theirs.rows != ours.rows else ""
+
+    def both(figure: str, form: str) -> str:
+        return " / ".join(filter(None, (cell(result[figure], form) for result in (ours, theirs))))
+
+    return (
+        case.job,
+        case.input,
+        cell(ratio),
+        cell(ours.seconds) or "**failed**",
+        f"{peer}{fewer}" if peer else "none",
+        cell(theirs.seconds) or ("**failed**" if peer else ""),
+        f"{cause} {cell(floor)}",
+        cell(ratio * ours.seconds / floor),
+        both("peak_gb", ".2f"),
+        both("log_loss", ".4f"),
+    )
