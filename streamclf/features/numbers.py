@@ -119,6 +119,11 @@ def _parse_segments(
                     if _all_digits(digits):
                         _store(singles, doubles, first + row, column, _eight_digits(digits) * _FACTORS[shape])
                         continue
+                    digits, places = _without_point(digits, point)
+                    if places and _all_digits(digits):
+                        value = _eight_digits(digits) / _POWERS[places] * _FACTORS[shape]
+                        _store(singles, doubles, first + row, column, value)
+                        continue
                 value, is_text = _parse_cell(data, start, end, point)
                 _store(singles, doubles, first + row, column, value)
                 if is_text and column < strict:
@@ -134,9 +139,25 @@ def _store(singles: np.ndarray, doubles: np.ndarray, row: int, column: int, valu
 
 
 @inlined
+def _non_digits(digits: np.uint64) -> np.uint64:
+    """The high bit of the first byte that is above 9, and perhaps those of later bytes."""
+    return (digits | (digits + np.uint64(0x7676767676767676))) & HIGH_BITS
+
+
+@inlined
 def _all_digits(digits: np.uint64) -> bool:
-    """Whether every byte is at most 9."""
-    return not (digits | (digits + np.uint64(0x7676767676767676))) & HIGH_BITS
+    return not _non_digits(digits)
+
+
+@inlined
+def _without_point(digits: np.uint64, point: int) -> tuple[np.uint64, np.uint64]:
+    """Close up over the first byte that is no digit. Also gives how many follow, or 0 if it is no point."""
+    marks = _non_digits(digits)
+    unit = (marks & (~marks + np.uint64(1))) >> np.uint64(7)  # The lowest bit of that byte.
+    digits ^= unit * np.uint64(point ^ ZERO)
+    before, is_point = digits & (unit - np.uint64(1)), not digits & (unit * np.uint64(0xFF))
+    places = (unit * np.uint64(0x0706050403020100)) >> np.uint64(56)
+    return digits + before * np.uint64(0xFF), places * np.uint64(is_point)
 
 
 @inlined
