@@ -4,6 +4,8 @@ A candidate is scored as it would be used: each of its values gets a running New
 and the score is the loss which that saves on rows not yet seen. A cross that only memorises gains nothing.
 """
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
@@ -21,34 +23,35 @@ MAX_FIELDS = 32  # Of a wider table, only the fields that matter most alone are 
 LEAST_GAIN = 2.0  # In nats over the whole sample; noise rarely reaches it.
 
 
-def find_crosses(sample: Block, logits: np.ndarray, count: int, lag: int = 0) -> list[Cross]:
-    """Choose up to `count` crosses, best first.
+def find_crosses(
+    sample: Block, logits: np.ndarray, count: int, lag: int = 0, threads: int = 1
+) -> list[Cross]:
+    """Choose up to `count` crosses, best first. The choice does not depend on the `threads`.
 
     Each of `logits` was given before its row was learned. A row's label is known `lag` rows later, so a cross
     that only follows a passing burst gains nothing.
     """
     trial = _Trial(sample, logits, lag)
     fields = strongest_fields(sample, sample.tokens.shape[1] - sample.crosses, MAX_FIELDS)
-
-    # A choice seldom raises another candidate's gain, so only the leader is scored again.
-    gains: dict[Cross, float] = {pair: trial.gain(pair) for pair in combinations(fields, 2)}
-    fresh = set(gains)
+    gains: dict[Cross, float] = {}
     chosen: list[Cross] = []
-    # With room for many crosses, each takes only part of what it explains: overlapping ones help each other.
-    taken = min(1, FEW / count)
-    while gains and len(chosen) < count:
-        best = max(gains, key=gains.__getitem__)
-        if best not in fresh:
-            gains[best] = trial.gain(best)
-            fresh.add(best)
-            continue
-        if gains.pop(best) < LEAST_GAIN:
-            break
-        chosen.append(best)
-        trial.accept(best, taken)
-        wider = {tuple(sorted({*best, field})) for field in fields if len(best) < CROSS_WIDTH}
-        fresh = wider - set(chosen) - set(gains)
-        gains |= {cross: trial.gain(cross) for cross in sorted(fresh)}
+    candidates: list[Cross] = list(combinations(fields, 2))
+    # Each round's candidates follow from the last choice, so they cannot be laid out as a graph.
+    with ThreadPoolExecutor(threads) as pool:
+        while len(chosen) < count:
+            shares = [candidates[first::threads] for first in range(threads)]
+            fresh = {cross: gain for own in pool.map(trial.gains, shares) for cross, gain in own.items()}
+            gains |= {cross: fresh[cross] for cross in candidates}
+            # A choice seldom raises another candidate's gain, so only the leader is scored again.
+            while gains and (best := max(gains, key=gains.__getitem__)) not in fresh:
+                fresh[best] = gains[best] = trial.gains([best])[best]
+            if not gains or gains.pop(best) < LEAST_GAIN:
+                break
+            chosen.append(best)
+            # With room for many crosses, each takes only part of what it explains: overlapping ones help.
+            trial.accept(best, min(1, FEW / count))
+            wider = {tuple(sorted({*best, field})) for field in fields if len(best) < CROSS_WIDTH}
+            candidates = sorted(wider.difference(chosen, gains))
     return chosen
 
 
@@ -59,15 +62,14 @@ def strongest_fields(sample: Block, fields: int, count: int) -> list[int]:
         return varying
     share = positive_share(sample)
     alone = _Trial(sample, np.full(len(sample), np.log(share / (1 - share)), np.float32), 0)
-    return sorted(sorted(varying, key=lambda field: -alone.gain((field,)))[:count])
+    gains = alone.gains([(field,) for field in varying])
+    return sorted(sorted(varying, key=lambda field: -gains[field,])[:count])
 
 
 class _Trial:
     def __init__(self, sample: Block, logits: np.ndarray, lag: int) -> None:
         self.sample, self.logits, self.lag = sample, logits.copy(), lag
         self.tokens = np.ascontiguousarray(sample.tokens.T)
-        self.table = np.empty((1 << (len(sample).bit_length() + 1), 2), np.float32)
-        self.slots, self.steps = np.empty(len(sample), np.uint32), np.empty(len(sample), np.float32)
         self._find_residuals()
 
     def _find_residuals(self) -> None:
@@ -75,24 +77,26 @@ class _Trial:
         self.gradient = (self.sample.y - probability) * self.sample.weight
         self.hessian = probability * (1 - probability) * self.sample.weight
 
-    def gain(self, cross: Cross) -> float:
-        self.table.fill(0)
-        return _gain(
-            self.tokens,
-            np.array(cross),
-            self.lag,
-            self.gradient,
-            self.hessian,
-            self.table,
-            self.slots,
-            self.steps,
-        )
+    def gains(self, crosses: list[Cross]) -> dict[Cross, float]:
+        return {cross: gain for cross, (gain, _) in zip(crosses, self._tried(crosses), strict=True)}
 
     def accept(self, cross: Cross, taken: float) -> None:
-        self.gain(cross)
-        scale = np.sum(self.steps * self.gradient) / np.sum(self.steps**2 * self.hessian)
-        self.logits += taken * scale * self.steps
+        [(_, steps)] = self._tried([cross])
+        scale = np.sum(steps * self.gradient) / np.sum(steps**2 * self.hessian)
+        self.logits += taken * scale * steps
         self._find_residuals()
+
+    def _tried(self, crosses: list[Cross]) -> Iterator[tuple[float, np.ndarray]]:
+        """Each cross's gain, and its steps, which last until the next is tried."""
+        rows = len(self.logits)
+        table = np.empty((1 << (rows.bit_length() + 1), 2), np.float32)
+        slots, steps = np.empty(rows, np.uint32), np.empty(rows, np.float32)
+        for cross in crosses:
+            table.fill(0)
+            gain = _gain(
+                self.tokens, np.array(cross), self.lag, self.gradient, self.hessian, table, slots, steps
+            )
+            yield gain, steps
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from streamclf import modelfile
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.block import Block, FeatureMap
-from streamclf.models.blend import fit_blend, level_change, level_gap
+from streamclf.models.blend import fit_blend
 from streamclf.models.fm.learner import Factorisation, FactorisationParameters
 from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import Chunk, input_count
@@ -16,7 +16,7 @@ from streamclf.models.forest.recipe import ForestParameters
 from streamclf.models.linear import Linear, LinearParameters
 from streamclf.models.logits import logit_of
 from streamclf.models.network.learner import Network, NetworkParameters
-from streamclf.models.online import Member, OnlineLearner, StreamParameters
+from streamclf.models.online import OnlineLearner, StreamParameters
 from streamclf.models.parameters import parameter
 from streamclf.models.statistics import Statistics
 
@@ -24,11 +24,10 @@ ONLINE_LEARNERS: dict[str, Any] = {
     "linear": Linear,
     "fm": Factorisation,
     "network": Network,
-    "statistics": Statistics,
+    "statistics": Statistics,  # Last, since the forest that they feed corrects the others.
 }
-MEMBERS = ("linear", "fm", "network", "forest")  # The forest is last: it corrects the others.
+MEMBERS = tuple("forest" if name == "statistics" else name for name in ONLINE_LEARNERS)
 FM_ROWS = 500_000  # On fewer rows the factorisation machine adds nothing to the crosses.
-PROBE_ROWS, LEAST_PROBE_ROWS = 50_000, 1000
 LEAF_MARGIN = 1e-4  # How near to 0 or 1 a forest's own probability may come.
 
 
@@ -73,12 +72,10 @@ class Ensemble:
     blend: np.ndarray | None = None  # The intercept, then a weight per member. None for one online member.
 
     def member_logits(self, block: Block) -> dict[str, np.ndarray]:
-        return self._logits(block, self._known(block))
+        return self.logits_from(block, {name: own.predict(block) for name, own in self.learners.items()})
 
-    def _known(self, block: Block) -> dict[str, np.ndarray]:
-        return {name: learner.predict(block) for name, learner in self.learners.items()}
-
-    def _logits(self, block: Block, known: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def logits_from(self, block: Block, known: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Each member's logits, given each online learner's output for the block."""
         logits = {name: output for name, output in known.items() if name != "statistics"}
         if self.bag is not None:
             chunk = Chunk.of(block, known)
@@ -90,47 +87,13 @@ class Ensemble:
     def needs_blend(self) -> bool:
         return self.bag is not None or len(self.learners) > 1
 
-    def fit_blend(self, block: Block) -> float:
+    def fit_blend(self, logits: dict[str, np.ndarray], rows: Block) -> float:
         """Return how far the blend's level follows these rows, from 0 to 1."""
-        trust = 0.0
-        if self.needs_blend:
-            logits = self.member_logits(block)
-            # A forest that corrects the online members holds their mean already.
-            prior = np.array([self.bag is None or name == "forest" for name in logits], float)
-            columns = np.column_stack(list(logits.values()))
-            self.blend, trust = fit_blend(columns, block.y, block.weight, prior / prior.sum())
+        # A forest that corrects the online members holds their mean already.
+        prior = np.array([self.bag is None or name == "forest" for name in logits], float)
+        columns = np.column_stack(list(logits.values()))
+        self.blend, trust = fit_blend(columns, rows.y, rows.weight, prior / prior.sum())
         return trust
-
-    def settle_levels(self, block: Block, rate: float | None) -> None:
-        """Make each online member predict `rate` on average, if one is given and there are enough rows.
-
-        The last few hundred rows that a member learned move its level by several per cent at random.
-        """
-        probe = block[:: 1 + len(block) // PROBE_ROWS]
-        if rate is None or np.count_nonzero(probe.weight) < LEAST_PROBE_ROWS:
-            return
-        for learner in self.learners.values():
-            if isinstance(learner, Member):
-                learner.raise_level(level_gap(learner.predict(probe), rate, probe.weight))
-
-    def learn_last(self, block: Block, trust: float, rate: float | None) -> None:
-        """Learn the rows that the blend was fitted on, without correcting twice for a level that moved."""
-        probe = block[:: 1 + len(block) // PROBE_ROWS]
-        watched = trust and self.blend is not None and probe.weight.any()
-        known = self._known(probe) if watched else {}
-        for learner in self.learners.values():
-            learner.learn(block)
-        self.settle_levels(block, rate)
-        if self.blend is None or not known:
-            return
-        # Only the members' levels are carried over: the rest of what they now say of these rows is in-sample.
-        moved = known | {
-            name: logit + np.float32(level_change(logit, self.learners[name].predict(probe), probe.weight))
-            for name, logit in known.items()
-            if name != "statistics"
-        }
-        before, after = (self.blended(self._logits(probe, each)) for each in (known, moved))
-        self.blend[0] -= trust * level_change(before, after, probe.weight)
 
     def blended(self, logits: dict[str, np.ndarray]) -> np.ndarray:
         members = [logit.astype(np.float64) for logit in logits.values()]

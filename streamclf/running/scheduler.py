@@ -38,6 +38,11 @@ class Scheduler(Protocol):
         Each watcher is called with its task's result once that is ready.
         """
 
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run one task. Its arguments may be results that were kept."""
+        graph = Graph()
+        return self.run(graph, [graph.call(function, *arguments)])[0][0]
+
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         graph = Graph()
         return self.run(graph, [graph.call(operator.call, function, item) for item in items])[0]

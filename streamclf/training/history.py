@@ -26,8 +26,11 @@ class History:
     files: tuple[str, ...] = ()  # Oldest first: a fingerprint, then a mark of the rows selected, if not all.
     span: Span = ()
 
-    def extended(self, files: Sequence[str], span: Span) -> "History":
-        return History((*self.files, *files)[-max(MAX_FILES, len(files)) :], span_of(self.span + span))
+    def with_files(self, files: Sequence[str]) -> "History":
+        return History((*self.files, *files)[-max(MAX_FILES, len(files)) :], self.span)
+
+    def with_span(self, span: Span) -> "History":
+        return History(self.files, span_of(self.span + span))
 
     def refuse_overlap(self, span: Span) -> None:
         """Logs are often cut within a timestamp, so the two may share an end."""

@@ -27,7 +27,7 @@ from streamclf.models.predictors import (
 from streamclf.training.familiarity import Look
 from streamclf.training.history import History
 
-_COUNTS = ("rows", "positives", "blank_labels", "bad_rows")
+COUNTS = ("rows", "positives", "blank_labels", "bad_rows")
 _OWN_FACTS = {"model", "label", "classes", "positive", "columns", "parameters", "seen"}
 
 
@@ -139,7 +139,7 @@ def _checked_training(stored: Any) -> dict[str, Any]:
     holdout = {**training.get("holdout", {"blend_rows": 0, "table_rows": 0, "table": []})}
     counts = [training.get("updates", 0), holdout["blend_rows"], holdout["table_rows"]]
     if not (
-        all(type(count) is int and 0 <= count < 2**63 for count in counts + [training[n] for n in _COUNTS])
+        all(type(count) is int and 0 <= count < 2**63 for count in counts + [training[n] for n in COUNTS])
         and isinstance(holdout["table"], list)
         and all(isinstance(row, dict) and row for row in holdout["table"])
         and isinstance(spellings := training.get("spellings", []), list)

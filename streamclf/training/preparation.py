@@ -15,16 +15,8 @@ from streamclf.training.order import LOT_BITS, Holdout, draw_lots, shuffled
 SIDES = ("0", "1")  # The classes of a run that learns one class against the rest.
 
 
-class ManyClasses(Exception):
-    """There are at least so many classes, which is more than two. Each needs a run of its own."""
-
-
 class UnseenClass(Exception):
     """A label that the sample did not have. Training starts again once every label has been counted."""
-
-
-class SortedByLabel(Exception):
-    """Slices that each hold one class would tie whatever else they share to it. The rows must be remixed."""
 
 
 def tally(rows: Rows, codes: np.ndarray) -> Counter[str]:

@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from streamclf.features.encoder import Encoder
 from streamclf.features.labels import spelt, stray_classes
 from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.spec import Spec, folded
-from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.kinds import parameters_for
 from streamclf.models.online import StreamParameters
-from streamclf.models.predictors import AnyParameters
 from streamclf.reading import Source
 from streamclf.running.inputs import Data, Input, Path
 from streamclf.running.job import Observer, Reading, Running
@@ -21,7 +20,10 @@ from streamclf.training.exact.fitting import train_exact
 from streamclf.training.familiarity import record_looks
 from streamclf.training.model import Model
 from streamclf.training.propensity import Weighting, fit_weighting, weight_histogram
+from streamclf.training.streaming.checkpoint import Checkpoint
+from streamclf.training.streaming.fading import HalfLife
 from streamclf.training.streaming.fitting import train_streaming
+from streamclf.training.streaming.job import Job
 from streamclf.training.weighted import Weighted, weighting_settings
 
 
@@ -56,7 +58,6 @@ def train(
     With `output` the model is saved there. Only then is the checkpoint, if there is one, removed.
     """
     spec = spec or Spec()
-    checked: AnyParameters
     if previous:
         update.check_same(previous, model, spec, classes)
         model, checked = previous.kind, update.parameters(previous, parameters or {})
@@ -65,56 +66,66 @@ def train(
         model = model or "ensemble"
         checked = parameters_for(model, parameters or {})
     with Input.open(data, spec, reading, running) as opened:
-        source = opened.source
+        source, checkpoint, learned = opened.source, None, opened
         roles = previous.roles if previous else roles or infer_roles(source.sample(), spec, source.name)
         if not previous and isinstance(checked, StreamParameters) and checked.member_names() == ("linear",):
-            roles = replace(
-                roles, user=(), user_placeholder=None
-            )  # As a weight it only repeats its columns, and crowds the table.
+            # As a weight the user only repeats its columns, and crowds the table.
+            roles = replace(roles, user=(), user_placeholder=None)
         own_weight = roles.weight
         if spec.confounders:
             weighting = weighting or fit_weighting(opened, spec, roles, observer)
-            opened = replace(opened, source=Weighted(source, weighting))
+            learned = replace(opened, source=Weighted(source, weighting))
             roles = replace(roles, weight=weighting.column)
 
-        def complete(trained: Model) -> Model:
-            if weighting:  # Later input has no such column.
-                facts: dict[str, Any] = {
-                    "column_order": list(source.columns),
-                    "weighting": weighting_settings(spec),
-                }
-                facts["weight_histogram"] = weight_histogram(weighting, source.sample())
-                own = replace(trained.roles, weight=own_weight)
-                trained = replace(trained, roles=own, training=trained.training | facts)
+        if isinstance(checked, StreamParameters):
+            HalfLife.parse(checked.half_life, roles)  # Refuse a wrong one before any row is read.
+            encoder, labels = Encoder(roles), None if classes is None else set(map(str, classes))
+            settings = {"--model": model, "parameters": checked.to_json(), "classes": sorted(labels or ())}
+            if running.checkpoint:
+                checkpoint = Checkpoint.open(running.checkpoint, learned, encoder, previous, settings)
+            job = Job(
+                kind=model,
+                parameters=checked,
+                encoder=encoder,
+                data=learned,
+                observer=observer,
+                names=spec.names,
+                labels=labels,
+                previous=previous,
+                in_place=bool(previous) and in_place and opened.scheduler.in_place,
+                allow_overlap=allow_overlap,
+                checkpoint=checkpoint,
+            )
+            trained = train_streaming(job)
+        else:
+            trained = respilling(
+                partial(train_exact, model, checked, spec, roles, learned, observer, bool(weighting))
+            )
+
+        if trained is not previous:
+            if weighting:
+                trained = _unweighted(trained, own_weight, weighting, spec, source)
             if not previous and classes is None:
                 _note_strays(trained, source, observer)
-            looks = record_looks(opened, trained.encoder, previous.looks if previous else {})
+            looks = record_looks(learned, trained.encoder, previous.looks if previous else {})
             training = trained.training | _spellings(trained, previous, source)
-            return replace(trained, training=training, looks=looks)
+            trained = replace(trained, training=training, looks=looks)
+        if output is not None:
+            trained.save(output)
+            # With nothing new, it may be left by this very job, killed just after it had updated the model.
+            if checkpoint and "data" not in checkpoint.differences():
+                checkpoint.remove(len(trained.classes))
+        return trained
 
-        if isinstance(checked, ExactParameters):
-            trained = complete(
-                respilling(
-                    partial(train_exact, model, checked, spec, roles, opened, observer, bool(weighting))
-                )
-            )
-            if output is not None:
-                trained.save(output)
-            return trained
-        return train_streaming(
-            model,
-            checked,
-            spec,
-            roles,
-            opened,
-            observer,
-            previous=previous,
-            in_place=in_place,
-            labels=None if classes is None else set(map(str, classes)),
-            allow_overlap=allow_overlap,
-            output=output,
-            complete=complete,
-        )
+
+def _unweighted(model: Model, weight: str | None, weighting: Weighting, spec: Spec, source: Source) -> Model:
+    """Later input has no column of the confounders' weights, so the model keeps only a record of them."""
+    facts = {
+        "column_order": list(source.columns),
+        "weighting": weighting_settings(spec),
+        "weight_histogram": weight_histogram(weighting, source.sample()),
+    }
+    return replace(model, roles=replace(model.roles, weight=weight), training=model.training | facts)
 
 
 def _note_strays(model: Model, source: Source, observer: Observer) -> None:

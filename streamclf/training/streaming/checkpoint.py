@@ -6,7 +6,6 @@ What the sample settles is not kept: the same data and settings settle it the sa
 import json
 import os
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import getitem
 from typing import Any
@@ -45,7 +44,7 @@ class Checkpoint:
     ) -> "Checkpoint":
         folder = folder.rstrip("/") if is_url(folder) else os.path.abspath(local_path(folder))
         path, running = f"{folder}/{FILE_NAME}", data.running
-        found = _run(data.scheduler, _look, folder, path)
+        found = data.scheduler.call(_look, folder, path)
         job = {
             "data": exact_fingerprint(data, encoder),
             "reading options": vars(data.reading),
@@ -89,25 +88,20 @@ class Checkpoint:
         header = {"job": self.job, "labels": sorted(labels or ())}
         light = replace(state, learners={}, held_out=[])
         names, learners = tuple(state.learners), list(state.learners.values())
-        _run(self.scheduler, _write, self.path, header, light, names, learners, state.held_out)
+        self.scheduler.call(_write, self.path, header, light, names, learners, state.held_out)
 
     def of_class(self, number: int) -> "Checkpoint":
         """Each class of many has a file of its own, and the first has this one."""
         if not number:
             return self
         path = f"{self.path}.{number}"
-        own = replace(self, path=path, found=_run(self.scheduler, _look, path.rpartition("/")[0], path))
+        own = replace(self, path=path, found=self.scheduler.call(_look, path.rpartition("/")[0], path))
         return replace(own, found=None) if own.differences() else own
 
     def remove(self, classes: int = 2) -> None:
         others = [f"{self.path}.{number}" for number in range(1, classes if classes > 2 else 0)]
         for path in [*others, self.path]:
-            _run(self.scheduler, _remove, path)
-
-
-def _run(scheduler: Scheduler, function: Callable[..., Any], *arguments: Any) -> Any:
-    graph = Graph()
-    return scheduler.run(graph, [graph.call(function, *arguments)])[0][0]
+            self.scheduler.call(_remove, path)
 
 
 def _look(folder: str, path: str) -> dict[str, Any] | None:

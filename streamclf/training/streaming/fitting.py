@@ -1,120 +1,73 @@
-"""Train a streaming model on what it has not seen, and start again if the sample proves misleading."""
+"""Train a streaming model on what it has not seen: find the classes, then make the run, or runs."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from streamclf.errors import StreamclfError
-from streamclf.features.encoder import Encoder
-from streamclf.features.roles import Roles
-from streamclf.features.spec import Spec
-from streamclf.models.online import StreamParameters
 from streamclf.reading import Piece
-from streamclf.running.inputs import Input, Path
-from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import Spill, respilling
-from streamclf.training.history import History
 from streamclf.training.model import Model
-from streamclf.training.preparation import ManyClasses, SortedByLabel, UnseenClass
-from streamclf.training.store import PieceEncoder, Store, open_store
-from streamclf.training.streaming.attempt import Attempt
-from streamclf.training.streaming.checkpoint import Checkpoint
-from streamclf.training.streaming.fading import HalfLife
+from streamclf.training.preparation import UnseenClass
+from streamclf.training.store import PieceEncoder, open_store
+from streamclf.training.streaming.binary import train_binary
 from streamclf.training.streaming.fingerprints import unseen
-from streamclf.training.streaming.remix import remix
-from streamclf.training.streaming.versus import check_class_count, one_vs_rest
+from streamclf.training.streaming.job import Job
+from streamclf.training.streaming.sample import Sample
+from streamclf.training.streaming.versus import one_vs_rest
 
 
-def train_streaming(
-    kind: str,
-    parameters: StreamParameters,
-    spec: Spec,
-    roles: Roles,
-    data: Input,
-    observer: Observer,
-    *,
-    previous: Model | None,
-    in_place: bool,
-    labels: set[str] | None,
-    allow_overlap: bool,
-    output: Path | None,
-    complete: Callable[[Model], Model],
-) -> Model:
-    encoder, half_life = Encoder(roles), HalfLife.parse(parameters.half_life, roles)
-    checkpoint = None
-    if data.running.checkpoint:
-        settings = {"--model": kind, "parameters": parameters.to_json(), "classes": sorted(labels or ())}
-        checkpoint = Checkpoint.open(data.running.checkpoint, data, encoder, previous, settings)
-    new, files = unseen(data, previous.history if previous else History(), observer)
-    if new is None:
-        assert previous is not None
-        trained = previous
-    else:
-        if checkpoint:
-            checkpoint.refuse_another_job()
-        observer.roles(roles)
-        attempt = partial(
-            Attempt, kind, parameters, spec, encoder, new, observer, previous, in_place, allow_overlap, files,
-            half_life, checkpoint,
-        )  # fmt: skip
-        job = partial(_persevere, attempt, new, encoder, observer, labels)
-        # Tables that were changed in place cannot be started from a second time.
-        trained = complete(job() if previous and in_place and new.scheduler.in_place else respilling(job))
-    if output is not None:
-        trained.save(output)
-        # With nothing new, it may be left by this very job, killed just after it had updated the model.
-        if checkpoint and "data" not in checkpoint.differences():
-            checkpoint.remove(len(trained.classes))
-    return trained
+def train_streaming(job: Job) -> Model:
+    """Return `job.previous` itself if it has learned all of the files."""
+    data, files = unseen(job.data, job.history, job.observer)
+    if data is None:
+        assert job.previous is not None
+        return job.previous
+    if job.checkpoint:
+        job.checkpoint.refuse_another_job()
+    job.observer.roles(job.encoder.roles)
+    job = replace(job, data=data)
+    # Tables that were changed in place cannot be started from a second time.
+    model = _from_the_start(job) if job.in_place else respilling(partial(_from_the_start, job))
+    return replace(model, history=model.history.with_files(files))
 
 
-def _persevere(
-    start: Callable[[Store], Attempt],
-    data: Input,
-    encoder: Encoder,
-    observer: Observer,
-    labels: set[str] | None,
-) -> Model:
-    name, spill = data.source.name, Spill(data.running.temp_dir)
+def _from_the_start(job: Job) -> Model:
+    data, spill = job.data, Spill(job.data.running.temp_dir)
+    are_given = job.previous or job.labels is not None
     try:
-        attempt = start(open_store(data, encoder, spill, observer))
-        if attempt.store.rows == 0:
-            raise StreamclfError(f"{name}: no rows to train on{data.reading.why_none}.")
-        attempt = replace(
-            attempt,
-            parameters=attempt.parameters.settled(attempt.store.rows),
-            labels=attempt.checkpoint.labels or labels if attempt.checkpoint else labels,
-        )
-        unmixed = attempt.store
-        while len(attempt.previous.classes if attempt.previous else attempt.labels or ()) <= 2:
+        store = open_store(data, job.encoder, spill, job.observer)
+        if store.rows == 0:
+            raise StreamclfError(f"{data.source.name}: no rows to train on{data.reading.why_none}.")
+        labels = (job.checkpoint and job.checkpoint.labels) or job.labels
+        job = replace(job, parameters=job.parameters.settled(store.rows), labels=labels)
+        sample = Sample.draw(job, store)
+        if not are_given and labels is None:
             try:
-                return attempt.run()
-            except ManyClasses as found:
-                check_class_count(found.args[0], encoder.roles.label)
-                break
-            except SortedByLabel:
-                store = remix(attempt.store, attempt.plan, spill, data.scheduler, observer)
-                attempt = replace(attempt, store=store, remixed=True)
-            except UnseenClass as unseen_class:
-                if attempt.previous or labels is not None:
-                    raise StreamclfError(f"{name}: {unseen_class}") from None
-                if attempt.labels is not None:
-                    raise StreamclfError(f"{name}: the labels changed while it was read.") from None
-                attempt = replace(attempt, labels=_all_labels(data, encoder))
-        return one_vs_rest(replace(attempt, store=unmixed), spill)
+                return _train(job, sample, spill)
+            except UnseenClass:  # The sample missed a class.
+                job = _with_all_labels(job)
+        return _train(job, sample, spill)
+    except UnseenClass as error:
+        problem = error if are_given else "the labels changed while it was read."
+        raise StreamclfError(f"{data.source.name}: {problem}") from None
     finally:
         data.scheduler.remove(spill)
 
 
-def _all_labels(data: Input, encoder: Encoder) -> set[str]:
-    labels: set[str] = set()
-    data.scheduler.stream(
-        partial(_labels, PieceEncoder(encoder, data.reading.skip_bad_rows)),
-        data.parts(encoder.roles),
-        labels.update,
-    )
-    return labels
+def _train(job: Job, sample: Sample, spill: Spill) -> Model:
+    if not job.previous and job.labels is None and len(sample.labels) < 2 and not sample.plan.whole:
+        job = _with_all_labels(job)
+    if len(job.previous.classes if job.previous else job.labels or sample.labels) > 2:
+        return one_vs_rest(job, sample, spill)
+    return train_binary(job, sample.mixed(job, spill))
+
+
+def _with_all_labels(job: Job) -> Job:
+    data, labels = job.data, set[str]()
+    encoder = PieceEncoder(job.encoder, data.reading.skip_bad_rows)
+    data.scheduler.stream(partial(_labels, encoder), data.parts(job.encoder.roles), labels.update)
+    return replace(job, labels=labels)
 
 
 def _labels(encoder: PieceEncoder, piece: Piece, position: Position) -> set[str]:

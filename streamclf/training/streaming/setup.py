@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +18,14 @@ from streamclf.models.ensemble import ONLINE_LEARNERS, learner_names
 from streamclf.models.linear import Linear, LinearParameters
 from streamclf.models.network.learner import FEWER_BITS
 from streamclf.models.online import BITS, MAX_BITS, OnlineLearner, StreamParameters
+from streamclf.running.graph import Graph
 from streamclf.training.history import History, Span
-from streamclf.training.model import Model
-from streamclf.training.order import Holdout, moments, sorted_by_label
-from streamclf.training.preparation import ManyClasses, Preparer, SortedByLabel, UnseenClass
+from streamclf.training.order import Holdout, moments
+from streamclf.training.preparation import SIDES, Preparer
+from streamclf.training.streaming.job import Job
 from streamclf.training.streaming.plan import SAMPLE_ROWS, Plan
+from streamclf.training.streaming.sample import Sample
+from streamclf.training.vocabularies import for_encoding
 
 CROSSES = ((100_000, 64), (500_000, 32), (np.inf, 8))  # Up to so many rows, so many crosses.
 CROSS_LAG = 0.1  # With a declared time, a cross must still help this share of the log later.
@@ -36,95 +40,112 @@ class Setup:
     span: Span  # Of the sample.
 
 
-def set_up(
-    sample: Rows,
-    plan: Plan,
-    encoder: Encoder,
-    parameters: StreamParameters,
-    labels: set[str] | None,
-    remixed: bool,
-    vocabularies: tuple[Vocabulary, ...] = (),
-    most_bits: int = BITS,
-) -> tuple[Setup, dict[str, OnlineLearner]]:
-    """`labels` are all of the input's, or None to go by the sample."""
-    roles = encoder.roles
-    if labels is None and len(sample.label_names) > 2:
-        raise ManyClasses(len(sample.label_names))
-    _check_mixed(sample, plan, remixed)
-    if labels is None and len(sample.label_names) < 2 and not plan.whole:
-        raise UnseenClass
-    classes = choose_classes(
-        sample.label_names.values() if labels is None else labels, roles.positive, roles.label
-    )
-    preparer = Preparer(classes, _holdout(sample, plan), plan.seed, parameters.negative_rate)
-    codes, order, _ = preparer.split(sample, plan.sample)
-    # Out of time order: the few slices from each hour may hold runs of one label, which favour a high rate.
-    order = np.random.default_rng(plan.seed).permutation(np.sort(order))[: plan.sized(2 * SAMPLE_ROWS)]
+def set_up(job: Job, sample: Sample) -> tuple[Setup, dict[str, Any]]:
+    """Also start the online learners. On a cluster they are futures."""
+    encoder, plan, scheduler, versus = job.encoder, sample.plan, job.data.scheduler, job.versus
+    if versus:
+        known, classes = versus.vocabularies, tuple(SIDES)
+    else:
+        known = for_encoding(job.data, encoder, job.parameters, job.labels, job.observer)
+        labels = sample.labels if job.labels is None else job.labels
+        classes = choose_classes(labels, encoder.roles.positive, encoder.roles.label)
+    preparer, span = scheduler.call(_preparer, sample.rows, plan, classes, job.parameters, History())
 
-    features = FeatureMap.fit(sample.take(order), [name in roles.integer for name in encoder.number_names])
-    if isinstance(parameters, EncodingParameters) and parameters.encoding != "hash":
-        features = features.coded(sample.take(order), parameters.encoding, vocabularies)
-        bits = features.level_bits + FEWER_BITS * ("network" in parameters.member_names())
+    graph, threads = Graph(), scheduler.threads if scheduler.in_place else 1
+    trial = graph.call(_Trial.of, sample.rows, plan, preparer)
+    uncrossed = graph.call(_Trial.features, trial, encoder, job.parameters, known)
+    crossed = graph.call(_Trial.crossed, trial, uncrossed, job.parameters.crosses, threads)
+    [features], [block] = scheduler.run(graph, [crossed], keep=[graph.call(_Trial.block, trial, crossed)])
+
+    bits = _table_bits(job.parameters, features, plan.rows, versus.most_bits if versus else BITS)
+    graph, parameters = Graph(), replace(job.parameters, bits=bits)
+    names, weight = learner_names(parameters), plan.rows * float(features.weight_unit[0])
+    started = [graph.call(_start, name, parameters, block, weight) for name in names]
+    learners = dict(zip(names, scheduler.run(graph, [], keep=started)[1], strict=True))
+    return Setup(preparer, features, parameters, span), learners
+
+
+def carry_over(job: Job, sample: Sample) -> tuple[Setup, dict[str, Any]]:
+    """As `set_up`, where an earlier model has settled everything but the hold-out."""
+    previous, scheduler = job.previous, job.data.scheduler
+    assert previous is not None
+    learned = History() if job.allow_overlap else job.history
+    preparer, span = scheduler.call(
+        _preparer, sample.rows, sample.plan, previous.classes, job.parameters, learned
+    )
+    learners = dict(previous.streamed.ensemble.learners)
+    if not job.in_place:
+        graph = Graph()
+        copies = [graph.call(copy.deepcopy, learner) for learner in learners.values()]
+        learners = dict(zip(learners, scheduler.run(graph, [], keep=copies)[1], strict=True))
+    return Setup(preparer, previous.streamed.features, job.parameters, span), learners
+
+
+def _preparer(
+    sample: Rows, plan: Plan, classes: tuple[str, ...], parameters: StreamParameters, learned: History
+) -> tuple[Preparer, Span]:
+    exact = plan.whole and plan.heads is not None
+    holdout = Holdout.choose(plan.holdout_share, moments(sample) if exact else plan.heads)
+    preparer = Preparer(classes, holdout, plan.seed, parameters.negative_rate, learned)
+    return preparer, preparer.span(sample, preparer.split(sample, plan.sample)[0])
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The sample's rows that are not held out, shuffled. The features are fitted to them."""
+
+    rows: Rows
+    codes: np.ndarray
+    plan: Plan
+
+    @staticmethod
+    def of(sample: Rows, plan: Plan, preparer: Preparer) -> "_Trial":
+        codes, order, _ = preparer.split(sample, plan.sample)
+        # Out of time order: the few slices from an hour may hold runs of one label, and favour a high rate.
+        order = np.random.default_rng(plan.seed).permutation(np.sort(order))[: plan.sized(2 * SAMPLE_ROWS)]
+        return _Trial(sample.take(order), codes[order], plan)
+
+    def block(self, features: FeatureMap) -> Block:
+        return features.transform(self.rows, None, self.codes)
+
+    def features(
+        self, encoder: Encoder, parameters: StreamParameters, vocabularies: tuple[Vocabulary, ...]
+    ) -> FeatureMap:
+        features = FeatureMap.fit(self.rows, [name in encoder.roles.integer for name in encoder.number_names])
+        if isinstance(parameters, EncodingParameters) and parameters.encoding != "hash":
+            features = features.coded(self.rows, parameters.encoding, vocabularies)
+        return features.with_crosses(features.parse_crosses(parameters.cross, encoder))
+
+    def crossed(self, features: FeatureMap, count: int | None, threads: int) -> FeatureMap:
+        if count is None:
+            count = next(count for rows, count in CROSSES if self.plan.rows <= rows)
+        if not (count and len(self.rows)):
+            return features
+        block, lag = self.block(features), 0
+        logits = Linear.start(LinearParameters(bits=20), block).learn(block)
+        if self.rows.time is not None and self.plan.lag:
+            by_time = np.argsort(self.rows.time, kind="stable")
+            block, logits, lag = block[by_time], logits[by_time], int(CROSS_LAG * len(block))
+        asked = [tuple(field for field in cross if field >= 0) for cross in features.crosses.tolist()]
+        found = find_crosses(block, logits, count, lag, threads)
+        return features.with_crosses(list(dict.fromkeys(asked + found)))
+
+
+def _table_bits(parameters: StreamParameters, features: FeatureMap, rows: int, most: int) -> int:
+    members = parameters.member_names()
+    if features.encoding != "hash":
+        bits = features.level_bits + FEWER_BITS * ("network" in members)
         if bits > MAX_BITS:
             raise StreamclfError("The columns have too many levels for one table. Lower -p top.")
-        parameters = replace(parameters, bits=max(bits, parameters.bits or LEAST_EXACT_BITS))
-    asked = features.parse_crosses(parameters.cross, encoder)
-    features = features.with_crosses(asked)
-    block = features.transform(sample, order, codes)
-    count = parameters.crosses
-    if count is None:
-        count = next(count for rows, count in CROSSES if plan.rows <= rows)
-    if count and len(block):
-        found = _crosses(block, count, None if sample.time is None or not plan.lag else sample.time[order])
-        features = features.with_crosses(list(dict.fromkeys(asked + found)))
-        block = features.transform(sample, order, codes)
+        return max(bits, parameters.bits or LEAST_EXACT_BITS)
+    wanted = max((rows * features.fields * 4).bit_length(), LEAST_BITS)
+    return parameters.bits or min(wanted, most + (members == ("linear",)))  # Its table is the only one.
 
-    if parameters.bits is None:
-        wanted = max((plan.rows * features.fields * 4).bit_length(), LEAST_BITS)
-        room = parameters.member_names() == ("linear",)  # Its table is the only one.
-        parameters = replace(parameters, bits=min(wanted, most_bits + room))
-    learners = {name: ONLINE_LEARNERS[name].start(parameters, block) for name in learner_names(parameters)}
-    if isinstance(linear := learners.get("linear"), Linear):
+
+def _start(name: str, parameters: StreamParameters, sample: Block, weight: float) -> OnlineLearner:
+    """`weight` is that of a whole pass."""
+    learner = ONLINE_LEARNERS[name].start(parameters, sample)
+    if isinstance(learner, Linear):
         assert isinstance(parameters, LinearParameters)
-        linear.penalise(parameters, plan.rows * float(features.weight_unit[0]))
-    return Setup(preparer, features, parameters, preparer.span(sample, codes)), learners
-
-
-def carry_over(
-    sample: Rows,
-    plan: Plan,
-    previous: Model,
-    parameters: StreamParameters,
-    learned: History,
-    in_place: bool,
-    remixed: bool,
-) -> tuple[Setup, dict[str, OnlineLearner]]:
-    """As `set_up`, where an earlier model has settled everything but the hold-out."""
-    preparer = Preparer(
-        previous.classes, _holdout(sample, plan), plan.seed, parameters.negative_rate, learned
-    )
-    span = preparer.span(sample, preparer.split(sample, plan.sample)[0])
-    _check_mixed(sample, plan, remixed)
-    learners = previous.streamed.ensemble.learners
-    return Setup(
-        preparer, previous.streamed.features, parameters, span
-    ), learners if in_place else copy.deepcopy(learners)
-
-
-def _check_mixed(sample: Rows, plan: Plan, remixed: bool) -> None:
-    assert sample.label is not None
-    if not (plan.whole or remixed) and sorted_by_label(sample.label):
-        raise SortedByLabel
-
-
-def _holdout(sample: Rows, plan: Plan) -> Holdout:
-    exact = plan.whole and plan.heads is not None
-    return Holdout.choose(plan.holdout_share, moments(sample) if exact else plan.heads)
-
-
-def _crosses(sample: Block, count: int, times: np.ndarray | None) -> list[tuple[int, ...]]:
-    logits = Linear.start(LinearParameters(bits=20), sample).learn(sample)
-    if times is None:
-        return find_crosses(sample, logits, count)
-    by_time = np.argsort(times, kind="stable")
-    return find_crosses(sample[by_time], logits[by_time], count, int(CROSS_LAG * len(sample)))
+        learner.penalise(parameters, weight)
+    return learner

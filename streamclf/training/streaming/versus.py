@@ -16,12 +16,12 @@ from streamclf.running.graph import Graph
 from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
 from streamclf.training.model import Model
-from streamclf.training.order import sorted_by_label
 from streamclf.training.preparation import SIDES
 from streamclf.training.store import SpillStore, Store, spill_store
-from streamclf.training.streaming.attempt import Attempt, Versus
+from streamclf.training.streaming.binary import train_binary
 from streamclf.training.streaming.holdout import ClassTable
-from streamclf.training.streaming.remix import remix
+from streamclf.training.streaming.job import Job, Versus
+from streamclf.training.streaming.sample import Sample
 from streamclf.training.vocabularies import for_encoding
 
 MAX_STREAM_CLASSES = 100
@@ -29,61 +29,62 @@ FULL_BUDGETS = 8  # More classes than this share so many two-class models' trees
 _OF_ONE_CLASS = ("crosses", "rate", "trees", "blend")
 
 
-def check_class_count(count: int, label: str) -> None:
-    if count > MAX_STREAM_CLASSES:
-        raise StreamclfError(
-            f"The label {label!r} has at least {count:,} classes, and a streaming model takes up to "
-            f"{MAX_STREAM_CLASSES}. Is --label the right column? If so, merge classes or use --model lda."
-        )
-
-
-def one_vs_rest(attempt: Attempt, spill: Spill) -> Model:
+def one_vs_rest(job: Job, sample: Sample, spill: Spill) -> Model:
     """Every run has the same plan, so all hold out the same rows."""
-    data, encoder, observer, previous = attempt.data, attempt.encoder, attempt.observer, attempt.previous
-    store = attempt.store
-    if not isinstance(store, SpillStore):
-        store = spill_store(data, encoder, spill, observer)
-    classes = _classes(attempt, store.labels)
-    # The tables of all the classes together hold at most twice the slots of a two-class model's.
-    most_bits = BITS + 1 - (len(classes) - 1).bit_length()
-    known = () if previous else for_encoding(data, encoder, attempt.parameters, set(classes), observer)
-    attempt = replace(attempt, store=store, labels=set(classes), remixed=True)
-    attempt = replace(attempt, parameters=_with_budget(attempt.parameters, len(classes), attempt.plan.whole))
-    if not attempt.plan.whole:
-        graph = Graph()
-        [is_sorted], _ = data.scheduler.run(graph, [graph.call(_any_sorted, attempt.sample(graph))])
-        if is_sorted:
-            attempt = replace(attempt, store=remix(store, attempt.plan, spill, data.scheduler, observer))
-
-    table, members, records = ClassTable(), [], []
+    data, previous, store = job.data, job.previous, sample.store
+    classes = _classes(job, sample.labels)
+    if not sample.plan.whole:
+        if not isinstance(store, SpillStore):
+            store = spill_store(data, job.encoder, spill, job.observer)
+        classes = _classes(job, store.labels)
+    job = replace(job, labels=set(classes))
+    sample = replace(sample, store=store, plan=job.plan(store)).mixed(job, spill)
+    versus = Versus(
+        # The tables of all the classes together hold at most twice the slots of a two-class model's.
+        most_bits=BITS + 1 - (len(classes) - 1).bit_length(),
+        vocabularies=()
+        if previous
+        else for_encoding(data, job.encoder, job.parameters, job.labels, job.observer),
+        table=ClassTable(),
+    )
+    parameters, members, records = _with_budget(job.parameters, len(classes), sample.plan.whole), [], []
     for number, name in enumerate(classes):
-        model = replace(
-            attempt,
-            store=_Relabelled(attempt.store, label_token(name)),
+        own_job = replace(
+            job,
+            parameters=parameters,
             previous=previous and _member(previous, number),
-            checkpoint=attempt.checkpoint and attempt.checkpoint.of_class(number),
-            observer=_Share(observer, number, len(classes)),
-            versus=Versus(most_bits, known, table),
-        ).run()
+            checkpoint=job.checkpoint and job.checkpoint.of_class(number),
+            observer=_Share(job.observer, number, len(classes)),
+            versus=versus,
+        )
+        token = label_token(name)
+        relabelled = _Relabelled(sample.store, token)
+        graph = Graph()
+        _, [rows] = data.scheduler.run(graph, [], keep=[graph.call(_relabel, sample.rows, token)])
+        model = train_binary(own_job, replace(sample, store=relabelled, rows=rows))
         assert isinstance(model.parameters, StreamParameters)
-        attempt = replace(attempt, parameters=model.parameters)
+        parameters = model.parameters  # The first run settles the size of the tables for all.
         members.append(model.streamed)
         own = {key: model.training.pop(key) for key in _OF_ONE_CLASS if key in model.training}
         own.pop("blend", None)
         records.append({"class": name, **own, "crosses": len(own["crosses"])})
-    holdout = model.training["holdout"] | {"table": table.rows()}
+    holdout = model.training["holdout"] | {"table": versus.table.rows()}
     training = model.training | {"holdout": holdout, "against_the_rest": records}
     return replace(model, classes=classes, predictor=OneVsRest(tuple(members)), training=training)
 
 
-def _classes(attempt: Attempt, found: set[str]) -> tuple[str, ...]:
-    roles = attempt.encoder.roles
-    named = attempt.previous.classes if attempt.previous else attempt.labels or found
-    classes = choose_classes(named, roles.positive, roles.label)
-    check_class_count(len(classes), roles.label)
-    for label in sorted(found.difference(classes)):
+def _classes(job: Job, found: set[str]) -> tuple[str, ...]:
+    roles, named = job.encoder.roles, job.previous.classes if job.previous else job.labels or found
+    if len(named) > MAX_STREAM_CLASSES:
         raise StreamclfError(
-            f"{attempt.data.source.name}: the label {label!r} is not one of the classes, "
+            f"The label {roles.label!r} has at least {len(named):,} classes, and a streaming model takes "
+            f"up to {MAX_STREAM_CLASSES}. Is --label the right column? If so, merge classes "
+            "or use --model lda."
+        )
+    classes = choose_classes(named, roles.positive, roles.label)
+    if strays := found.difference(classes):
+        raise StreamclfError(
+            f"{job.data.source.name}: the label {min(strays)!r} is not one of the classes, "
             f"{', '.join(map(repr, classes))}."
         )
     return classes
@@ -94,12 +95,6 @@ def _with_budget(parameters: StreamParameters, classes: int, small: bool) -> Str
         return parameters
     budget = MAX_DEALS * MAX_BOOSTED_TREES if small else TREE_BUDGET
     return replace(parameters, tree_budget=max(TREES, budget * FULL_BUDGETS // classes))
-
-
-def _any_sorted(sample: Rows) -> bool:
-    assert sample.label is not None
-    sides = (sample.label == token for token in np.unique(sample.label))
-    return any(map(sorted_by_label, sides))
 
 
 def _member(model: Model, number: int) -> Model:
