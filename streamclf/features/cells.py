@@ -31,7 +31,21 @@ def is_number(kind: pa.DataType) -> bool:
 
 def is_worth_a_dictionary(array: pa.Array) -> bool:
     """In a long array, finding a number again is quicker than writing it out as text again."""
-    return len(array) > 1000 and is_number(array.type) and not pa.types.is_float16(array.type)
+    if len(array) <= 1000 or not is_number(array.type) or pa.types.is_float16(array.type):
+        return False
+    return len(set(raw_values(array)[:256].tolist())) < 250  # An id is never found again.
+
+
+def as_dictionary(array: pa.Array) -> pa.DictionaryArray:
+    """Of numbers. It may have values that no row has."""
+    if pa.types.is_signed_integer(array.type):
+        values = raw_values(array)
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(array) // 4:  # Codes lie close together, so each can be its own index.
+            places = arrow_column(np.subtract(values, low, dtype=np.int64), ~null_mask(array))
+            every = arrow_column(np.arange(high - low + 1) + low, np.ones(high - low + 1, bool))
+            return pa.DictionaryArray.from_arrays(places, every, safe=False)
+    return array.dictionary_encode()
 
 
 def value_type(kind: pa.DataType) -> pa.DataType:
@@ -72,9 +86,9 @@ def raw_values(array: pa.Array) -> np.ndarray:
 def dictionary_codes(array: pa.DictionaryArray) -> np.ndarray:
     """Each row's place in the dictionary, or the dictionary's length for a null."""
     indices = array.indices
-    codes = raw_values(indices).astype(np.intp)
-    if indices.null_count:
-        codes[null_mask(indices)] = len(array.dictionary)
+    codes = raw_values(indices).astype(np.intp, copy=False)
+    if indices.null_count:  # Nulls come at random, so arithmetic is quicker than a masked store.
+        return codes + null_mask(indices) * (len(array.dictionary) - codes)
     return codes
 
 
@@ -114,11 +128,18 @@ def as_text(array: pa.Array) -> pa.Array:
         raise StreamclfError(f"Cells of type {kind} cannot be read as one value each.") from None
 
 
-def cell_text(text: pa.Array, row: int) -> str:
-    """One cell of what `as_text` returned."""
+def cell_texts(text: pa.Array, rows: np.ndarray) -> list[str]:
+    """Some cells of what `as_text` returned."""
+    if not len(rows):
+        return []
     _, offsets, data = text.buffers()
-    start, end = np.frombuffer(offsets, np.int32, 2, 4 * (text.offset + row)).tolist()
-    return data[start:end].to_pybytes().decode(errors="replace") if end > start else ""
+    edges, view = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset), memoryview(data or b"")
+    bounds = zip(edges[rows].tolist(), edges[rows + 1].tolist(), strict=True)
+    return [str(view[start:end], errors="replace") for start, end in bounds]
+
+
+def cell_text(text: pa.Array, row: int) -> str:
+    return cell_texts(text, np.array([row]))[0]
 
 
 def shown(column: Column, row: int) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
-from streamclf.features.cells import Column, as_text, cell_text, shown, text_array, value_type, whole
+from streamclf.features.cells import Column, as_text, cell_texts, shown, text_array, value_type, whole
 from streamclf.features.hashing import hash_column, hash_columns, missing_token
 from streamclf.features.labels import encode_labels
 from streamclf.features.numbers import parse_columns, parse_numbers
@@ -101,8 +101,8 @@ class Encoder:
         name, written = self.token_names[field], len(self.roles.categorical + self.roles.integer)
         if field < written:
             text, missing = as_text(whole(batch.table.column(name))), missing_token(name)
-            cells = zip(tokens.tolist(), rows.tolist(), strict=True)
-            return ["" if token == missing else cell_text(text, row).strip() for token, row in cells]
+            cells = zip(tokens.tolist(), cell_texts(text, rows), strict=True)
+            return ["" if token == missing else cell.strip() for token, cell in cells]
         if field < written + 2 * len(self.roles.times):
             texts = [*map(str, range(24)), ""]
             known = dict(zip(hash_column(text_array(texts), name).tolist(), texts, strict=True))

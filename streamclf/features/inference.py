@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
-from streamclf.features.cells import as_text, cell_text, shown, text_array, value_type
+from streamclf.features.cells import as_text, cell_texts, shown, text_array, value_type
 from streamclf.features.levels import find_levels
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.timeformats import declared_formats, inferred_formats, share_read
@@ -21,6 +21,7 @@ _INDEX_NAME = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 _ROW_ID_NAME = re.compile(r"(row|record)?(id|uuid|guid|index)|(row|record)(no|num|number)")
 _ID_WORDS = frozenset({"id", "uuid", "guid", "key"})
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_SEPARATED = re.compile(r"\d[-/. ]")  # As in every date that is not all digits.
 _PADDED = re.compile(r"0\d+")
 
 _EXAMPLES = 32  # Distinct cells that are looked at one by one.
@@ -102,7 +103,7 @@ def _survey(array: pa.Array, decimal_comma: bool) -> _Survey:
     numbers, is_text = parse_numbers(text, decimal_comma)
     filled = is_text | ~np.isnan(numbers)
     rows = levels.examples[filled[levels.examples]]
-    examples = [cell_text(text, row).strip() for row in rows[:_EXAMPLES].tolist()]
+    examples = [cell.strip() for cell in cell_texts(text, rows[:_EXAMPLES])]
     return _Survey(text, int(np.count_nonzero(filled)), numbers[rows], is_text[rows], rows, examples)
 
 
@@ -115,7 +116,8 @@ def _time_formats(survey: _Survey, words: list[str], time_format: str | None) ->
         and share_read(first, time_format) == 1 == share_read(survey.text, time_format)
     ):
         return [time_format]
-    if not inferred_formats(first, words, all_numbers):
+    may_fit = all_numbers or _SEPARATED.search(survey.examples[0])
+    if not (may_fit and inferred_formats(first, words, all_numbers)):
         return []
     formats = inferred_formats(survey.text, words, all_numbers)
     return [each for each in formats if each.casefold() == (time_format or "").casefold()] or formats

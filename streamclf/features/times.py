@@ -14,7 +14,6 @@ from streamclf.features.cells import (
     as_text,
     null_mask,
     raw_values,
-    shown,
     text_array,
     value_type,
     whole,
@@ -67,16 +66,6 @@ def read_times(array: Column, time_format: str, decimal_comma: bool = False) -> 
     if levels := find_levels(array, _FEW_LEVELS):
         return Times(*read_pattern(levels.text, levels.examples, pattern), levels.codes)
     return Times(*read_pattern(as_text(whole(array)), np.arange(len(array), dtype=np.int64), pattern))
-
-
-def parse_times(array: Column, format: str) -> np.ndarray:
-    """int64 epoch seconds, and NO_TIME where a cell is missing. An unreadable cell is an error."""
-    times = read_times(array, format)
-    seconds = times.per_row(times.instants)
-    if (times.instants == UNREADABLE).any():
-        cell = shown(array, int(np.argmax(seconds == UNREADABLE)))
-        raise StreamclfError(f"{cell} is not a time in the format {format}. Set it with --time-format.")
-    return seconds
 
 
 def parse_instant(text: str) -> int:

@@ -34,6 +34,11 @@ def first_rows(batch: Batch, rows: int) -> Batch:
     return Batch(table, batch.place, batch.malformed[batch.malformed < rows], batch.decimal_comma)
 
 
+def take_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    """`rows` are int64. Given NumPy's array itself, `Table.take` imports pandas."""
+    return table.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+
+
 def typed_batch(table: pa.Table, name: str, first_row: int) -> Batch:
     """A batch from a source that has rows rather than lines."""
     return Batch(table, partial(_row_place, name, first_row), np.empty(0, np.int64))

@@ -45,16 +45,11 @@ class Dialect:
 
     def rows(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         """The piece's text, and the offset just past the first line-end byte of each row."""
-        if isinstance(piece, StreamPiece):
-            size = len(piece.data)
-            text = np.empty(size + 2, np.uint8)
-            text.data[:size] = piece.data
-        else:
-            assert isinstance(piece, SpanPiece)
-            (spans,) = piece.spans
-            size = spans.size
-            text = np.empty(size + 2, np.uint8)
-            spans.read_into(text.data[:size])
+        assert isinstance(piece, SpanPiece | StreamPiece)
+        (whole,) = piece.spans if isinstance(piece, SpanPiece) else (piece,)
+        size = whole.size
+        text = np.empty(size + 2, np.uint8)
+        whole.read_into(text.data[:size])
         # A piece may be cut between CR and LF, and the last row of a file may have no line end.
         cut = size > 0 and text[size - 1] == _CR and self.line_end != b"\r"
         text.data[size:] = (b"\n" if cut else self.line_end).ljust(2)

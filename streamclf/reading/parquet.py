@@ -67,6 +67,7 @@ class ParquetPart:
     rows: int
     piece_rows: int
     share: float
+    coded: frozenset[str] = frozenset()  # Case-folded columns whose strings may come as dictionaries.
 
     def pieces(self) -> Iterator["ParquetPiece"]:
         cursor = _Cursor()
@@ -75,7 +76,7 @@ class ParquetPart:
 
     def decode(self, wanted: tuple[int, ...]) -> Generator[pa.Table, None, None]:
         """One table for each piece, with the fields at these positions."""
-        with _opened(self.file.file) as reader:
+        with _opened(self.file.file, self._dictionaries() if self.coded else []) as reader:
             stored = reader.schema_arrow.names
             names = [stored[position] for position in wanted]
             held: list[pa.RecordBatch] = []
@@ -89,6 +90,20 @@ class ParquetPart:
                     yield table.slice(0, rows).combine_chunks().select(names)
             if left:
                 raise pa.ArrowInvalid("it has fewer rows than its footer says")
+
+    def _dictionaries(self) -> list[str]:
+        """The `coded` columns that are stored as short codes, which decode twice as fast that way."""
+        footer = _footer(self.file.file)
+        groups = map(footer.row_group, self.groups)
+        chunks = [group.column(at) for group in groups for at in range(footer.num_columns)]
+        # Many values are slower to read as a dictionary, and Arrow cannot read delta encodings as one.
+        unfit = {
+            chunk.path_in_schema
+            for chunk in chunks
+            if chunk.total_uncompressed_size > 2 * chunk.num_values or "DELTA" in str(chunk.encodings)
+        }
+        fit = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"} - unfit
+        return [name for name in fit if name.strip().casefold() in self.coded]
 
 
 @dataclass(frozen=True)
@@ -160,13 +175,18 @@ def _cached_footer(file: InputFile) -> Any:
 
 
 @contextmanager
-def _opened(file: InputFile) -> Iterator[Any]:
+def _opened(file: InputFile, dictionaries: Sequence[str] = ()) -> Iterator[Any]:
     import pyarrow.parquet
 
     footer = _footer(file)
     with file.open() as stream, _reporting_damage(file):
         yield pyarrow.parquet.ParquetFile(
-            stream, metadata=footer, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            stream,
+            metadata=footer,
+            read_dictionary=dictionaries,
+            buffer_size=1 << 20,
+            pre_buffer=False,
+            page_checksum_verification=True,
         )
 
 

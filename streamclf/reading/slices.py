@@ -16,6 +16,7 @@ class TextSlices:
         self.rows = sum(each.rows for each in marks)
         self._files = files
         self._bases = np.cumsum([0] + [each.piece_edges[-1] - each.piece_edges[0] for each in marks])
+        self.size = int(self._bases[-1])
         heads = np.concatenate(
             [
                 each.heads + (base - file.start)

@@ -59,6 +59,10 @@ class SliceIndex(Protocol):
     @property
     def rows(self) -> int: ...
 
+    @property
+    def size(self) -> int:
+        """The bytes of text in all the slices."""
+
     def take(self, slices: np.ndarray) -> Piece:
         """The rows of these slices, which are given in ascending order."""
 

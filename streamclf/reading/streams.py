@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
+
 from streamclf.reading.layout import TextFile, row_too_long
 from streamclf.reading.options import MAX_ROW_BYTES
 from streamclf.reading.parsing import parse, text_buffer
@@ -14,16 +16,26 @@ from streamclf.reading.spans import SpanPiece, Spans, check_quotes_close, place_
 
 @dataclass(frozen=True)
 class StreamPiece:
-    file: TextFile
-    offset: int
-    data: bytes = field(repr=False)
+    """Its text is `rest` and the start of `block`. The inflating thread is spared joining them."""
+
+    spans: Spans
+    rest: bytes = field(repr=False)
+    block: bytes = field(repr=False)
     share: float
 
+    @property
+    def size(self) -> int:
+        return self.spans.size
+
+    def read_into(self, view: memoryview) -> None:
+        view[: len(self.rest)] = self.rest
+        # NumPy copies without the GIL.
+        np.asarray(view)[len(self.rest) :] = np.frombuffer(self.block, np.uint8, self.size - len(self.rest))
+
     def read(self, columns: Sequence[str]) -> Batch:
-        buffer, view = text_buffer(len(self.data))
-        view[:] = self.data
-        spans = Spans.one(self.file, self.offset, self.offset + len(self.data))
-        return parse(buffer, self.file, columns, partial(place_of_row, [spans]))
+        buffer, view = text_buffer(self.size)
+        self.read_into(view)
+        return parse(buffer, self.spans.file, columns, partial(place_of_row, [self.spans]))
 
 
 @dataclass(frozen=True)
@@ -45,24 +57,23 @@ class StreamPart:
             while block := stream.read(asked := max(self.piece_bytes, len(rest))):
                 cut = _last_row_end(rest, block, file.layout.separator)
                 if cut:
-                    data, rest = b"".join((rest, memoryview(block)[:cut])), block[cut:]
+                    stop = offset + len(rest) + cut
                     done = self.share * (1 if len(block) < asked else min(stream.consumed / file.size, 1))
-                    del block  # Not held while the piece is in use.
-                    yield StreamPiece(file, offset, data, done - reported)
-                    offset, reported = offset + len(data), done
+                    yield StreamPiece(Spans.one(file, offset, stop), rest, block, done - reported)
+                    offset, reported, rest = stop, done, block[cut:]
                 else:
                     rest += block
                 if len(rest) > MAX_ROW_BYTES:
                     raise row_too_long(place_of_offset(file, offset))
         if rest.strip(b"\r\n"):
             check_quotes_close(file, offset, rest)
-            yield StreamPiece(file, offset, rest, self.share - reported)
+            yield StreamPiece(Spans.one(file, offset, offset + len(rest)), rest, b"", self.share - reported)
 
     def detached(self, piece_bytes: int) -> Iterator[SpanPiece]:
         """Pieces that hold no text, found by inflating it once. Each inflates again from the file's start."""
         start, share, stop = self.file.start, 0.0, self.file.start
         for piece in self.pieces():
-            stop, share = piece.offset + len(piece.data), share + piece.share
+            stop, share = stop + piece.size, share + piece.share
             if stop - start >= piece_bytes:
                 yield SpanPiece((Spans.one(self.file, start, stop),), share)
                 start, share = stop, 0.0

@@ -2,13 +2,14 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.reading import Part, ReadOptions, SliceIndex, Source, open_source
 from streamclf.reading.opening import FileSource
+from streamclf.reading.parquet import ParquetPart
 from streamclf.running.job import Reading, Running
 from streamclf.running.scheduler import Scheduler, Threads
 from streamclf.running.selection import select
@@ -70,8 +71,13 @@ class Input:
     def __exit__(self, *_: object) -> None:
         self.scheduler.close()
 
-    def parts(self, roles: Roles) -> Sequence[Part]:
-        parts = self.source.parts(self.scheduler.map)
+    def parts(self, roles: Roles, coded: Collection[str] = ()) -> Sequence[Part]:
+        """The `coded` columns are only to be encoded, so their strings may come as dictionaries."""
+        names = frozenset(map(str.casefold, coded))
+        parts = [
+            replace(part, coded=names) if isinstance(part, ParquetPart) else part
+            for part in self.source.parts(self.scheduler.map)
+        ]
         return select(parts, self.reading, roles, self.source.columns[0], self.running.seed, self.scheduler)
 
     def slice_index(self) -> SliceIndex | None:

@@ -1,11 +1,10 @@
 """Use only some of a source's rows: those in a span of time, or a seeded sample."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
@@ -13,6 +12,8 @@ from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_TIME
 from streamclf.features.times import parse_instant
 from streamclf.reading import Batch, Part, Piece
+from streamclf.reading.batches import take_rows
+from streamclf.reading.wrapping import wrapped
 from streamclf.running.job import Reading
 from streamclf.running.scheduler import Position, Scheduler
 
@@ -97,25 +98,12 @@ class _SelectedPiece:
 
     def read(self, columns: Sequence[str]) -> Batch:
         batch, kept = self.whole(columns)
-        indices = pa.Array.from_buffers(pa.int64(), len(kept), [None, pa.py_buffer(kept)])
         return Batch(
-            batch.table.select(list(columns)).take(indices),
+            take_rows(batch.table.select(list(columns)), kept),
             lambda row: batch.place(int(kept[row])),
             np.flatnonzero(np.isin(kept, batch.malformed)),
             batch.decimal_comma,
         )
-
-
-@dataclass(frozen=True)
-class _SelectedPart:
-    part: Part
-    span: Span | None
-    draw: Draw | None = None
-    starts: tuple[int, ...] = ()
-
-    def pieces(self) -> Iterator[Piece]:
-        for index, piece in enumerate(self.part.pieces()):
-            yield _SelectedPiece(piece, self.span, self.draw, self.starts[index] if self.draw else 0)
 
 
 def select(
@@ -123,25 +111,33 @@ def select(
 ) -> Sequence[Part]:
     """Narrow the parts as `reading` asks. For a sample, the rows of any one `column` are counted first."""
     span = Span.of(reading, roles)
-    selected = [_SelectedPart(part, span) for part in parts]
+    in_span = [wrapped(part, partial(_selected, span, None, [])) for part in parts] if span else parts
     if reading.sample is None:
-        return selected if span else parts
+        return in_span
     counts: list[tuple[int, int]] = []
-    scheduler.stream(partial(_count_rows, column), selected, counts.append)
+    scheduler.stream(partial(_count_rows, column), in_span, counts.append)
     starts: list[list[int]] = [[] for _ in parts]
     total = 0
     for part, count in counts:
         starts[part].append(total)
         total += count
-    draw = Draw(total, reading.sample, seed) if reading.sample < total else None
-    return [replace(part, draw=draw, starts=tuple(own)) for part, own in zip(selected, starts, strict=True)]
+    if reading.sample >= total:
+        return in_span
+    draw = Draw(total, reading.sample, seed)
+    return [
+        wrapped(part, partial(_selected, span, draw, own)) for part, own in zip(parts, starts, strict=True)
+    ]
 
 
 def unselected(piece: Piece) -> tuple[Piece, np.ndarray | None]:
     """The reader's own piece behind one of `select`, and which of its rows are used, unless all are."""
     if not isinstance(piece, _SelectedPiece):
         return piece, None
-    return piece.piece, piece.whole([])[1] if piece.span or piece.draw else None
+    return piece.piece, piece.whole([])[1]
+
+
+def _selected(span: Span | None, draw: Draw | None, starts: list[int], number: int, piece: Piece) -> Piece:
+    return _SelectedPiece(piece, span, draw, starts[number] if draw else 0)
 
 
 def _count_rows(column: str, piece: Piece, position: Position) -> tuple[int, int]:

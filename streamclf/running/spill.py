@@ -16,6 +16,7 @@ import numpy as np
 from streamclf.atomic import scratch
 from streamclf.errors import StreamclfError
 from streamclf.features.rows import Rows
+from streamclf.reading.ranges import read_ranges
 
 SPARE_BYTES = 100 << 20  # Left free on the disk for everything else.
 MAX_RESPILLS = 3
@@ -105,19 +106,14 @@ def open_spilled(path: Path) -> BufferedReader:
         raise SpillLost(f"{path}: a temporary file was removed while in use. Set --temp-dir.") from None
 
 
-def read_spilled(runs: Sequence[tuple[Spilled, list[tuple[int, int]]]]) -> Rows:
+def read_spilled(runs: Sequence[tuple[Spilled, np.ndarray]]) -> Rows:
     """Join the (start, stop) row ranges of each piece."""
-    record = runs[0][0].record
-    records = np.empty(sum(stop - start for _, ranges in runs for start, stop in ranges), record)
-    unfilled = records.view(np.uint8).data
-    for spilled, ranges in runs:
+    record, counts = runs[0][0].record, [np.diff(ranges).sum() for _, ranges in runs]
+    records = np.empty(sum(counts), record)
+    for (spilled, ranges), own in zip(runs, np.split(records, np.cumsum(counts)[:-1]), strict=True):
         with open_spilled(spilled.path) as file:
-            for start, stop in ranges:
-                size = (stop - start) * record.itemsize
-                file.seek(start * record.itemsize)
-                if file.readinto(unfilled[:size]) != size:
-                    raise SpillLost(f"{spilled.path}: a temporary file was cut short while in use.")
-                unfilled = unfilled[size:]
+            if read_ranges(file, ranges * record.itemsize, own.view(np.uint8).data) != own.nbytes:
+                raise SpillLost(f"{spilled.path}: a temporary file was cut short while in use.")
     label_names = {key: name for spilled, _ in runs for key, name in spilled.label_names.items()}
     return Rows(**{name: records[name].copy() for name in record.names or ()}, label_names=label_names)
 

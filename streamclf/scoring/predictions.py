@@ -63,7 +63,8 @@ def predict(
             raise StreamclfError(f"{opened.source.name}: --submission needs a row id. Name it with --keep.")
         predictor = _Predictor(model, echoed, written, threshold, reading.skip_bad_rows, table_format, folder)
         changed = changed_columns(opened, model.encoder, model.looks, observer)
-        parts, scheduler = opened.parts(model.roles), opened.scheduler
+        coded = set(map(folded, model.encoder.columns(labelled=False))).difference(map(folded, echoed))
+        parts, scheduler = opened.parts(model.roles, coded), opened.scheduler
         with folder.filling(scheduler) if folder else writing.open_table(output, predictor.schema) as writer:
             counts = add_up(scheduler, predictor.score, parts, progress, writer) or Counter()
     totals = {key: counts[key] for key in ("rows", "bad_rows")}

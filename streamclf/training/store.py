@@ -11,7 +11,6 @@ from dask.task_spec import TaskRef
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.reading import SLICE_ROWS, Piece, SliceIndex
-from streamclf.reading.spans import SpanPiece
 from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
@@ -47,16 +46,16 @@ class Store(Protocol):
 
 
 def open_store(data: Input, encoder: Encoder, spill: Spill, observer: Observer) -> Store:
-    piece_encoder = PieceEncoder(encoder, data.reading.skip_bad_rows)
     if (index := data.slice_index()) is not None:
-        return _TextStore(index, piece_encoder, data.scheduler)
+        return _TextStore(index, PieceEncoder(encoder, data.reading.skip_bad_rows), data.scheduler)
     return spill_store(data, encoder, spill, observer)
 
 
 def spill_store(data: Input, encoder: Encoder, spill: Spill, observer: Observer) -> "SpillStore":
     piece_encoder = PieceEncoder(encoder, data.reading.skip_bad_rows)
     store = SpillStore("reading", observer)
-    data.scheduler.stream(partial(_spill_piece, piece_encoder, spill), data.parts(encoder.roles), store.add)
+    parts = data.parts(encoder.roles, coded=encoder.columns(labelled=True))
+    data.scheduler.stream(partial(_spill_piece, piece_encoder, spill), parts, store.add)
     return store
 
 
@@ -72,7 +71,7 @@ class _TextStore:
 
     def read(self, graph: Graph, slices: np.ndarray, after: list[TaskRef]) -> TaskRef:
         piece = self.index.take(slices)
-        size = sum(spans.size for spans in piece.spans) if isinstance(piece, SpanPiece) else 0
+        size = piece.share * self.index.size
         if size <= TEXT_BYTES_AT_ONCE:
             return graph.call(self.encoder.encode, piece, after=after)
         parts = np.array_split(slices, min(ceil(size / TEXT_BYTES_AT_ONCE), len(slices)))
@@ -128,17 +127,7 @@ class SpillStore:
         self._observer.progress(self._stage, self._done, self.rows)
 
     def read(self, graph: Graph, slices: np.ndarray, after: list[TaskRef]) -> TaskRef:
-        runs: dict[int, list[tuple[int, int]]] = {}
-        firsts = slices * SLICE_ROWS
-        numbers = np.searchsorted(self._starts, firsts, side="right") - 1
-        for row, number in zip(firsts.tolist(), numbers.tolist(), strict=True):
-            end = min(row + SLICE_ROWS, self.rows)
-            while row < end:
-                start = self._starts[number]
-                stop = min(end, start + self._pieces[number].rows)
-                runs.setdefault(number, []).append((row - start, stop - start))
-                row, number = stop, number + 1
-        wanted = [(self._pieces[number], ranges) for number, ranges in runs.items()]
+        wanted = self._ranges(slices)
         hosts = list(dict.fromkeys(piece.host for piece, _ in wanted))
         reads = [
             graph.call(
@@ -149,11 +138,25 @@ class SpillStore:
         if len(reads) == 1:
             return reads[0]
         owners = np.array([hosts.index(piece.host) for piece, _ in wanted])
-        sizes = np.array([sum(stop - start for start, stop in ranges) for _, ranges in wanted])
+        sizes = np.array([np.diff(ranges).sum() for _, ranges in wanted])
         return graph.call(_interleave, reads, owners, sizes)
 
     def heads(self) -> np.ndarray:
         return np.concatenate(self._heads)
+
+    def _ranges(self, slices: np.ndarray) -> list[tuple[Spilled, np.ndarray]]:
+        """The (start, stop) rows that each piece holds of these slices. Neighbours make one range."""
+        firsts = slices[np.diff(slices, prepend=-2) != 1] * SLICE_ROWS
+        ends = np.minimum((slices[np.diff(slices, append=-2) != 1] + 1) * SLICE_ROWS, self.rows)
+        numbers = np.searchsorted(self._starts, firsts, side="right") - 1
+        ranges: dict[int, list[tuple[int, int]]] = {}
+        for row, end, number in zip(firsts.tolist(), ends.tolist(), numbers.tolist(), strict=True):
+            while row < end:
+                start = self._starts[number]
+                stop = min(end, start + self._pieces[number].rows)
+                ranges.setdefault(number, []).append((row - start, stop - start))
+                row, number = stop, number + 1
+        return [(self._pieces[number], np.array(own)) for number, own in ranges.items()]
 
 
 def _interleave(by_host: list[Rows], owners: np.ndarray, sizes: np.ndarray) -> Rows:

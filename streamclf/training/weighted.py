@@ -1,17 +1,16 @@
 """A source with one more column, of inverse probability weights, so that no driver need know of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from dask.task_spec import Task
 
 from streamclf.features.cells import arrow_column
 from streamclf.features.spec import Spec
 from streamclf.reading import Batch, ParallelMap, Part, Piece, SliceIndex, Source
-from streamclf.reading.source import HeldPart
+from streamclf.reading.wrapping import wrapped
 from streamclf.training.propensity import Weighting
 
 WEIGHTING = ("confounders", "stabilise", "truncate")
@@ -40,27 +39,11 @@ class Weighted:
         return _with_weights(self.source.sample(), self.weighting)
 
     def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
-        parts = self.source.parts(parallel_map)
-        return [(_HeldPart if isinstance(part, HeldPart) else _Part)(part, self.weighting) for part in parts]
+        return [wrapped(part, partial(_weighted, self.weighting)) for part in self.source.parts(parallel_map)]
 
     def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:
         index = self.source.slice_index(parallel_map)
         return index and _Index(index, self.weighting)
-
-
-@dataclass(frozen=True)
-class _Part:
-    part: Part
-    weighting: Weighting
-
-    def pieces(self) -> Iterator[Piece]:
-        return (_Piece(piece, self.weighting) for piece in self.part.pieces())
-
-
-class _HeldPart(_Part):
-    def on_worker(self) -> Task:
-        assert isinstance(self.part, HeldPart)
-        return Task(None, partial(_Part, weighting=self.weighting), self.part.on_worker())
 
 
 @dataclass(frozen=True)
@@ -71,6 +54,10 @@ class _Index:
     @property
     def rows(self) -> int:
         return self.index.rows
+
+    @property
+    def size(self) -> int:
+        return self.index.size
 
     def take(self, slices: np.ndarray) -> Piece:
         return _Piece(self.index.take(slices), self.weighting)
@@ -94,6 +81,10 @@ class _Piece:
         own = [name for name in columns if name != self.weighting.column]
         batch = _with_weights(self.weighting.read(self.piece, own), self.weighting)
         return replace(batch, table=batch.table.select(list(columns)))
+
+
+def _weighted(weighting: Weighting, number: int, piece: Piece) -> Piece:
+    return _Piece(piece, weighting)
 
 
 def _with_weights(batch: Batch, weighting: Weighting) -> Batch:

@@ -6,9 +6,15 @@ import pytest
 
 from streamclf.errors import StreamclfError
 from streamclf.features.rows import NO_TIME
-from streamclf.features.times import check_time_format, parse_instant, parse_times, read_times
+from streamclf.features.timepatterns import UNREADABLE
+from streamclf.features.times import check_time_format, parse_instant, read_times
 
 MORNING = int(datetime(2014, 10, 21, 9, tzinfo=UTC).timestamp())
+
+
+def parse_times(cells, time_format):
+    times = read_times(cells, time_format)
+    return times.per_row(times.instants)
 
 
 @pytest.mark.parametrize("count", [50, 5000])
@@ -76,8 +82,7 @@ def test_numbers_as_times():
     ],
 )
 def test_unreadable_times(cell, time_format):
-    with pytest.raises(StreamclfError, match=f"'{cell}'.*--time-format"):
-        parse_times(pa.array(["", cell]), time_format)
+    assert parse_times(pa.array(["", cell]), time_format).tolist() == [NO_TIME, UNREADABLE]
 
 
 @pytest.mark.parametrize("time_format", ["%Y-%Q", "dd/mm/yyyy", "%Y%", ""])

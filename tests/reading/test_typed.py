@@ -3,6 +3,7 @@
 import gzip
 import pickle
 import random
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -94,3 +95,16 @@ def test_parquet_as_a_dask_frame_keeps_its_types(tmp_path):
     frame = to_dask(opened(tmp_path / "t", piece_bytes=8000))
     assert str(frame.dtypes["price"]) == "double[pyarrow]"
     assert frame["price"].sum().compute() == sum(row[2] for row in ROWS)
+
+
+@pytest.mark.parametrize("storage", [{}, {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}])
+def test_parquet_strings_read_as_dictionaries_hold_the_same_cells(tmp_path, storage):
+    rows = range(30_000)
+    table = pa.table({"Site": [["a", "b", None][row // 50 % 3] for row in rows], "id": list(map(str, rows))})
+    table = table.append_column("echoed", table["Site"])
+    pq.write_table(table, tmp_path / "t.parquet", row_group_size=7000, **storage)
+    (part,) = opened(tmp_path / "t.parquet").parts(serial)
+    (piece,) = replace(part, coded=frozenset({"site", "id"})).pieces()
+    found = piece.read(table.column_names).table
+    assert [pa.types.is_dictionary(kind) for kind in found.schema.types] == [not storage, False, False]
+    assert found.to_pydict() == table.to_pydict()
