@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
+
+from streamclf.jit import kernel
 
 MAX_BINS = 1 << 14
 CROWDED_SHARE = 1 / 1024
@@ -50,16 +53,20 @@ class ScoreHistogram:
         keys <<= 1
         keys |= positive
         keys.sort()
-        labels = keys.astype(np.int8) & 1
+        labels = (keys & 1).view(np.int64).astype(np.float64)
         keys >>= 1
-        return _binned(keys, 1 - labels, labels, 0)
+        return _binned(keys, 1 - labels, labels, 0)._as(np.int64)
 
     def __add__(self, other: "ScoreHistogram") -> "ScoreHistogram":
         keys = np.concatenate([self.keys, other.keys])
         order = np.argsort(keys, kind="stable")  # Finds the two sorted runs, and only merges them.
-        negative = np.concatenate([self.negative, other.negative])[order]
-        positive = np.concatenate([self.positive, other.positive])[order]
-        return _binned(keys[order], negative, positive, max(self.shift, other.shift))
+        negative = np.concatenate([self.negative, other.negative], dtype=np.float64)[order]
+        positive = np.concatenate([self.positive, other.positive], dtype=np.float64)[order]
+        merged = _binned(keys[order], negative, positive, max(self.shift, other.shift))
+        return merged._as(np.result_type(self.positive, other.positive))
+
+    def _as(self, dtype: DTypeLike) -> "ScoreHistogram":
+        return ScoreHistogram(self.shift, self.keys, self.negative.astype(dtype), self.positive.astype(dtype))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel as gaps and counts in the narrowest integers that hold them."""
@@ -103,47 +110,58 @@ def _keys(probability: np.ndarray) -> np.ndarray:
 
 
 def _binned(keys: np.ndarray, negative: np.ndarray, positive: np.ndarray, shift: int) -> ScoreHistogram:
-    """Gather sorted keys into bins, raising `shift` until there are few enough."""
+    """Gather sorted keys and their float64 weights into bins, raising `shift` until there are few enough."""
     if not len(keys):
-        return ScoreHistogram(shift, keys, negative.astype(np.int64), positive.astype(np.int64))
+        return ScoreHistogram(shift, keys, negative, positive)._as(np.int64)
     changed = keys[1:] ^ keys[:-1]
     if np.count_nonzero(changed >= 1 << shift) >= MAX_BINS:
-        shift = int(np.partition(changed, -MAX_BINS)[-MAX_BINS]).bit_length()
-    ends = _ends(changed >= 1 << shift)
-    bins = ScoreHistogram(shift, keys[ends] >> shift << shift, _sums(negative, ends), _sums(positive, ends))
+        changed.partition(-MAX_BINS)
+        shift = int(changed[-MAX_BINS]).bit_length()
+
+    def gathered(shift: int) -> ScoreHistogram:
+        size = 1 + np.count_nonzero(changed >= 1 << shift)
+        lows, sums = np.empty(size, np.uint64), np.zeros((2, size))
+        _sum_bins(keys, negative, positive, np.uint64(shift), lows, sums)
+        return ScoreHistogram(shift, lows, *sums)
+
+    bins = gathered(shift)
     weight = bins.negative + bins.positive
     crowded = weight > CROWDED_SHARE * weight.sum()
-    if not shift or not crowded.any():
-        return bins
-    distinct = _ends(changed > 0)
-    in_crowded = np.repeat(crowded, np.diff(ends, prepend=-1))[distinct]
-    return _split(keys[distinct], _sums(negative, distinct), _sums(positive, distinct), shift, in_crowded)
+    return _split(gathered(0), shift, crowded) if shift and crowded.any() else bins
 
 
-def _split(
-    keys: np.ndarray, negative: np.ndarray, positive: np.ndarray, shift: int, crowded: np.ndarray
-) -> ScoreHistogram:
-    """Bin distinct keys, cutting also at quantiles where `crowded`. A heavy tie ends up on its own."""
-    weight = negative + positive
-    running = np.cumsum(weight)
+@kernel
+def _sum_bins(
+    keys: np.ndarray,
+    negative: np.ndarray,
+    positive: np.ndarray,
+    shift: np.uint64,
+    lows: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Fill `lows` (bins,) with each bin's lowest possible key, and add its weights to `sums` (2, bins)."""
+    at, last = np.uint64(0), keys[0] >> shift
+    for row in range(len(keys)):
+        own = keys[row] >> shift
+        at += np.uint64(own != last)
+        lows[at], last = own << shift, own
+        sums[0, at] += negative[row]
+        sums[1, at] += positive[row]
+
+
+def _split(distinct: ScoreHistogram, shift: int, crowded_bins: np.ndarray) -> ScoreHistogram:
+    """Bin distinct keys, cutting the crowded bins at quantiles too. A heavy tie ends up on its own."""
+    keys, weight = distinct.keys, distinct.negative + distinct.positive
+    new_bin = np.diff(keys >> shift) > 0
+    crowded, running = crowded_bins[np.append(0, np.cumsum(new_bin))], np.cumsum(weight)
     quantile = np.floor((running - weight / 2) / running[-1] * QUANTILES)
-    ends = _ends((np.diff(keys >> shift) > 0) | (crowded[1:] & (np.diff(quantile) > 0)))
-    middles = np.searchsorted(running, running[ends] - _sums(weight, ends) / 2)
-    middles = middles.clip(np.append(0, ends[:-1] + 1), ends)  # Rounding must not lead into a neighbour.
+    ends = np.flatnonzero(np.append(new_bin | (crowded[1:] & (np.diff(quantile) > 0)), True))
+    starts = np.append(0, ends[:-1] + 1)
+    negative, positive = (np.add.reduceat(side, starts) for side in (distinct.negative, distinct.positive))
+    middles = np.searchsorted(running, running[ends] - (negative + positive) / 2)
+    middles = middles.clip(starts, ends)  # Rounding must not lead into a neighbour.
     kept = np.where(crowded[ends], keys[middles], keys[ends] >> shift << shift)
-    return ScoreHistogram(shift, kept, _sums(negative, ends), _sums(positive, ends))
-
-
-def _ends(differs_from_next: np.ndarray) -> np.ndarray:
-    """The last index of each run."""
-    return np.flatnonzero(np.append(differs_from_next, True))
-
-
-def _sums(values: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    if values.dtype.kind == "i":
-        return np.diff(np.cumsum(values, dtype=np.int64)[ends], prepend=0)
-    # Differences of a running float sum would lose a small weight that follows large ones.
-    return np.add.reduceat(values, np.append(0, ends + 1)[:-1])
+    return ScoreHistogram(shift, kept, negative, positive)
 
 
 def _narrowed(values: np.ndarray) -> np.ndarray:

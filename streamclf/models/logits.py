@@ -20,5 +20,6 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     if scores.shape[1] == 2:
         logit = scores[:, 1] - scores[:, 0]
         return np.column_stack([sigmoid(-logit), sigmoid(logit)])
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -LOGIT_LIMIT))
+    highest = np.asfortranarray(scores).max(axis=1, keepdims=True)  # NumPy is slow along a short row.
+    odds = np.exp(np.maximum(scores - highest, -LOGIT_LIMIT))
     return odds / odds.sum(axis=1, keepdims=True)

@@ -159,5 +159,7 @@ def _moments(weighting: Weighting, rows: Rows, codes: np.ndarray, after: np.ndar
         own = slice(start, start + ROWS_AT_ONCE)
         x = design.matrix(rows.tokens[own], rows.numbers[own]) - centre
         by_class = both[:, None, own] * (codes[own] == classes[:, None])
-        moments += by_class[:, None] @ np.array([np.ones_like(x), x, x * x])
+        moments[:, 0] += by_class.sum(axis=2, keepdims=True)
+        moments[:, 1] += by_class @ x
+        moments[:, 2] += by_class @ (x * x)
     return moments

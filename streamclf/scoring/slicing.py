@@ -133,11 +133,14 @@ class Slices:
         slicer: Slicer, batch: Batch, used: np.ndarray, measure: Callable[[np.ndarray], Standings]
     ) -> "Slices":
         """`measure` summarises the rows of `batch` at some places, all of which are among the `used`."""
-        keys, grain = slicer.fitted(slicer.keys(batch)[used], 0)
+        distinct, which = np.unique(slicer.keys(batch)[used], return_inverse=True)
+        coarse, grain = slicer.fitted(distinct, 0)
+        keys, slice_of = np.unique(coarse, return_inverse=True)
+        numbers = slice_of.astype(np.uint8)[which]  # Bytes get a radix sort.
+        groups = np.split(used[np.argsort(numbers, kind="stable")], np.cumsum(np.bincount(numbers)))[:-1]
         cells = batch.table.column(slicer.column)
         standings, examples = {}, {}
-        for key in np.unique(keys).tolist():
-            places = used[keys == key]
+        for key, places in zip(keys.tolist(), groups, strict=True):
             standings[key] = measure(places)
             examples[key] = cell_text(as_text(whole(cells.slice(int(places[0]), 1))), 0)
         return Slices(slicer, grain, standings, examples)

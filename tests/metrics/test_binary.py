@@ -137,7 +137,7 @@ def test_no_weight_defines_only_counts(rows):
     "wrong", [{"probability": [np.nan]}, {"probability": [1.5]}, {"weight": [-1]}, {"threshold": 50}]
 )
 def test_values_out_of_range_are_refused(wrong):
-    with pytest.raises(StreamclfError, match=f"{next(iter(wrong))} must be"):
+    with pytest.raises(StreamclfError, match=f"{next(iter(wrong))} .*must be"):
         BinaryScores.of(**{"y": [1], "probability": [0.5], **wrong})
 
 
