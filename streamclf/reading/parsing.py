@@ -1,6 +1,7 @@
 """From a buffer of whole rows to a batch of string columns."""
 
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from streamclf.reading.names import positions
 from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Batch
 from streamclf.reading.styles import undressed
+
+_BLOCK_BYTES_PER_FIELD = 64 << 10
 
 
 def text_buffer(size: int) -> tuple[pa.Buffer, memoryview]:
@@ -36,7 +39,7 @@ def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Call
     try:
         if len(file.fields) == 1:
             buffer = _without_blank_lines(buffer, file.layout.separator)
-        table = _read_csv(buffer, file, wanted)
+        table = _read_csv(buffer, file, wanted, _block_bytes(buffer, len(file.fields)))
     except pa.ArrowInvalid:
         table, malformed = _read_ragged(buffer, file, wanted, place)
     for position, marks in file.layout.dressed:
@@ -47,16 +50,29 @@ def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Call
     )
 
 
-def _read_csv(buffer: pa.Buffer, file: TextFile, wanted: list[str], on_ragged: Any = None) -> pa.Table:
+def _block_bytes(buffer: pa.Buffer, fields: int) -> int:
+    """Small enough to be parsed in the processor's cache, and never ending between a CR and its LF.
+
+    pyarrow would drop that LF even inside quotes.
+    """
+    text, sizes = memoryview(buffer), count(max(fields, 24) * _BLOCK_BYTES_PER_FIELD, 4099)
+    return next(size for size in sizes if b"\r" not in bytes(text[size - 1 :: size]))
+
+
+def _read_csv(
+    buffer: pa.Buffer, file: TextFile, wanted: list[str], block_bytes: int, on_ragged: Any = None
+) -> pa.Table:
     included = list(dict.fromkeys(wanted)) or ["0"]  # To pyarrow, no columns means all of them.
     return pyarrow.csv.read_csv(
         pa.BufferReader(buffer),
         pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=buffer.size + 1,
+            block_size=block_bytes,
             column_names=[str(position) for position in range(len(file.fields))],
         ),
-        pyarrow.csv.ParseOptions(delimiter=file.layout.separator, invalid_row_handler=on_ragged),
+        pyarrow.csv.ParseOptions(
+            delimiter=file.layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+        ),
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
             column_types=dict.fromkeys(included, pa.string()),
@@ -71,7 +87,7 @@ def _read_csv(buffer: pa.Buffer, file: TextFile, wanted: list[str], on_ragged: A
 def _read_ragged(
     buffer: pa.Buffer, file: TextFile, wanted: list[str], place: Callable[[int], str]
 ) -> tuple[pa.Table, np.ndarray]:
-    """Parse again, with a call into Python for each row that has the wrong number of fields."""
+    """Parse again as one block, which any row fits, with a call into Python for each ragged row."""
     malformed: list[int] = []
     blank_lines = found = 0
 
@@ -85,7 +101,7 @@ def _read_ragged(
         return "skip" if file.layout.skip_bad_rows else "error"
 
     try:
-        table = _read_csv(buffer, file, wanted, on_ragged)
+        table = _read_csv(buffer, file, wanted, buffer.size + 1, on_ragged)
     except pa.ArrowInvalid as error:
         if not malformed:
             raise StreamclfError(f"{place(0)} or after: {error}") from None

@@ -1,6 +1,5 @@
 """Pieces made of byte ranges of text files, and the way back from a row to its line."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ from streamclf.errors import StreamclfError
 from streamclf.reading.batches import join
 from streamclf.reading.layout import TextFile
 from streamclf.reading.parsing import blank_prefix, parse, text_buffer
+from streamclf.reading.ranges import read_ranges
 from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Batch
 
@@ -35,14 +35,7 @@ class Spans:
         at = 0
         if self.file.text.plain:
             with self.file.text.file.open() as stream:
-                # One system call a range, not two, where the system has it: each one hands over the GIL.
-                descriptor = stream.fileno() if self.file.text.file.local and hasattr(os, "preadv") else None
-                for start, stop in self.edges.tolist():
-                    if descriptor is None:
-                        stream.seek(start)
-                        at += stream.readinto(view[at : at + stop - start])
-                    else:
-                        at += os.preadv(descriptor, [view[at : at + stop - start]], start)
+                at = read_ranges(stream, self.edges, view)
         else:
             for start, stop in self.edges.tolist():
                 with self.file.text.open() as text:

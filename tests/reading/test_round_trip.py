@@ -15,6 +15,7 @@ from streamclf.errors import StreamclfError
 from streamclf.reading import SAMPLE_ROWS
 from streamclf.reading.rowends import row_ends
 from tests.reading.readback import (
+    AWKWARD,
     HEADER,
     all_rows,
     as_csv,
@@ -149,3 +150,13 @@ def test_the_sample_is_the_first_rows_across_files(tmp_path):
     sample = opened(first, second).sample()
     assert rows_of(sample) == rows[:SAMPLE_ROWS]
     assert sample.place(100) == f"{second}, line 2"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_parsers_blocks_may_end_anywhere(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("streamclf.reading.parsing._BLOCK_BYTES_PER_FIELD", 3 + seed)
+    dice = random.Random(seed)
+    cells = AWKWARD + ["\r\n"] * seed
+    rows = [[str(row), *("".join(dice.choices(cells, k=3)) for _ in "ab")] for row in range(40 * seed + 20)]
+    path = written(tmp_path / "t.csv", as_csv([["n", "a", "b"], *rows]))
+    assert all_rows(opened(path, separator=",")) == rows
