@@ -1,7 +1,7 @@
 """Eight float32 lanes as one numba value, for loops too short for the compiler to vectorise.
 
-LLVM lowers the lanes to whatever the processor has. `+`, `-` and `*` work lane by lane, and take a scalar on
-the right. `load` and `store` check bounds only under NUMBA_BOUNDSCHECK. As with `jit.py`, run `make clean`
+LLVM lowers the lanes to whatever the processor has. `+`, `-`, `*` and `/` work lane by lane, and take a
+scalar on the right. Bounds are checked only under NUMBA_BOUNDSCHECK. As with `jit.py`, run `make clean`
 after editing this file.
 """
 
@@ -16,6 +16,7 @@ from streamclf.jit import element_address
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_PAIRS = ir.VectorType(ir.IntType(64), LANES)
 
 
 class _Lanes(types.Type):
@@ -95,6 +96,84 @@ def any_at_most(typing_context: Any, left: Any, right: Any) -> Any:
     return types.boolean(left, right), generate
 
 
+@intrinsic
+def count_at_most(typing_context: Any, left: Any, right: Any) -> Any:
+    """In how many lanes `left <= right`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *arguments), ir.IntType(LANES))
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+    return types.int64(left, right), generate
+
+
+@intrinsic
+def sqrt(typing_context: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        declaration = ir.FunctionType(_VECTOR, [_VECTOR])
+        function = cgutils.get_or_insert_function(builder.module, declaration, f"llvm.sqrt.v{LANES}f32")
+        return builder.call(function, arguments)
+
+    return _lanes(value), generate
+
+
+@intrinsic
+def clip(typing_context: Any, value: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        clipped = arguments[0]
+        for within, limit in zip("><", arguments[1:], strict=True):
+            clipped = builder.select(builder.fcmp_ordered(within, clipped, limit), clipped, limit)
+        return clipped
+
+    return _lanes(value, low, high), generate
+
+
+def _pair_addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    table, slots = (context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (0, 1))
+    pairs, addresses = builder.bitcast(table.data, _PAIRS.element.as_pointer()), []
+    for lane in range(LANES):
+        at = builder.add(arguments[2], arguments[2].type(lane))
+        slot = builder.zext(builder.load(builder.gep(slots.data, [at])), at.type)
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, at, slots.nitems)
+            cgutils.do_boundscheck(context, builder, slot, builder.extract_value(table.shape, 0))
+        addresses.append(builder.gep(pairs, [slot]))
+    return addresses
+
+
+def _shuffled(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(order))(order))
+
+
+@intrinsic
+def gather_pairs(typing_context: Any, table: Any, slots: Any, index: Any) -> Any:
+    """The two columns of a float32 (rows, 2) `table`, at the uint32 rows from `slots[index]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = _PAIRS(ir.Undefined)
+        for lane, address in enumerate(_pair_addresses(context, builder, signature, arguments)):
+            pairs = builder.insert_element(pairs, builder.load(address, align=4), ir.IntType(32)(lane))
+        both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+        columns = [_shuffled(builder, both, both, list(range(k, 2 * LANES, 2))) for k in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    return types.UniTuple(_lanes, 2)(table, slots, types.intp), generate
+
+
+@intrinsic
+def scatter_pairs(typing_context: Any, table: Any, slots: Any, index: Any, first: Any, second: Any) -> Any:
+    """The inverse of `gather_pairs`. Of lanes with the same row, the earliest is kept."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        order = [lane + side for lane in range(LANES) for side in (0, LANES)]
+        pairs = builder.bitcast(_shuffled(builder, arguments[3], arguments[4], order), _PAIRS)
+        addresses = _pair_addresses(context, builder, signature, arguments)
+        for lane in reversed(range(LANES)):
+            builder.store(builder.extract_element(pairs, ir.IntType(32)(lane)), addresses[lane], align=4)
+
+    return types.void(table, slots, types.intp, first, second), generate
+
+
 def _define(operation: Any, instruction: str) -> None:
     @intrinsic
     def apply(typing_context: Any, left: Any, right: Any) -> Any:
@@ -112,3 +191,4 @@ def _define(operation: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

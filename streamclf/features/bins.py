@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamclf import modelfile
-from streamclf.jit import kernel
+from streamclf.jit import inlined, kernel
+from streamclf.simd import LANES, count_at_most, load, splat
 
 BINS = 256  # Bin 0 is for a missing value.
 LEVELS = 24
 SCORE_LIMIT = 5.0
+_GROUP = 2 * LANES  # A value is placed among so many groups of edges, then among the edges of its group.
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,15 @@ class Bins:
         bins = np.empty(numbers.shape, np.uint8)
         scores = np.empty(numbers.shape, np.float32)
         if numbers.size:
-            _transform(numbers, self.edges, self.scales, np.float32(limit), bins, scores)
+            _transform(
+                numbers,
+                self.edges[:, ::_GROUP].copy(),
+                self.edges,
+                self.scales,
+                np.float32(limit),
+                bins,
+                scores,
+            )
         return bins, scores
 
     @staticmethod
@@ -77,9 +87,17 @@ def _cuts(values: np.ndarray, groups: int) -> np.ndarray:
     return np.maximum(below / 2 + above / 2, np.nextafter(below, above))
 
 
+@inlined
+def _last_reached(edges: np.ndarray, first: int, value: np.float32) -> int:
+    """The place of the last edge that `value` reaches in the group from `first`, or 0 if it is NaN."""
+    reached = count_at_most(load(edges, first), splat(value))
+    return max(reached + count_at_most(load(edges, first + LANES), splat(value)) - 1, 0)
+
+
 @kernel
 def _transform(
     numbers: np.ndarray,
+    coarse_edges: np.ndarray,
     edges: np.ndarray,
     scales: np.ndarray,
     limit: np.float32,
@@ -89,9 +107,7 @@ def _transform(
     for row in range(numbers.shape[0]):
         for column in range(numbers.shape[1]):
             value = numbers[row, column]
-            found = np.uint64(0)
-            for step in (128, 64, 32, 16, 8, 4, 2, 1):
-                found += np.uint64(step * (value >= edges[column, found + np.uint64(step)]))
-            bins[row, column] = found
+            group = _GROUP * _last_reached(coarse_edges, column * _GROUP, value)
+            bins[row, column] = group + _last_reached(edges, column * BINS + group, value)
             score = (value - scales[column, 0]) * scales[column, 1]
             scores[row, column] = min(max(score, -limit), limit) if score == score else 0

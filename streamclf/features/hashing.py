@@ -13,10 +13,10 @@ from numba import carray
 
 from streamclf.features.cells import (
     Column,
+    as_dictionary,
     as_text,
     dictionary_codes,
     is_worth_a_dictionary,
-    raw_values,
     text_array,
 )
 from streamclf.features.segments import (
@@ -39,6 +39,7 @@ from streamclf.features.words import (
     MINUS,
     PLUS,
     POINT,
+    RESPELLINGS,
     ZERO,
     ZEROS,
     is_digit,
@@ -54,6 +55,9 @@ MAX_NUMBER_LENGTH = 64
 _SCRATCH_BYTES = 4 * MAX_NUMBER_LENGTH
 _DIGITS = 3 * MAX_NUMBER_LENGTH  # Where in the scratch the bare digits are gathered.
 _EXPONENT = ord("e")
+_ALL_BITS = np.uint64(2**64 - 1)
+# A bit for the first byte, modulo 64, of each word that is respelt and is not odd in any case.
+_RESPELT_INITIALS = np.uint64(sum({1 << ord(text[0]) % 64 for text in RESPELLINGS if text >= "0"}))
 
 
 def hash_column(array: Column, name: str, decimal_comma: bool = False) -> np.ndarray:
@@ -92,14 +96,7 @@ def _seeds(names: tuple[str, ...]) -> np.ndarray:
 
 def _hash_typed(name: str, decimal_comma: bool, array: pa.Array) -> np.ndarray:
     if is_worth_a_dictionary(array):
-        if pa.types.is_int64(array.type) and not array.null_count:
-            values = raw_values(array)
-            low, high = int(values.min()), int(values.max())
-            if high - low < len(array) // 4:  # Codes lie close together, so each can be its own index.
-                span = [None, pa.py_buffer(np.arange(high - low + 1, dtype=np.int64) + low)]
-                every = as_text(pa.Array.from_buffers(pa.int64(), high - low + 1, span))
-                return hash_column(every, name).take(values - low)
-        array = array.dictionary_encode()
+        array = as_dictionary(array)
     if pa.types.is_dictionary(array.type):
         tokens = hash_column(as_text(array.dictionary), name, decimal_comma)
         return np.append(tokens, np.uint32(missing_token(name))).take(dictionary_codes(array))
@@ -111,34 +108,53 @@ def _hash_segments(
     table: np.ndarray, seeds: np.ndarray, point: int, scratch: np.ndarray, tokens: np.ndarray
 ) -> None:
     scratch = borrowed(scratch)
+    words, odd = np.empty(TILE_ROWS, np.uint64), np.empty(TILE_ROWS, np.uint64)
     for tile in range(0, len(tokens), TILE_ROWS):
         for line in range(len(table)):
             column, first = np.uint64(table[line, COLUMN]), table[line, FIRST_ROW]
             low, high = max(tile - first, 0), min(tile + TILE_ROWS - first, table[line, ROWS])
+            if low >= high:
+                continue
             if table[line, OFFSETS] == 0:
                 finished = carray(pointer(table[line, DATA]), table[line, ROWS], np.uint32)
                 for row in range(low, high):
                     tokens[np.uint64(first + row), column] = finished[np.uint64(row)]
                 continue
             offsets, data = text_of(table, line)
-            seed, row = seeds[column], low
-            while row < high:
-                # Short plain cells have a loop to themselves, so that its variables all stay in registers.
-                while row < high:
-                    start, end = bounds(offsets, row)
-                    if end - start > 8 or start + 8 > len(data):
-                        break
-                    mask = MASKS[np.uint64(end - start)]
-                    word = load_word(data, start) & mask
-                    if _punctuation(word) & mask:
-                        break
-                    tokens[np.uint64(first + row), column] = mixed(seed ^ respelt(word)) >> np.uint64(32)
-                    row += 1
-                if row < high:
-                    start, end = bounds(offsets, row)
-                    state = _hash_cell(data, start, end, seed, point, scratch)
-                    tokens[np.uint64(first + row), column] = state >> np.uint64(32)
-                    row += 1
+            offsets, seed = offsets[low : high + 1], seeds[column]
+            any_odd = _hash_words(data, offsets, seed, borrowed(words), borrowed(odd))
+            for k in range(high - low if any_odd else 0):
+                if odd[k]:
+                    start, end = bounds(offsets, k)
+                    words[k] = _hash_cell(data, start, end, seed, point, scratch)
+            for k in range(high - low):
+                tokens[np.uint64(first + low + k), column] = words[k] >> np.uint64(32)
+
+
+@inlined
+def _hash_words(
+    data: np.ndarray, offsets: np.ndarray, seed: np.uint64, words: np.ndarray, odd: np.ndarray
+) -> bool:
+    """Hash the plain cells of up to eight bytes, in loops that vectorise, and mark the others as `odd`."""
+    count = len(offsets) - 1
+    if offsets[count] + 8 > len(data):
+        for k in range(count):
+            odd[k] = 1
+        return True
+    for k in range(count):
+        words[k] = load_word(data, offsets[k])
+    any_odd = initials = np.uint64(0)
+    for k in range(count):
+        length = np.uint64(np.uint32(offsets[k + 1] - offsets[k]))
+        mask = ~(_ALL_BITS << (np.uint64(8) * length & np.uint64(63))) if length < 8 else _ALL_BITS
+        words[k] = word = words[k] & mask
+        odd[k] = own = (_punctuation(word) & mask) | np.uint64(length > 8)
+        any_odd, initials = any_odd | own, initials | np.uint64(1) << (word & np.uint64(63))
+    for k in range(count if initials & _RESPELT_INITIALS else 0):
+        words[k] = respelt(words[k])
+    for k in range(count):
+        words[k] = mixed(seed ^ words[k])
+    return any_odd != 0
 
 
 @inlined

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamclf import modelfile
-from streamclf.features.block import NO_TOKEN, Block, FeatureMap
-from streamclf.jit import vector_kernel
+from streamclf.features.block import Block, FeatureMap
 from streamclf.metrics import log_loss
 from streamclf.models.encoding import EncodingParameters
+from streamclf.models.ftrl import ftrl
 from streamclf.models.online import (
     new_table,
     positive_share,
-    prefetch_slots,
     restore_table,
     slot_shift,
 )
@@ -21,7 +20,6 @@ from streamclf.models.parameters import parameter
 
 RATES = 0.01 * 2.0 ** np.arange(8)
 TRIAL_BITS = 20
-LANES = 8  # A row's terms are padded to whole vector registers.
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,7 @@ class Linear:
     def _run(self, block: Block, y: np.ndarray) -> np.ndarray:
         logits = np.empty(len(block), np.float32)
         shift = slot_shift(self.table)
-        _ftrl(
+        ftrl(
             self.table, shift, self.dense, self.settings, block.tokens, block.scores, y, block.weight, logits
         )
         return logits
@@ -174,68 +172,3 @@ def pick_rate(parameters: LinearParameters, sample: Block) -> float:
         while 0 <= best + direction < len(RATES) and loss(best + direction) < loss(best):
             best += direction
     return float(RATES[best])
-
-
-@vector_kernel
-def _ftrl(
-    table: np.ndarray,
-    shift: np.uint32,
-    dense: np.ndarray,
-    settings: np.ndarray,
-    tokens: np.ndarray,
-    scores: np.ndarray,
-    y: np.ndarray,
-    weight: np.ndarray,
-    logits: np.ndarray,
-) -> None:
-    """Score each row, then learn from it unless `y` is empty."""
-    zero, one = np.float32(0), np.float32(1)
-    per_rate, smoothing, start = one / settings[0], settings[1], settings[4]
-    l1, l2, learned = settings[2], settings[3], 0.0
-    fields = tokens.shape[1]
-    terms = (fields + len(dense) + LANES - 1) // LANES * LANES
-    x = np.zeros(terms, np.float32)
-    z = np.zeros(terms, np.float32)
-    root = np.zeros(terms, np.float32)
-    w = np.zeros(terms, np.float32)
-    penalised = np.ones(terms, np.float32)
-    x[fields], penalised[fields] = one, zero
-    for k in range(len(dense)):
-        z[fields + k], root[fields + k] = dense[k, 0], dense[k, 1]
-
-    for row in range(len(tokens)):
-        prefetch_slots(table, tokens, row, shift)
-        for k in range(fields):
-            slot = tokens[row, k] >> shift
-            z[k], root[k] = table[slot, 0], table[slot, 1]
-        for k in range(fields):
-            x[k] = tokens[row, k] != NO_TOKEN
-        for k in range(scores.shape[1]):
-            x[fields + 1 + k] = scores[row, k]
-        logit = start
-        for k in range(terms):
-            shrunk = max(z[k] - l1 * penalised[k], zero) + min(z[k] + l1 * penalised[k], zero)
-            w[k] = -shrunk / ((smoothing + root[k]) * per_rate + l2 * penalised[k])
-            logit += w[k] * x[k]
-        logits[row] = logit
-        if len(y) == 0:
-            continue
-        error = (one / (one + np.exp(-logit)) - y[row]) * weight[row]
-        learned += weight[row]
-        l1, l2 = (
-            np.float32(settings[2] + learned * settings[5]),
-            np.float32(settings[3] + learned * settings[6]),
-        )
-        for k in range(terms):
-            gradient = error * x[k]
-            grown = np.sqrt(root[k] * root[k] + gradient * gradient)
-            z[k] += gradient - (grown - root[k]) * per_rate * w[k]
-            root[k] = grown
-        for k in range(fields):
-            slot = tokens[row, k] >> shift
-            table[slot, 0], table[slot, 1] = z[k], root[k]
-
-    if len(y):
-        settings[2], settings[3] = l1, l2
-        for k in range(len(dense)):
-            dense[k, 0], dense[k, 1] = z[fields + k], root[fields + k]
