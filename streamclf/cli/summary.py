@@ -55,6 +55,8 @@ def model_lines(facts: Mapping[str, Any]) -> list[str]:
     columns = [{**each, "role": _ROLE_TITLES.get(each["role"], each["role"])} for each in facts["columns"]]
     settings = [[name, setting(value)] for name, value in facts["parameters"].items()]
     further = {key: value for key, value in facts.items() if key not in _WORDED and key not in _LEFT_OUT}
+    if not any(further.get("seen", {}).values()):  # Only a model that can be updated notes its files.
+        further.pop("seen", None)
     return [
         f"Model: {shown(facts['model'])}",
         f"Classes: {shown(facts['classes'])}",
