@@ -99,7 +99,8 @@ class Model:
             **self.predictor.describe(self.encoder),
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], threads: int | None = None) -> None:
+        """Large tables are packed on `threads`: by default, one per core."""
         header = {
             "written_by": __version__,
             "kind": self.kind,
@@ -111,11 +112,11 @@ class Model:
             "seen": vars(self.history),
             "looks": {name: vars(look) for name, look in self.looks.items()},
         }
-        modelfile.write(path, header, self.predictor.arrays())
+        modelfile.write(path, header, self.predictor.arrays(), threads)
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Model":
-        header, arrays = modelfile.read(path)
+    def load(path: str | os.PathLike[str], threads: int | None = None) -> "Model":
+        header, arrays = modelfile.read(path, threads)
         try:
             parameters = parameters_for(header["kind"], header["parameters"])
             roles = Roles.from_json(header["roles"])

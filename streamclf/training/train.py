@@ -111,7 +111,7 @@ def train(
             training = trained.training | _spellings(trained, previous, source)
             trained = replace(trained, training=training, looks=looks)
         if output is not None:
-            trained.save(output)
+            trained.save(output, running.threads)
             # With nothing new, it may be left by this very job, killed just after it had updated the model.
             if checkpoint and "data" not in checkpoint.differences():
                 checkpoint.remove(len(trained.classes))

@@ -1,0 +1,8 @@
+"""The model file: JSON and numeric arrays under a checksum. docs/model-format.md gives the layout."""
+
+from streamclf.modelfile.arrays import damaged, group, nest, take
+from streamclf.modelfile.layout import VERSION
+from streamclf.modelfile.loading import read
+from streamclf.modelfile.saving import write
+
+__all__ = ["VERSION", "damaged", "group", "nest", "read", "take", "write"]
