@@ -80,7 +80,7 @@ def evaluate(
     if values is not None and "-" in data:
         raise click.UsageError("--values reads DATA again, so it needs files, not standard input.")
     with watching() as observer:
-        model = streamclf.Model.load(model_path)
+        model = streamclf.Model.load(model_path, settings["running"].threads)
         scores = streamclf.evaluate(model, data, observer=observer, **settings)
         if values is not None:
             how = {key: settings[key] for key in ("reading", "running")}

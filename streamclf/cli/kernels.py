@@ -1,5 +1,6 @@
 """Start numba and Dask quickly, and tell the user when it has to compile."""
 
+import gc
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -13,6 +14,7 @@ COMPILING = "Compiling for this machine. Each step is compiled only once; it can
 
 def skip_extensions() -> None:
     """Save the time in which numba loads other packages' extensions, and Dask its notebook templates."""
+    gc.freeze()  # Nor need the collector look through all that numba has made.
     entrypoints._already_initialized = True
     if "jinja2" not in sys.modules:
         sys.modules["jinja2"] = None  # type: ignore[assignment]

@@ -57,7 +57,7 @@ def predict(
 
     # Rows that reach the terminal, directly or through a pager, would be mixed up with a bar.
     with watching(bar=not piped) as observer:
-        model = streamclf.Model.load(model_path)
+        model = streamclf.Model.load(model_path, settings["running"].threads)
         result = streamclf.predict(model, data, output, keep=kept, observer=observer, **settings)
     if as_json:
         print_json(result)

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamclf import modelfile
 from streamclf.features.block import Block
-from streamclf.jit import inlined, prefetch
+from streamclf.jit import inlined, kernel, prefetch
 from streamclf.models.parameters import Parameters, parameter
 
 L = TypeVar("L", bound="OnlineLearner")
@@ -69,9 +69,23 @@ class Member(OnlineLearner, Protocol):
 
 def changes(snapshot: L, shard: L) -> tuple[np.ndarray, L]:
     """The slots of the table where `shard` differs from `snapshot`, and `shard` with only those slots."""
-    slots = np.flatnonzero(shard.table != snapshot.table) // shard.table.shape[1]
-    slots = slots[np.diff(slots, prepend=-1) > 0].astype(np.uint32)
-    return slots, type(shard)(**{**shard.arrays(), "table": shard.table[slots]})
+    differs = np.empty(len(shard.table), bool)
+    _compare(snapshot.table.view(np.uint64), shard.table.view(np.uint64), differs)
+    slots = np.flatnonzero(differs)
+    return slots.astype(np.uint32), type(shard)(**{**shard.arrays(), "table": shard.table.take(slots, 0)})
+
+
+@kernel
+def _compare(left: np.ndarray, right: np.ndarray, differs: np.ndarray) -> None:
+    if left.shape[1] == 1:  # Without the inner loop it vectorises.
+        for slot in range(len(left)):
+            differs[slot] = left[slot, 0] != right[slot, 0]
+        return
+    for slot in range(len(left)):
+        bits = np.uint64(0)
+        for k in range(left.shape[1]):
+            bits |= left[slot, k] ^ right[slot, k]
+        differs[slot] = bits != 0
 
 
 def blended(left: L, right: L, share: float) -> L:
@@ -79,7 +93,7 @@ def blended(left: L, right: L, share: float) -> L:
     theirs = right.arrays()
     return type(left)(
         **{
-            name: own + ((theirs[name] - own) * share).astype(own.dtype)
+            name: own + ((theirs[name] - own) * share).astype(own.dtype, copy=False)
             for name, own in left.arrays().items()
         }
     )
