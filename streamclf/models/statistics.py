@@ -12,6 +12,7 @@ import numpy as np
 from streamclf import modelfile
 from streamclf.features.block import Block, FeatureMap
 from streamclf.jit import float_bits, kernel
+from streamclf.models.merging import add_moves, with_snapshot
 from streamclf.models.online import (
     StreamParameters,
     new_table,
@@ -60,12 +61,9 @@ class Statistics:
             self.total *= keep
 
     def merge(self, shards: Sequence[tuple[np.ndarray, "Statistics"]]) -> None:
-        added = [
-            (slots, shard.table - self.table[slots], shard.total - self.total) for slots, shard in shards
-        ]
-        for slots, counts, total in added:
-            self.table[slots] += counts
-            self.total += total
+        self.total += sum(shard.total - self.total for _, shard in shards)
+        for slots, before, shard in with_snapshot(self, shards):
+            add_moves(self.table, slots, before, shard.table, np.ones(len(slots), np.float32))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return dict(vars(self))

@@ -49,7 +49,8 @@ def test_the_model_is_the_laptops_even_if_a_worker_is_killed(cluster, log, train
         cluster.add_workers()
 
 
-def test_shards_give_the_same_model_as_on_threads(cluster, log, trained):
+def test_shards_give_the_same_model_as_on_threads(cluster, log, trained, monkeypatch):
+    monkeypatch.setattr("streamclf.training.streaming.rounds.BLOCKS_PER_NEW_SHARD", 1)
     sharded = trained(log, "linear", shards=3, scheduler_file=cluster.file)
     assert sharded == trained(log, "linear", shards=3) != trained(log, "linear")
 

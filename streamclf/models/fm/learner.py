@@ -12,8 +12,16 @@ import numpy as np
 from streamclf import modelfile
 from streamclf.features.block import Block, FeatureMap
 from streamclf.models.crosses import strongest_fields
-from streamclf.models.fm.kernels import STARTS, VECTOR_SQUARES, WEIGHT, WEIGHT_SQUARES, factorise
+from streamclf.models.fm.kernels import (
+    STARTS,
+    VECTOR_SMOOTHING,
+    VECTOR_SQUARES,
+    WEIGHT,
+    WEIGHT_SQUARES,
+    factorise,
+)
 from streamclf.models.linear import LinearParameters, pick_rate
+from streamclf.models.merging import crowding, merge_adagrad, with_snapshot
 from streamclf.models.online import BITS, StreamParameters, positive_share, restore_table, slot_shift
 from streamclf.models.parameters import parameter
 from streamclf.simd import LANES
@@ -85,23 +93,18 @@ class Factorisation:
             self.strengths[1] *= np.float32(keep)
 
     def merge(self, shards: Sequence[tuple[np.ndarray, "Factorisation"]]) -> None:
-        """Average each weight and vector over the shards, by the squared gradient that each gave it."""
-        for values, squares in (
-            (slice(WEIGHT, WEIGHT + 1), WEIGHT_SQUARES),
-            (slice(LANES, None), VECTOR_SQUARES),
-        ):
-            gained = [shard.table[:, squares] - self.table[slots, squares] for slots, shard in shards]
-            all_gained = np.zeros(len(self.table), np.float32)
-            for (slots, _), own in zip(shards, gained, strict=True):
-                all_gained[slots] += own
-            moves = [
-                (shard.table[:, values] - self.table[slots, values])
-                * (own / (all_gained[slots] + 1e-30))[:, None]
-                for (slots, shard), own in zip(shards, gained, strict=True)
-            ]
-            for (slots, _), move in zip(shards, moves, strict=True):
-                self.table[slots, values] += move
-            self.table[:, squares] += all_gained
+        rate, vector_rate, smoothing = self.settings[:3]
+        weights, vectors = (WEIGHT, WEIGHT + 1, WEIGHT_SQUARES), (LANES, self.table.shape[1], VECTOR_SQUARES)
+        for slots, before, shard in with_snapshot(self, shards):
+            # Every shard gives a new vector the same start, which is no part of its move.
+            fresh = np.flatnonzero(before[:, VECTOR_SQUARES] == 0)
+            before[fresh, LANES:] = self.starts[slots[fresh] % STARTS]
+            for columns, own_rate, own_smoothing in (
+                (weights, rate, smoothing),
+                (vectors, vector_rate * LANES, smoothing * VECTOR_SMOOTHING),  # A step moves every lane.
+            ):
+                stiffness = own_rate * crowding(shard.table[:, columns[2]] - before[:, columns[2]])
+                merge_adagrad(self.table, slots, before, shard.table, columns, own_smoothing, stiffness)
         moved = np.sum([shard.strengths - self.strengths for _, shard in shards], axis=0)
         self.strengths[0] += moved[0] / len(shards)
         self.strengths[1] += moved[1]

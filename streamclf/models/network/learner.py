@@ -14,6 +14,7 @@ from streamclf import modelfile
 from streamclf.errors import StreamclfError
 from streamclf.features.block import Block, FeatureMap
 from streamclf.models.encoding import EncodingParameters
+from streamclf.models.merging import add_moves
 from streamclf.models.network.kernels import ACTIVATIONS, DECAY, SQUARE_DECAY, run_network
 from streamclf.models.online import BITS, positive_share, restore_table, slot_shift
 from streamclf.models.parameters import parameter
@@ -120,7 +121,7 @@ class Network:
         counts = np.zeros(len(self.table), np.float32)
         for slots, shard in shards:
             counts[slots] += 1
-            self.table[slots] += (shard.table - self.table[slots]) / counts[slots, None]
+            add_moves(self.table, slots, self.table.take(slots, 0), shard.table, 1 / counts[slots])
         self.layers[:] = np.mean([shard.layers for _, shard in shards], axis=0)
         self.settings[2] = max(shard.settings[2] for _, shard in shards)
 
