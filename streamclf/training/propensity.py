@@ -11,8 +11,7 @@ from streamclf.features.labels import class_codes
 from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec, folded
-from streamclf.models.exact.contract import ExactParameters
-from streamclf.models.kinds import parameters_for
+from streamclf.models.exact.glm import GLMParameters, Separation
 from streamclf.reading import Batch, Part, Piece, Source
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer, WithoutRoles
@@ -22,6 +21,7 @@ from streamclf.training.exact.fitting import train_exact
 from streamclf.training.model import Model
 
 LOG_LIMIT, BINS_PER_UNIT = 32, 2048  # A quantile is within 0.05% of the exact one.
+_OVERLAP = "Weights need every class to be possible at every value: merge levels or name fewer."
 
 
 def log_histogram(values: np.ndarray) -> np.ndarray:
@@ -70,18 +70,14 @@ def given_weights(rows: Rows) -> np.ndarray:
 
 def fit_weighting(data: Input, spec: Spec, roles: Roles, observer: Observer) -> Weighting:
     """`roles` are those of the model that the weights are for. A `--weight` counts in this fit too."""
-    glm, own = parameters_for("glm", {}), _confounder_roles(data.source, spec, roles)
-    assert isinstance(glm, ExactParameters)
+    glm, own = GLMParameters(), _confounder_roles(data.source, spec, roles)
     running = replace(data.running, checkpoint=None, shards=None)
     same_rows = _SameRows(data.source, data.reading, running, data.scheduler, roles)
     try:
         model = respilling(partial(train_exact, "glm", glm, spec, own, same_rows, WithoutRoles(observer)))
     except StreamclfError as error:
-        cause, advice, _ = str(error).partition("Leave out what gives the label away")
-        fix = "Weights need every class to be possible at every value: merge levels or name fewer." * bool(
-            advice
-        )
-        raise StreamclfError(f"Cannot fit {roles.label!r} to the --confounders. {cause}{fix}") from None
+        cause = f"{error.args[0]} {_OVERLAP}" if isinstance(error, Separation) else error
+        raise StreamclfError(f"Cannot fit {roles.label!r} to the --confounders. {cause}") from None
     column = "inverse_probability"
     while column in map(folded, data.source.columns):
         column += "_"

@@ -1,4 +1,4 @@
-"""Coordinates in which the terms are uncorrelated and of one size, and the linear model that results."""
+"""Coordinates in which the terms are uncorrelated and of one size."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,16 +7,15 @@ from operator import add
 
 import numpy as np
 
-from streamclf import modelfile
-from streamclf.errors import StreamclfError
-from streamclf.models.exact.contract import Dataset, S, Terms
-from streamclf.models.exact.moments import Moments
+from streamclf.models.exact.contract import S, Stored, Terms
+from streamclf.models.exact.moments import Moments, check_weights
 from streamclf.models.exact.newton import Quadratic
 
 HELD_CELLS = 1 << 22  # The most of a design matrix that stays in memory.
 SAMPLE_ROWS = 100_000
 _ROWS_AT_ONCE = 8192
 _UNEXPLAINED = 1e-12  # A term is aliased if earlier ones explain all but this share of its variance.
+_MOST_GAIN = 100  # How much the axes may magnify a term's rounding error, if they are applied to sums.
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,9 @@ class Points:
         return reduce(add, (summarise(self.take(slice(at, at + _ROWS_AT_ONCE))) for at in starts))
 
 
+Loss = Callable[[np.ndarray, Points], Quadratic]  # Of the rows at a point, in any linear coordinates.
+
+
 @dataclass(frozen=True)
 class Basis:
     origin: np.ndarray  # (terms,)
@@ -45,10 +47,17 @@ class Basis:
         z = np.empty((1 + self.axes.shape[1], len(rows)))
         z[0] = 1
         np.matmul(self.axes.T, (rows.x - self.origin).T, out=z[1:])
-        return Points(z, rows.y, (np.ones(len(rows)) if rows.weight is None else rows.weight) / self.weight)
+        return self._weighed(z, rows)
 
-    def summarise(self, summarise: Callable[[Points], S], rows: Terms) -> S:
-        return summarise(self.points(rows))
+    def centred(self, rows: Terms) -> Points:
+        """The rows from the origin, but still along the terms' own axes."""
+        z = np.empty((len(rows), 1 + len(self.origin)))
+        z[:, 0] = 1
+        np.subtract(rows.x, self.origin, out=z[:, 1:])
+        return self._weighed(z.T, rows)
+
+    def _weighed(self, z: np.ndarray, rows: Terms) -> Points:
+        return Points(z, rows.y, (np.ones(len(rows)) if rows.weight is None else rows.weight) / self.weight)
 
     def to_terms(self) -> np.ndarray:
         """The matrix that takes a point to the intercept and the terms' coefficients."""
@@ -63,17 +72,11 @@ class Basis:
 class Problem:
     """A data set in its basis. Making one takes a pass over the rows."""
 
-    def __init__(self, data: Dataset, C: float | None) -> None:
+    def __init__(self, data: Stored, C: float | None) -> None:
         moments = data.reduce(partial(Moments.of, len(data.classes)), "scaling")
-        if not moments.weights.all():
-            empty = data.classes[moments.weights.argmin()]
-            raise StreamclfError(
-                f"Every row of the class {empty!r} has zero weight. Check the --weight column."
-            )
+        check_weights(data, moments.weights)
         weight = float(moments.weights.sum())
-        gaps = moments.means - moments.means[0]  # Exactly 0 for a constant column.
-        gaps -= moments.weights @ gaps / weight
-        covariance = (moments.scatters.sum(axis=0) + (gaps.T * moments.weights) @ gaps) / weight
+        covariance = moments.total().scatters[0] / weight
         variance = np.diag(covariance)
         axes, kept = _whitening(covariance)
         self.aliased = {int(k): "collinear" if variance[k] else "constant" for k in np.flatnonzero(~kept)}
@@ -81,6 +84,7 @@ class Problem:
             axes, _ = _whitening(covariance + np.diag(1 / (C * weight) + 100 * _UNEXPLAINED * variance))
             axes[variance == 0] = 0
             axes = axes[:, variance > 0]
+        self._well_conditioned = np.all(np.sqrt(variance) @ np.abs(axes) < _MOST_GAIN)
         self.data, self.held_rows = data, HELD_CELLS // (1 + len(data.terms))
         sample = data.sample(min(SAMPLE_ROWS, self.held_rows))
         self.basis = Basis(_central_row(sample, axes), axes, weight)
@@ -91,7 +95,24 @@ class Problem:
     def reduce(self, summarise: Callable[[Points], S]) -> S:
         if self.whole:
             return self.sample.reduce(summarise)
-        return self.data.reduce(partial(self.basis.summarise, summarise), "fitting")
+        return self.data.reduce(partial(_of_terms, self.basis.points, summarise), "fitting")
+
+    def loss(self, loss: Loss, point: np.ndarray) -> Quadratic:
+        """Turning each row to the axes costs more than its loss, so the sum is turned if that is as exact."""
+        if self.whole or not self._well_conditioned:
+            return self.reduce(partial(loss, point))
+        turn = np.pad(self.basis.axes, (1, 0))
+        turn[0, 0] = 1
+        turn = np.kron(np.eye(len(point) // turn.shape[1]), turn)
+        total = self.data.reduce(
+            partial(_of_terms, self.basis.centred, partial(loss, turn @ point)), "fitting"
+        )
+        hessian = turn.T @ total.hessian @ turn if total.hessian.ndim else total.hessian
+        return Quadratic(total.value, total.gradient @ turn, hessian)
+
+
+def _of_terms(place: Callable[[Terms], Points], summarise: Callable[[Points], S], rows: Terms) -> S:
+    return summarise(place(rows))
 
 
 def _whitening(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,34 +132,3 @@ def _central_row(sample: Terms, axes: np.ndarray) -> np.ndarray:
     x = x[:: 1 + len(x) // 1000]
     z = (x - x[0]) @ axes
     return x[np.abs(z - np.median(z, axis=0)).sum(axis=1).argmin()].copy()
-
-
-@dataclass(frozen=True)
-class Planes:
-    """A linear score for each class."""
-
-    coefficients: np.ndarray  # (classes, 1 + terms); the intercept is first
-
-    @staticmethod
-    def of(coefficients: np.ndarray, classes: int) -> "Planes":
-        """If there is a row too few, the first class is the reference."""
-        return Planes(np.pad(coefficients, ((classes - len(coefficients), 0), (0, 0))))
-
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        return x @ self.coefficients[:, 1:].T + self.coefficients[:, 0]
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"coefficients": self.coefficients}
-
-    @staticmethod
-    def restore(arrays: dict[str, np.ndarray], terms: int, classes: int) -> "Planes":
-        coefficients = modelfile.take(arrays, "coefficients", np.float64, (classes, 1 + terms))
-        if not np.all(np.abs(coefficients) < 1e200):
-            raise modelfile.damaged("its coefficients are not finite")
-        return Planes(coefficients)
-
-
-def term_names(data: Dataset, classes: tuple[str, ...]) -> list[dict[str, str]]:
-    """What begins each row of a table of those classes' coefficients."""
-    named = [{"class": name} if len(data.classes) > 2 else {} for name in classes]
-    return [{**each, "term": term} for each in named for term in ("intercept", *data.terms)]

@@ -24,15 +24,12 @@ class Terms:
 
 
 class Dataset(Protocol):
+    """Rows that can be read once."""
+
     terms: tuple[str, ...]  # "age", "age=(missing)", "job=admin"
     columns: tuple[str, ...]  # The input column behind each term.
     classes: tuple[str, ...]
-    weighted: bool
     inverse_probability: bool  # The weights are inverse probabilities, not counts of rows.
-
-    @property
-    def rows(self) -> int:
-        """Not known to a model that reads once."""
 
     def reduce(self, summarise: Callable[[Terms], S], stage: str) -> S:
         """Summarise all the rows, a few at a time and in parallel, and add the summaries in order with `+`.
@@ -40,8 +37,14 @@ class Dataset(Protocol):
         `summarise` must pickle, as a `partial` of a module's function does. `stage` is shown as progress.
         """
 
+
+class Stored(Dataset, Protocol):
+    """Rows that have been counted, and can be read again and again."""
+
+    rows: int
+
     def sample(self, rows: int) -> Terms:
-        """About so many rows from all over the input, or all of them. Not for a model that reads once."""
+        """About so many rows from all over the input, or all of them."""
 
 
 class Fitted(Protocol):
@@ -53,13 +56,13 @@ class Fitted(Protocol):
 
 @dataclass(frozen=True)
 class ExactParameters(Parameters):
-    reads_once: ClassVar[bool] = False  # It calls `reduce` once, so nothing need be spilled.
+    reads_once: ClassVar[bool] = False  # `fit` needs only a `Dataset`, so nothing need be spilled.
     has_probabilities: ClassVar[bool] = True
 
     def check_size(self, rows: int, terms: int) -> None:
         """Refuse an input that has at least so many, without waiting for the rest of it to be read."""
 
-    def fit(self, data: Dataset) -> tuple[Fitted, dict[str, Any]]:
+    def fit(self, data: Stored) -> tuple[Fitted, dict[str, Any]]:
         """Return the model, and the facts for `inspect` as plain data."""
         raise NotImplementedError
 

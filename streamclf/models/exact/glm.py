@@ -10,16 +10,24 @@ from typing import Any
 import numpy as np
 
 from streamclf.errors import StreamclfError
-from streamclf.models.exact.basis import Planes, Points, Problem, term_names
-from streamclf.models.exact.contract import Dataset, ExactParameters
+from streamclf.models.exact.basis import Points, Problem
+from streamclf.models.exact.contract import ExactParameters, Stored
 from streamclf.models.exact.losses import Second, multinomial, soft_hinge
 from streamclf.models.exact.newton import Minimum, Quadratic, inverse, minimise
+from streamclf.models.exact.planes import OneAgainstRest, Planes, term_names
 from streamclf.models.parameters import parameter
 
 MAX_COEFFICIENTS = 2500  # Fitted together.
 _LOGIT_TOLERANCE = 1e-4  # The last step, which is taken, moves no row's logit by more.
 
 Loss = Callable[[Second, np.ndarray, Points], Quadratic]
+
+
+class Separation(StreamclfError):
+    """The label is predicted without error. The arguments are the cause and the fix."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,7 @@ class GLMParameters(ExactParameters):
     )
     max_steps: int = parameter(100, "The most steps of the solver.", 1, 10_000)
 
-    def fit(self, data: Dataset) -> tuple[Planes, dict[str, Any]]:
+    def fit(self, data: Stored) -> tuple[Planes, dict[str, Any]]:
         classes = len(data.classes)
         joint = classes > 2 and self.multi_class == "multinomial"
         if joint and (count := (classes - 1) * (1 + len(data.terms))) > MAX_COEFFICIENTS:
@@ -91,13 +99,13 @@ class GLMParameters(ExactParameters):
         basis, penalty = problem.basis, problem.basis.penalty(self.C, mixing)
 
         def objective(point: np.ndarray, second: Second = Second.HESSIAN) -> Quadratic:
-            return problem.reduce(partial(loss, second, point)) + penalty.at(point)
+            return problem.loss(partial(loss, second), point) + penalty.at(point)
 
         start = _warm_start(problem, loss, penalty)
         if self.solver == "bfgs":
             start = _bfgs(partial(objective, second=Second.NOTHING), start, self.max_steps)
         tolerance = _LOGIT_TOLERANCE / math.sqrt(problem.data.rows)
-        found = minimise(objective, start, tolerance, self.max_steps, likelihood=not self.C)
+        found = minimise(objective, start, tolerance, self.max_steps, smooth=True, may_level_out=not self.C)
         log_loss = found.there.value - penalty.at(found.point).value
         to_terms = np.kron(np.eye(len(mixing)), basis.to_terms())
         estimates = (to_terms @ found.point).reshape(len(mixing), -1)
@@ -105,7 +113,7 @@ class GLMParameters(ExactParameters):
             raise _separation(problem, estimates)
         bread = inverse(found.there.hessian)
         if errors == "robust":
-            covariance = bread @ problem.reduce(partial(loss, Second.SCORES, found.point)).hessian @ bread
+            covariance = bread @ problem.loss(partial(loss, Second.SCORES), found.point).hessian @ bread
         else:
             covariance = bread / basis.weight
         spread = np.sqrt(np.abs(((to_terms @ covariance) * to_terms).sum(axis=1)))
@@ -122,12 +130,6 @@ class GLMParameters(ExactParameters):
             float(len(bread) - np.sum(bread * penalty.hessian)),
             found,
         )
-
-
-class OneAgainstRest(Planes):
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        """The logarithm of each class's own probability, so that the softmax scales those to sum to 1."""
-        return -np.logaddexp(0, -super().scores(x))
 
 
 def _warm_start(problem: Problem, loss: Loss, penalty: Quadratic) -> np.ndarray:
@@ -155,14 +157,15 @@ def _bfgs(objective: Callable[[np.ndarray], Quadratic], start: np.ndarray, max_s
     return minimize(value_and_gradient, start, jac=True, method="BFGS", options=options).x
 
 
-def _separation(problem: Problem, estimates: np.ndarray) -> StreamclfError:
+def _separation(problem: Problem, estimates: np.ndarray) -> Separation:
     x = np.linalg.pinv(problem.basis.axes.T, 0) @ problem.sample.z[1:]
     pull = np.abs(estimates[:, 1:]).max(axis=0) * x.std(axis=1)
     chief = [k for k in np.argsort(-pull)[:5] if pull[k] >= pull.max() / 4]
     names = ", ".join(dict.fromkeys(repr(problem.data.columns[k]) for k in chief))
-    return StreamclfError(
+    return Separation(
         f"Complete separation: the label is predicted without error, chiefly by {names}, so no finite "
-        "estimates exist. Leave out what gives the label away with --drop, or add a penalty with -p C=1."
+        "estimates exist.",
+        "Leave out what gives the label away with --drop, or add a penalty with -p C=1.",
     )
 
 

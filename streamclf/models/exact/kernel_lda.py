@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from streamclf.errors import StreamclfError
-from streamclf.models.exact.contract import Dataset, ExactParameters, Fitted, Terms
+from streamclf.models.exact.contract import Dataset, ExactParameters, Fitted, Stored, Terms
 from streamclf.models.exact.finite import finite_scores, take_finite
 from streamclf.models.exact.kept import check_kept, keep_rows, restore_rows
 from streamclf.models.exact.kernel_space import Kernel
@@ -121,7 +121,7 @@ class KernelLDAParameters(ExactParameters):
             check_kept(f"With {which}, kernel-lda", MAX_ROWS, rows, terms)
 
     @_unchecked()
-    def fit(self, data: Dataset) -> tuple[Fitted, dict[str, Any]]:
+    def fit(self, data: Stored) -> tuple[Fitted, dict[str, Any]]:
         terms, classes = len(data.terms), len(data.classes)
         kernel = self._kernel(terms)
         streams = self._streams(terms, classes)

@@ -50,13 +50,19 @@ def inverse(hessian: np.ndarray) -> np.ndarray:
 
 
 def minimise(
-    objective: Objective, point: np.ndarray, tolerance: float, max_steps: int, likelihood: bool = False
+    objective: Objective,
+    point: np.ndarray,
+    tolerance: float,
+    max_steps: int,
+    *,
+    smooth: bool = False,
+    may_level_out: bool = False,
 ) -> Minimum:
     """Step until a step is shorter than `tolerance`. The objective is a mean over rows, in a `Basis`.
 
-    An unpenalised `likelihood` may level out without ending. Each step then gains 1/e of what the last did,
-    and the search gives up. Near its minimum, a step that changed the Hessian by a share r is followed by one
-    that changes it by about r^2, which need not be evaluated if that is negligible.
+    Near a `smooth` minimum, a step that changed the Hessian by a share r is followed by one that changes it
+    by about r^2, which need not be evaluated if that is negligible. An unpenalised likelihood `may_level_out`
+    without ending. Each step then gains 1/e of what the last did, and the search gives up.
     """
     here, last_gain, change = objective(point), np.inf, None
     for steps in range(1, max_steps + 1):
@@ -64,7 +70,7 @@ def minimise(
         step = -inverted @ here.gradient
         gain, length = float(-here.gradient @ step), float(np.linalg.norm(step))
         stalled = last_gain / 10 < gain < _FLAT
-        if likelihood and stalled and gain < _FLAT * length**2:
+        if may_level_out and stalled and gain < _FLAT * length**2:
             break
         settled = change is not None and gain < _FLAT and np.linalg.norm(inverted @ change) < _SETTLED
         if settled or length < tolerance or (stalled and gain < _ROUNDING**2 * here.value):
@@ -79,6 +85,6 @@ def minimise(
             share *= max(0.1, share * gain / (2 * (rise + share * gain)))  # To the parabola's lowest point.
         else:
             break
-        change = there.hessian - here.hessian if likelihood and share == 1 else None
+        change = there.hessian - here.hessian if smooth and share == 1 else None
         point, here, last_gain = point + share * step, there, gain
     return Minimum(point, here, steps, False)

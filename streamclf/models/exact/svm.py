@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from streamclf.models.exact.basis import Planes, Points, Problem, term_names
-from streamclf.models.exact.contract import Dataset, ExactParameters
+from streamclf.models.exact.basis import Points, Problem
+from streamclf.models.exact.contract import ExactParameters, Stored
 from streamclf.models.exact.losses import Second, signs, soft_hinge
 from streamclf.models.exact.newton import Minimum, Quadratic, minimise
+from streamclf.models.exact.planes import Planes, term_names
 from streamclf.models.parameters import parameter
 
 _SMOOTHINGS = [4.0**-k for k in range(10)]  # Down to 4e-6.
@@ -33,7 +34,7 @@ class SVMParameters(ExactParameters):
 
     C: float = parameter(1.0, "Weight of the hinge loss against the L2 penalty.", 1e-12, 1e12)
 
-    def fit(self, data: Dataset) -> tuple[Planes, dict[str, Any]]:
+    def fit(self, data: Stored) -> tuple[Planes, dict[str, Any]]:
         problem, classes = Problem(data, self.C), len(data.classes)
         penalty, first = problem.basis.penalty(self.C, np.eye(1)), int(classes == 2)
         minima = [_solve(problem, penalty, positive) for positive in range(first, classes)]

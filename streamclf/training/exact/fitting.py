@@ -2,28 +2,21 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
-from streamclf.features.labels import choose_classes
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec, folded
-from streamclf.models.exact.contract import ExactParameters
+from streamclf.models.exact.contract import ExactParameters, Stored
 from streamclf.models.predictors import ExactPredictor
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
-from streamclf.training.exact.datasets import (
-    DirectRows,
-    NotANumber,
-    SpilledRows,
-    Surprise,
-    Surveyor,
-    spill_and_survey,
-)
+from streamclf.training.exact.datasets import DirectRows, SpilledRows, Surprise
+from streamclf.training.exact.surveying import NotANumber, Surveyor, spill_and_survey
 from streamclf.training.model import Model
 
 Fit = tuple[tuple[str, ...], ExactPredictor, dict[str, Any]]  # With the classes and what training found.
@@ -44,17 +37,7 @@ def train_exact(
         )
     categories: tuple[str, ...] = ()
     while True:
-        presumed = tuple(name for name in inferred.integer if name not in categories)
-        roles = replace(
-            inferred,
-            categorical=tuple(sorted(inferred.categorical + categories, key=folded)),
-            numeric=tuple(sorted(inferred.numeric + presumed, key=folded)),
-            integer=(),
-            user=(),
-            reasons=tuple(
-                (name, "whole numbers" if name in presumed else why) for name, why in inferred.reasons
-            ),
-        )
+        roles, presumed = _exact_roles(inferred, categories)
         surveyor = Surveyor(Encoder(roles, np.float64), presumed, data.reading.skip_bad_rows)
         try:
             classes, predictor, facts = _fit(data, surveyor, parameters, observer, inverse_probability)
@@ -65,6 +48,20 @@ def train_exact(
             observer.note(f"The column {found.args[0]!r} holds text, so it is taken as categorical.")
 
 
+def _exact_roles(inferred: Roles, categories: tuple[str, ...]) -> tuple[Roles, tuple[str, ...]]:
+    """A column of whole numbers is presumed numeric, unless it is among `categories`. Also gives those."""
+    presumed = tuple(name for name in inferred.integer if name not in categories)
+    roles = replace(
+        inferred,
+        categorical=tuple(sorted(inferred.categorical + categories, key=folded)),
+        numeric=tuple(sorted(inferred.numeric + presumed, key=folded)),
+        integer=(),
+        user=(),
+        reasons=tuple((name, "whole numbers" if name in presumed else why) for name, why in inferred.reasons),
+    )
+    return roles, presumed
+
+
 def _fit(
     data: Input,
     surveyor: Surveyor,
@@ -72,13 +69,8 @@ def _fit(
     observer: Observer,
     inverse_probability: bool,
 ) -> Fit:
-    roles = surveyor.encoder.roles
-
     def finish(rows: DirectRows | SpilledRows) -> Fit:
-        if not rows.terms:
-            raise StreamclfError(f"{data.source.name}: no column is left to fit on.")
-        rows.inverse_probability = inverse_probability
-        fitted, facts = parameters.fit(rows)
+        fitted, facts = parameters.fit(cast(Stored, rows))  # Or else it reads once.
         for warning in facts.get("warnings", ()):
             observer.note(warning)
         counts = {name: rows.tally[name] for name in ("rows", "positives", "blank_labels", "bad_rows")}
@@ -86,17 +78,15 @@ def _fit(
 
     # A selection's rows may lack levels and classes that the first rows have.
     head = None if data.reading.selects else surveyor.survey(data.source.sample())[1]
-    observer.roles(roles)
+    observer.roles(surveyor.encoder.roles)
     if parameters.reads_once and head and len(head.labels) > 1 and head.covers(head):
         with suppress(Surprise):
-            classes = choose_classes(head.labels, roles.positive, roles.label)
-            return finish(DirectRows(data, surveyor, head, classes, observer))
+            return finish(DirectRows(surveyor, data, head, observer, inverse_probability))
     spill = Spill(data.running.temp_dir)
     try:
         store, survey = spill_and_survey(data, surveyor, spill, observer, parameters.check_size)
         if survey is None or not store.rows:
             raise StreamclfError(f"{data.source.name}: no rows to train on{data.reading.why_none}.")
-        classes = choose_classes(survey.labels, roles.positive, roles.label)
-        return finish(SpilledRows(data, store, survey, classes, observer))
+        return finish(SpilledRows(store, data, survey, observer, inverse_probability))
     finally:
         data.scheduler.remove(spill)

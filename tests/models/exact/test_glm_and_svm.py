@@ -91,6 +91,12 @@ def test_scales_and_offsets_do_not_matter(fit, any_size):
     np.testing.assert_allclose(table.z[1:], logit(rows).tvalues[1:], rtol=1e-6)
 
 
+def test_nearly_collinear_terms_keep_their_precision(fit, any_size):
+    rows = draw()
+    table = fit(rows.assign(c=rows.a + 3e-6 * rows.c))["table"]
+    np.testing.assert_allclose(table.z[2:], logit(rows).tvalues[2:], rtol=1e-6)
+
+
 def test_an_outlier_is_not_separation(fit, any_size):
     rows = draw()
     found = fit(pd.concat([rows, pd.DataFrame([{"a": 1e7, "b": 0, "c": 0, "y": 1}])]))
