@@ -11,12 +11,13 @@ import numpy as np
 
 from streamclf.features.encoder import Encoder
 from streamclf.features.hashing import hash_column
-from streamclf.features.labels import MAX_CLASSES, choose_classes, label_token
+from streamclf.features.labels import label_token
 from streamclf.features.rows import NO_TIME
+from streamclf.jit import kernel
 from streamclf.metrics.tallies import Bins, Tally
 from streamclf.reading import Batch
 from streamclf.running.scheduler import Position
-from streamclf.tables.unlabelled import label_codes
+from streamclf.tables.unlabelled import check_few, label_codes, well_formed
 
 _BUCKET_BITS = 20
 _LARGE_GROUPS, _TRIES = 1000, 16
@@ -52,7 +53,7 @@ class AtRandom:
     cuts: dict[str, np.ndarray] = field(default_factory=dict)
 
     def keys(self, batch: Batch) -> tuple[Any, np.ndarray]:
-        (classes, codes), rows = label_codes(batch, self.label), _well_formed(batch)
+        (classes, codes), rows = label_codes(batch, self.label), well_formed(batch)
         return (classes, codes[rows]), rows
 
     def count(self, keys: Any) -> dict[str, int]:
@@ -63,8 +64,7 @@ class AtRandom:
     def add(self, counted: dict[str, int], position: Position) -> None:
         self.before[position] = {name: self.totals[name] for name in counted}
         self.totals.update(counted)
-        if len(self.totals) > MAX_CLASSES + 1:
-            choose_classes(self.totals, None, self.label)  # Refuses so many.
+        check_few(self.totals, self.label)
 
     def settle(self, shares: np.ndarray) -> np.ndarray:
         sizes = np.zeros(len(shares), np.int64)
@@ -83,7 +83,11 @@ class AtRandom:
         outputs = np.empty(len(codes), np.int64)
         for name, start in self.before[position].items():
             rows = np.flatnonzero(codes == classes.index(name))
-            ranks = _permuted(start + np.arange(len(rows)), self.totals[name], (self.seed, label_token(name)))
+            rounds = np.random.default_rng((self.seed, label_token(name))).integers(
+                2**64, size=6, dtype=np.uint64
+            )
+            size = self.totals[name]
+            ranks = _permuted(start, len(rows), size, max(((size - 1).bit_length() + 1) // 2, 4), rounds)
             outputs[rows] = np.searchsorted(self.cuts[name], ranks, "right")
         return outputs
 
@@ -98,7 +102,7 @@ class ByGroup:
     chosen: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
 
     def keys(self, batch: Batch) -> tuple[Any, np.ndarray]:
-        rows = _well_formed(batch)
+        rows = well_formed(batch)
         tokens = hash_column(batch.table.column(self.column), self.column, batch.decimal_comma)
         return tokens[rows] >> (32 - _BUCKET_BITS), rows
 
@@ -163,10 +167,6 @@ class ByTime:
         return np.searchsorted(self.starts, keys, "right")
 
 
-def _well_formed(batch: Batch) -> np.ndarray:
-    return np.delete(np.arange(batch.table.num_rows), batch.malformed)
-
-
 def _cut_near(sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The output of each of a run of units, with the cuts at the edges nearest to the shares."""
     return np.searchsorted(np.cumsum(shares)[:-1] * sizes.sum(), np.cumsum(sizes) - sizes / 2)
@@ -185,19 +185,23 @@ def _deal(
     return chosen, room
 
 
-def _permuted(places: np.ndarray, size: int, seed: tuple[int, int]) -> np.ndarray:
-    """Where a seeded permutation of `range(size)` sends these places: a Feistel network, cycle-walked."""
-    half = max(((size - 1).bit_length() + 1) // 2, 4)
-    keys = np.random.default_rng(seed).integers(2**64, size=6, dtype=np.uint64)
-    values, todo = places.astype(np.uint64), np.arange(len(places))
-    while len(todo):
-        left, right = values[todo] >> half, values[todo] & ((1 << half) - 1)
-        for key in keys:
-            mixed = (right + key) * np.uint64(0x9E3779B97F4A7C15)
-            left, right = (
-                right,
-                left ^ ((mixed ^ (mixed >> 32)) * np.uint64(0xBF58476D1CE4E5B9) >> (64 - half)),
-            )
-        values[todo] = left << half | right
-        todo = todo[values[todo] >= size]
-    return values.astype(np.int64)
+@kernel
+def _permuted(start: int, count: int, size: int, half: int, keys: np.ndarray) -> np.ndarray:
+    """Where a permutation of `range(size)` sends `count` places from `start`.
+
+    It is a Feistel network on two halves of `half` bits, applied until the result is in range.
+    """
+    ranks, bits = np.empty(count, np.int64), np.uint64(half)
+    for at in range(count):
+        value = np.uint64(start + at)
+        while True:
+            left, right = value >> bits, value & np.uint64((1 << half) - 1)
+            for key in keys:
+                mixed = (right + key) * np.uint64(0x9E3779B97F4A7C15)
+                mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+                left, right = right, left ^ (mixed >> np.uint64(64 - half))
+            value = left << bits | right
+            if value < np.uint64(size):
+                break
+        ranks[at] = value
+    return ranks

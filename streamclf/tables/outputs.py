@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from streamclf.atomic import atomic_output, check_output
 from streamclf.atomic.urls import is_url, local_path
 from streamclf.errors import StreamclfError
 from streamclf.reading import Piece, Source
+from streamclf.reading.batches import take_rows
 from streamclf.reading.copying import Dialect
 from streamclf.reading.opening import FileSource
 from streamclf.running.inputs import Path
@@ -92,8 +92,7 @@ class Outputs:
                 rendered.append(_compressed(body, output_format))
             else:
                 table = piece.read(self.columns).table if table is None else table
-                places = pa.Array.from_buffers(pa.int64(), len(own), [None, pa.py_buffer(own)])
-                rendered.append(output_format.render(table.take(places)))
+                rendered.append(output_format.render(take_rows(table, own)))
         return rendered
 
     @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from streamclf.atomic import atomic_output, check_output
 from streamclf.errors import StreamclfError
 from streamclf.features.cells import cell_text
-from streamclf.features.labels import MAX_CLASSES, choose_classes
+from streamclf.features.labels import choose_classes
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.features.specwriting import spec_text
@@ -18,7 +18,7 @@ from streamclf.metrics.tallies import MAX_CLASSES_APART
 from streamclf.running.inputs import Data, Input, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.tables.summaries import ColumnSummary, Summary, summarise
-from streamclf.tables.unlabelled import loose_roles
+from streamclf.tables.unlabelled import check_few, loose_roles
 
 LEAK_STRENGTH = 0.9
 _COVERAGE_LEVELS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
@@ -49,8 +49,7 @@ def profile(
         def add(summary: Summary) -> None:
             nonlocal total
             total = summary if total is None else total + summary
-            if len(total.labels) > MAX_CLASSES + 1:
-                choose_classes(total.labels, None, roles.label)  # Refuses so many.
+            check_few(total.labels, roles.label)
             observer.progress("profiling", total.share, total.labels.total())
 
         opened.scheduler.stream(partial(summarise, source.columns, roles), opened.parts(roles), add)

@@ -1,8 +1,9 @@
 """Divide a table's rows between files: one pass counts, and a second copies."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.scheduler import Position
 from streamclf.tables.allotting import AtRandom, ByGroup, ByTime, Way
 from streamclf.tables.outputs import Outputs, output_names, output_paths
-from streamclf.tables.unlabelled import loose_roles
+from streamclf.tables.unlabelled import loose_roles, one_class
 
 WAYS = ("random", "stratified", "group", "time")
 MAX_OUTPUTS = 32
@@ -47,23 +48,16 @@ def split(
         raise StreamclfError(f"--by {by!r} is not one of {', '.join(WAYS)}.")
     if (by == "group") != bool(group):
         raise StreamclfError("--by group goes with --group COLUMN, and no other way does. Give one way.")
-    names, rows, bad_rows, done = output_names(len(shares)), 0, 0, 0.0
     with (
         Input.open(data, spec, reading, running) as opened,
         output_paths(output, len(shares), opened.source) as paths,
     ):
         source, roles = opened.source, loose_roles(opened.source, spec)
         outputs, way = Outputs.of(paths, source), _way(by, group, roles, opened)
-        parts = opened.parts(roles)
-
-        def add(summary: tuple[Any, Position, int, int, float]) -> None:
-            nonlocal rows, bad_rows, done
-            way.add(*summary[:2])
-            rows, bad_rows, done = rows + summary[2], bad_rows + summary[3], done + summary[4]
-            observer.progress("counting", done, rows)
-
-        opened.scheduler.stream(partial(_count, deepcopy(way)), parts, add)
-        if not rows:
+        stream = partial(opened.scheduler.stream, parts=opened.parts(roles))
+        census = _Census(way, observer)
+        stream(partial(_count, deepcopy(way)), consume=census.add)
+        if not census.rows:
             raise StreamclfError(f"{source.name}: has no rows{reading.why_none}.")
         sizes = way.settle(shares).tolist()
         if 0 in sizes:
@@ -72,28 +66,49 @@ def split(
                 f"{source.name}: the {units} are too few or too uneven to give {paths[sizes.index(0)]} any "
                 "rows. Choose other --ratios, or another way with --by."
             )
-        copied = 0
         with outputs.writing() as writers:
-
-            def write(summary: tuple[list[Any], int]) -> None:
-                nonlocal copied
-                for writer, rendered in zip(writers, summary[0], strict=True):
-                    writer(rendered)
-                copied += summary[1]
-                observer.progress("writing", copied / rows, copied)
-
-            opened.scheduler.stream(partial(_render, way, outputs), parts, write)
+            render = partial(_render, way, outputs, census.sound if by == "random" else {})
+            stream(render, consume=partial(census.write, writers))
     return {
-        "rows": rows,
-        "bad_rows": bad_rows,
+        "rows": census.rows,
+        "bad_rows": census.bad_rows,
         "by": by,
         "column": None if by == "random" else way.column,
         "seed": running.seed,
         "outputs": [
-            {"name": name, "path": path, "rows": size, "share": size / rows, "target": share}
-            for name, path, size, share in zip(names, paths, sizes, shares.tolist(), strict=True)
+            {"name": name, "path": path, "rows": size, "share": size / census.rows, "target": share}
+            for name, path, size, share in zip(
+                output_names(len(paths)), paths, sizes, shares.tolist(), strict=True
+            )
         ],
     }
+
+
+@dataclass
+class _Census:
+    """Takes the results of both passes, in the pieces' order."""
+
+    way: Way
+    observer: Observer
+    rows: int = 0
+    bad_rows: int = 0
+    share: float = 0.0
+    written: int = 0
+    sound: dict[Position, int] = field(default_factory=dict)  # The rows of each piece that has no bad ones.
+
+    def add(self, summary: tuple[Any, Position, int, int, float]) -> None:
+        counted, position, rows, bad_rows, share = summary
+        self.way.add(counted, position)
+        self.rows, self.bad_rows, self.share = self.rows + rows, self.bad_rows + bad_rows, self.share + share
+        if not bad_rows:
+            self.sound[position] = rows
+        self.observer.progress("counting", self.share, self.rows)
+
+    def write(self, writers: list[Callable[[Any], Any]], summary: tuple[list[Any], int]) -> None:
+        for writer, rendered in zip(writers, summary[0], strict=True):
+            writer(rendered)
+        self.written += summary[1]
+        self.observer.progress("writing", self.written / self.rows, self.written)
 
 
 def _shares(ratios: str | Sequence[float]) -> np.ndarray:
@@ -131,7 +146,13 @@ def _count(way: Way, piece: Piece, position: Position) -> tuple[Any, Position, i
     return way.count(keys), position, len(rows), batch.table.num_rows - len(rows), piece.share
 
 
-def _render(way: Way, outputs: Outputs, piece: Piece, position: Position) -> tuple[list[Any], int]:
-    keys, rows = way.keys(piece.read([way.column]))
+def _render(
+    way: Way, outputs: Outputs, keyless: dict[Position, int], piece: Piece, position: Position
+) -> tuple[list[Any], int]:
+    """A `keyless` piece has so many rows, all of one class, so it need not be parsed again."""
+    if position in keyless:
+        keys, rows = one_class(keyless[position]), np.arange(keyless[position])
+    else:
+        keys, rows = way.keys(piece.read([way.column]))
     chosen = way.outputs(keys, position)
     return outputs.render(piece, [rows[chosen == number] for number in range(len(outputs.paths))]), len(rows)

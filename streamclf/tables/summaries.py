@@ -16,8 +16,9 @@ from streamclf.features.times import read_times
 from streamclf.metrics.columns import Numbers, Values
 from streamclf.metrics.tallies import MAX_CLASSES_APART, POOLED, Tally
 from streamclf.reading import Piece
+from streamclf.reading.batches import take_rows
 from streamclf.running.scheduler import Position
-from streamclf.tables.unlabelled import label_codes
+from streamclf.tables.unlabelled import label_codes, well_formed
 
 _MOST_VALUES, _FEWEST_VALUES, _VALUES_IN_ALL = 8192, 64, 1 << 19
 
@@ -49,9 +50,7 @@ class Summary:
 def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Position) -> Summary:
     batch = piece.read(columns)
     capacity = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
-    good: Any = slice(None)
-    if len(batch.malformed):
-        good = np.delete(np.arange(batch.table.num_rows), batch.malformed)
+    good: Any = well_formed(batch) if len(batch.malformed) else slice(None)
     classes, codes = label_codes(batch, roles.label)
     codes = codes[good]
     labels = Counter(dict(zip(classes, np.bincount(codes, minlength=len(classes)).tolist(), strict=True)))
@@ -65,13 +64,9 @@ def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Po
         tally, rows = Tally.of_rows(classes, hash_column(cells, name, batch.decimal_comma)[good], codes)
         rows = rows if isinstance(good, slice) else good[rows]
         blank = tally.keys == missing_token(name)
-        missing, tally, rows = (
-            tally.take(np.flatnonzero(blank)),
-            tally.take(np.flatnonzero(~blank)),
-            rows[~blank],
-        )
+        missing, tally = tally.take(np.flatnonzero(blank)), tally.take(np.flatnonzero(~blank))
         # Only the first cell of each distinct value is written as text or read as a number.
-        firsts = cells.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+        firsts = take_rows(cells, rows[~blank])
         numbers = None
         if name in quantities:
             numbers = Numbers.of(parse_numbers(firsts, batch.decimal_comma)[0], tally, capacity)

@@ -1,11 +1,12 @@
 """Roles and labels for the commands that learn nothing, and so need neither a label nor a feature."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from streamclf.features.labels import encode_labels, label_token
+from streamclf.features.labels import MAX_CLASSES, choose_classes, encode_labels, label_token
 from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.spec import Spec, folded
 from streamclf.reading import Batch, Source
@@ -31,10 +32,25 @@ def loose_roles(source: Source, spec: Spec) -> Roles:
     return replace(roles, label=roles.label if labelled else "", integer=integer)
 
 
+def check_few(labels: Collection[str], label: str) -> None:
+    """Refuse too many classes without waiting for the rest of the rows. One of the `labels` may be blank."""
+    if len(labels) > MAX_CLASSES + 1:
+        choose_classes(labels, None, label)
+
+
+def well_formed(batch: Batch) -> np.ndarray:
+    return np.delete(np.arange(batch.table.num_rows), batch.malformed)
+
+
+def one_class(rows: int) -> tuple[tuple[str, ...], np.ndarray]:
+    """The `label_codes` of rows with no label."""
+    return ("",), np.zeros(rows, np.int64)
+
+
 def label_codes(batch: Batch, label: str) -> tuple[tuple[str, ...], np.ndarray]:
     """The batch's labels in order, starting with "" for a blank one, and each row's index among them."""
     if not label:
-        return ("",), np.zeros(batch.table.num_rows, np.int64)
+        return one_class(batch.table.num_rows)
     tokens, names = encode_labels(batch.table.column(label), label, batch.decimal_comma)
     classes = ("", *sorted(names.values()))
     known = np.array([label_token(name) for name in classes], np.uint32)
