@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
+from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import NO_LABEL, Rows
 from streamclf.reading import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece
 from streamclf.reading.batches import typed_batch
@@ -97,4 +98,8 @@ def _labelled(
     rows = encoder.encode(batch, True, skip_bad_rows)
     kept = np.flatnonzero(rows.label != NO_LABEL)
     targets = replace(rows, tokens=rows.tokens[:, :0], numbers=rows.numbers[:, :0]).take(kept)
-    return batch.table.take(kept), targets, batch.decimal_comma, piece.share
+    table, roles = batch.table, encoder.roles
+    for at, name in enumerate(table.column_names):  # Otherwise every fit would parse the same numbers.
+        if name in roles.numeric and name not in (*extra, *roles.user):
+            table = table.set_column(at, name, [parse_numbers(table.column(at), batch.decimal_comma)[0]])
+    return table.take(kept), targets, batch.decimal_comma, piece.share
