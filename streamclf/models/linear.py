@@ -10,6 +10,7 @@ from streamclf.features.block import Block, FeatureMap
 from streamclf.metrics import log_loss
 from streamclf.models.encoding import EncodingParameters
 from streamclf.models.ftrl import ftrl
+from streamclf.models.merging import crowding, merge_ftrl, with_snapshot
 from streamclf.models.online import (
     new_table,
     positive_share,
@@ -115,33 +116,16 @@ class Linear:
             self.settings[2:4] *= np.where(self.settings[5:] > 0, keep**0.5, 1)
 
     def merge(self, shards: Sequence[tuple[np.ndarray, "Linear"]]) -> None:
-        self.settings[2:4] += sum(shard.settings[2:4] - self.settings[2:4] for _, shard in shards)
-        every = np.arange(len(self.dense))
-        self._merge(self.table, True, [(slots, shard, shard.table) for slots, shard in shards])
-        self._merge(self.dense, self._penalised, [(every, shard, shard.dense) for _, shard in shards])
-
-    def _merge(
-        self,
-        pairs: np.ndarray,
-        penalised: np.ndarray | bool,
-        shards: list[tuple[np.ndarray, "Linear", np.ndarray]],
-    ) -> None:
-        """Average each weight over the shards, by the squared gradient each gave it. A sum would diverge."""
-        weights, pulls, squares = np.zeros((3, len(pairs)), np.float32)
-        for slots, shard, learned in shards:
-            z, root = learned.T
-            gained = (root - pairs[slots, 1]) * (root + pairs[slots, 1])
-            weights[slots] += gained * shard._weights(learned, penalised)
-            pulls[slots] += z - pairs[slots, 0]
-            squares[slots] += gained
-        slots = np.flatnonzero(squares > 0)
-        root = np.sqrt(pairs[slots, 1] ** 2 + squares[slots])
-        l1, divisor = self._terms(root, np.broadcast_to(penalised, len(pairs))[slots])
-        weights = weights[slots] / squares[slots]
-        # A weight that L1 holds at zero has not moved, so the gradients on it do add up.
-        held = np.clip(pairs[slots, 0] + pulls[slots], -l1, l1)
-        pairs[slots, 0] = np.where(weights == 0, held, -weights * divisor - np.sign(weights) * l1)
-        pairs[slots, 1] = root
+        start, dense = self.settings.copy(), self.dense.copy()
+        self.settings[2:4] += sum(shard.settings[2:4] - start[2:4] for _, shard in shards)
+        every = np.arange(len(dense), dtype=np.uint32)
+        for slots, before, shard in with_snapshot(self, shards):
+            gained = np.r_[
+                shard.table[:, 1] ** 2 - before[:, 1] ** 2, shard.dense[:, 1] ** 2 - dense[:, 1] ** 2
+            ]
+            rule = np.stack([start, self.settings, shard.settings]), start[0] * crowding(gained)
+            merge_ftrl(self.table, slots, before, shard.table, *rule, 0)
+            merge_ftrl(self.dense, every, dense, shard.dense, *rule, 1)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return dict(vars(self))

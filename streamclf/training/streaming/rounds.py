@@ -17,19 +17,17 @@ from streamclf.training.preparation import Prepared
 # they are small beside what has been learned.
 ROUND_SHARE = 0.1
 MAX_BLOCKS_PER_SHARD = 16
+BLOCKS_PER_NEW_SHARD = 4  # Shards that start from nothing would each learn other vectors and hidden units.
 
 
 def cut_rounds(blocks: range, shards: int, unsharded_size: int) -> list[list[range]]:
     """Cut these blocks of a pass into rounds, and each round into a run of blocks per shard."""
     rounds, start = [], blocks.start
     while start < blocks.stop:
-        each = (
-            min(max(int(ROUND_SHARE * start / shards), 1), MAX_BLOCKS_PER_SHARD)
-            if shards > 1
-            else unsharded_size
-        )
-        stop = min(start + each * shards, blocks.stop)
-        rounds.append([range(first, stop, shards) for first in range(start, min(start + shards, stop))])
+        width = min(max(start // BLOCKS_PER_NEW_SHARD, 1), shards)
+        each = min(max(int(ROUND_SHARE * start / shards), 1), MAX_BLOCKS_PER_SHARD)
+        stop = min(start + (each * width if shards > 1 else unsharded_size), blocks.stop)
+        rounds.append([range(first, stop, width) for first in range(start, min(start + width, stop))])
         start = stop
     return rounds
 
