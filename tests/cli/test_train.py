@@ -87,7 +87,7 @@ def test_the_output_is_checked_before_the_input_is_opened(cli, tmp_path):
 
 
 def test_neither_the_data_nor_the_spec_can_be_the_output(cli, flawed, tmp_path):
-    spec = tmp_path / "spec.toml"
+    spec = tmp_path / "roles"
     spec.write_text('label = "click"\n')
     for output in (flawed, spec):
         assert "also an input" in cli.error("train", flawed, "--spec", spec, "-o", output)
