@@ -18,7 +18,11 @@ def draw(levels, effect):
 
 
 def found(block, count=8, lag=0):
-    return find_crosses(block, np.zeros(ROWS, np.float32), count, lag)
+    alone, spread = (
+        find_crosses(block, np.zeros(ROWS, np.float32), count, lag, threads) for threads in (1, 3)
+    )
+    assert alone == spread
+    return alone
 
 
 def parity(values, *fields):

@@ -61,6 +61,14 @@ class Plan:
             return self.blocks()[0]
         return deal_blocks(mixed_slices(self.rows, self.seed), self.sized(SAMPLE_ROWS))[0]
 
+    def sample_blocks(self) -> list[np.ndarray]:
+        return deal_blocks(self.sample, self.sized(BLOCK_ROWS))
+
+    @property
+    def trial_rows(self) -> int:
+        """The most rows to try crosses and rates on. Only an input of one block has a larger sample."""
+        return self.sized(2 * SAMPLE_ROWS)
+
     @cached_property
     def runs(self) -> list[range]:
         """Runs of blocks. Each is a chunk, or several if a chunk is smaller than a block."""

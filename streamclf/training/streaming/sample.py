@@ -9,10 +9,10 @@ from dask.task_spec import TaskRef
 from streamclf.features.rows import Rows
 from streamclf.running.graph import Graph
 from streamclf.running.spill import Spill
-from streamclf.training.order import deal_blocks, sorted_by_label
+from streamclf.training.order import sorted_by_label
 from streamclf.training.store import Store
 from streamclf.training.streaming.job import Job
-from streamclf.training.streaming.plan import BLOCK_ROWS, Plan
+from streamclf.training.streaming.plan import Plan
 from streamclf.training.streaming.remix import remix
 
 
@@ -26,8 +26,7 @@ class Sample:
     @staticmethod
     def draw(job: Job, store: Store) -> "Sample":
         graph, plan = Graph(), job.plan(store)
-        blocks = deal_blocks(plan.sample, plan.sized(BLOCK_ROWS))
-        rows = graph.call(Rows.join, [store.read(graph, slices, []) for slices in blocks])
+        rows = graph.call(Rows.join, [store.read(graph, slices, []) for slices in plan.sample_blocks()])
         [labels], [kept] = job.data.scheduler.run(graph, [graph.call(_labels, rows)], keep=[rows])
         return Sample(store, plan, kept, labels)
 

@@ -23,7 +23,7 @@ from streamclf.training.history import History, Span
 from streamclf.training.order import Holdout, moments
 from streamclf.training.preparation import SIDES, Preparer
 from streamclf.training.streaming.job import Job
-from streamclf.training.streaming.plan import SAMPLE_ROWS, Plan
+from streamclf.training.streaming.plan import Plan
 from streamclf.training.streaming.sample import Sample
 from streamclf.training.vocabularies import for_encoding
 
@@ -102,7 +102,7 @@ class _Trial:
     def of(sample: Rows, plan: Plan, preparer: Preparer) -> "_Trial":
         codes, order, _ = preparer.split(sample, plan.sample)
         # Out of time order: the few slices from an hour may hold runs of one label, and favour a high rate.
-        order = np.random.default_rng(plan.seed).permutation(np.sort(order))[: plan.sized(2 * SAMPLE_ROWS)]
+        order = np.random.default_rng(plan.seed).permutation(np.sort(order))[: plan.trial_rows]
         return _Trial(sample.take(order), codes[order], plan)
 
     def block(self, features: FeatureMap) -> Block:
