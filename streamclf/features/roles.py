@@ -136,19 +136,15 @@ def _declared_roles(columns: list[str], spec: Spec, source_name: str) -> dict[st
     if not spec.confounders and (spec.stabilise or spec.truncate):
         raise StreamclfError("--stabilise and --truncate apply only with --confounders.")
     declared = spec.declared() + [(name, "confounders") for name in spec.confounders]
-    for name, role in declared:
-        if folded(name) not in by_folded:
-            fix = f"Set it with --{role}." if role in ONE_COLUMN else f"It is listed in --{role}."
-            raise StreamclfError(
-                f"{source_name}: no column {name!r}.{suggestion(name, columns) or listed} {fix}"
-            )
-    for name in spec.user_columns():
-        if folded(name) not in by_folded:
-            raise StreamclfError(
-                f"{source_name}: no column {name!r}.{suggestion(name, columns) or listed} "
-                "It is in the spec's user or user_fallback."
-            )
     implied = [(name, "categorical") for name in spec.user_columns()]
+    fixes = [
+        (name, f"Set it with --{role}." if role in ONE_COLUMN else f"It is listed in --{role}.")
+        for name, role in declared
+    ]
+    for name, fix in fixes + [(name, "It is in the spec's user or user_fallback.") for name, _ in implied]:
+        if folded(name) not in by_folded:
+            hint = suggestion(name, columns) or listed
+            raise StreamclfError(f"{source_name}: no column {name!r}.{hint} {fix}")
     return {by_folded[folded(name)]: role for name, role in implied + declared}
 
 

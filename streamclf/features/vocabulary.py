@@ -47,12 +47,6 @@ class Vocabulary:
         """The number of levels."""
         return int(self.levels[-1]) + 1
 
-    def level_names(self) -> list[str]:
-        members: list[list[str]] = [[] for _ in range(self.size)]
-        for name, level in zip((*self.names, OTHER), self.levels, strict=True):
-            members[level].append(name)
-        return ["|".join(names) for names in members]
-
     def codes(self, tokens: np.ndarray) -> np.ndarray:
         """int64: the level of each token."""
         codes = np.empty(len(tokens), np.int64)

@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 import pyarrow as pa
 
+from streamclf.reading.names import Fields, positions
 from streamclf.reading.source import Batch
 
 
@@ -32,6 +33,12 @@ def join(batches: Sequence[Batch]) -> Batch:
 def first_rows(batch: Batch, rows: int) -> Batch:
     table = batch.table.slice(0, min(rows, batch.table.num_rows))
     return Batch(table, batch.place, batch.malformed[batch.malformed < rows], batch.decimal_comma)
+
+
+def picked(table: pa.Table, fields: Fields, columns: Sequence[str], name: str) -> pa.Table:
+    """These `columns` of a table whose own are `fields`, named as they were asked for."""
+    table = table.select(positions(fields, columns, name))
+    return table.rename_columns(list(columns)) if columns else table  # Renaming none would lose the rows.
 
 
 def take_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:

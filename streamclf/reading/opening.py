@@ -30,7 +30,6 @@ _File = TextFile | ParquetFile
 
 def open_source(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> Source:
     """Open files, folders, patterns, URLs or "-" as one table. Its columns are those of the first file."""
-    paths = [paths] if isinstance(paths, str) else paths
     files = _describe(find_files(paths, options.temp_dir), options)
     name = files[0].name
     if len(files) > 1:

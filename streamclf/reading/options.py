@@ -32,5 +32,3 @@ class ReadOptions:
             raise StreamclfError(
                 f"The separator must be one ASCII character, no quote or line end, not {separator!r}."
             )
-        if not 0 < self.piece_bytes <= 1 << 30:
-            raise StreamclfError(f"piece_bytes must be from 1 to 2^30, not {self.piece_bytes}.")

@@ -21,9 +21,9 @@ from dask.task_spec import Task
 
 from streamclf.atomic.scratch import scratch_folder
 from streamclf.errors import StreamclfError
-from streamclf.reading.batches import join, typed_batch
+from streamclf.reading.batches import join, picked, typed_batch
 from streamclf.reading.memory import check_rows, to_column, to_table, with_columns
-from streamclf.reading.names import columns_of, field_names, positions
+from streamclf.reading.names import columns_of, field_names
 from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part
 
 _NAME = "the Dask collection"
@@ -49,8 +49,8 @@ class _Piece:
             with pa.OSFile(str(self.partition)) as file:
                 table = pa.Table.from_batches([pa.ipc.open_file(file).get_batch(self.start // _PIECE_ROWS)])
         table = with_columns(table, self.added)
-        table = table.select(positions(field_names(table.schema.names, _NAME), columns, _NAME))
-        return typed_batch(table.rename_columns(list(columns)) if columns else table, _NAME, self.first_row)
+        fields = field_names(table.schema.names, _NAME)
+        return typed_batch(picked(table, fields, columns, _NAME), _NAME, self.first_row)
 
     def of(self, partition: Path | pa.Table) -> "_Piece":
         return replace(self, partition=partition)

@@ -86,5 +86,9 @@ def _last_row_end(rest: bytes, block: bytes, separator: str) -> int:
     if b'"' not in block and b'"' not in rest:
         line_feed = block.rfind(b"\n")
         return max(line_feed, block.rfind(b"\r", line_feed + 1)) + 1
-    ends, _, _ = row_ends(rest + block, separator)
-    return max(int(ends[-1]) - len(rest), 0) if len(ends) else 0
+    seam = block.find(b"\n") + 1 or len(block)  # Only the first line is copied, to join it to `rest`.
+    first_ends, _, quoted = row_ends(rest + block[:seam], separator)
+    ends, _, _ = row_ends(memoryview(block)[seam:], separator, quoted)
+    if len(ends):
+        return seam + int(ends[-1])
+    return max(int(first_ends[-1]) - len(rest), 0) if len(first_ends) else 0

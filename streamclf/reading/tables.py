@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from streamclf.reading.batches import typed_batch
-from streamclf.reading.names import Fields, columns_of, field_names, positions
+from streamclf.reading.batches import picked, typed_batch
+from streamclf.reading.names import Fields, columns_of, field_names
 from streamclf.reading.options import ReadOptions
 from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Source
 
@@ -29,22 +29,16 @@ class _TablePiece:
         yield self
 
     def read(self, columns: Sequence[str]) -> Batch:
-        table = self.table.select(positions(self.fields, columns, _NAME))
-        if columns:
-            table = table.rename_columns(list(columns)).combine_chunks()
-        return typed_batch(table, _NAME, self.first_row)
+        table = picked(self.table, self.fields, columns, _NAME)
+        return typed_batch(table.combine_chunks() if columns else table, _NAME, self.first_row)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A slice pickles with all the buffers of the table that it was cut from, so it is copied out first.
         columns = [
             pa.concat_arrays(column.chunks) if column.chunks else column for column in self.table.columns
         ]
-        return _TablePiece, (
-            pa.table(columns, schema=self.table.schema),
-            self.fields,
-            self.first_row,
-            self.share,
-        )
+        table = pa.table(columns, schema=self.table.schema)
+        return _TablePiece, (table, self.fields, self.first_row, self.share)
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,8 @@ def measure(
             told = {each["column"] for each in changed}
             looks = {name: look for name, look in model.looks.items() if name not in told}
             changed += changed_columns(opened, model.encoder, looks, observer)
-        parts = opened.parts(next((each for each in roles if each.time), first.roles))
+        timed = next((each for each in roles if each.time), first.roles)
+        parts = opened.parts(timed, coded=first.encoder.columns(labelled=False))
         found = add_up(opened.scheduler, measurer.score, parts, partial(observer.progress, "evaluating"))
     if found is None or not found.counts["rows"]:
         raise StreamclfError(f"{source.name}: no labelled rows to evaluate on{reading.why_none}.")

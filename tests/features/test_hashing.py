@@ -173,8 +173,10 @@ def test_no_kernel_reads_past_the_end_of_a_buffer():
         assert encode_labels(array, "y")[1] == encode_labels(roomy, "y")[1]
 
 
-@pytest.mark.parametrize("low", [-50, 2**63 - 5000])
+@pytest.mark.parametrize(("low", "kind"), [(-50, "int64"), (2**63 - 5000, "int64"), (-(2**15), "int16")])
 @pytest.mark.parametrize("distinct", [100, 5000])
-def test_a_long_column_of_integers_hashes_as_its_text(low, distinct):
-    column = pa.array(np.arange(5000) * 7 % distinct + low)
+@pytest.mark.parametrize("nulls", [0, 1])
+def test_a_long_column_of_integers_hashes_as_its_text(low, kind, distinct, nulls):
+    rows = np.arange(5000)
+    column = pa.array((rows * 7 % distinct + low).astype(kind), mask=rows % 3 < nulls)[5:]
     assert (hash_column(column, "code") == hash_column(column.cast(pa.string()), "code")).all()

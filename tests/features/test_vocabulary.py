@@ -26,6 +26,7 @@ def test_folding_and_grouping():
     vocabulary = Vocabulary.of("cadb", tokens, counts, positives)
     assert vocabulary.codes(np.append(tokens, 5)).tolist() == [2, 0, 3, 1, 4]
     for folded in (vocabulary.folded(2), vocabulary.folded(9, 0.7), vocabulary.folded(9, min_count=300)):
-        assert folded.level_names() == ["a", "b", "(other)"]
+        assert folded.names == ("a", "b")
         assert (folded.counts.tolist(), folded.positives.tolist()) == ([400, 300, 300], [200, 33, 72])
-    assert vocabulary.grouped(2).level_names() == ["a|d", "b|c", "(other)"]
+    assert vocabulary.names == ("a", "b", "c", "d")
+    assert vocabulary.grouped(2).levels.tolist() == [0, 1, 1, 0, 2]

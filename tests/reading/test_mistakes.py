@@ -109,9 +109,7 @@ def test_a_zip_of_several_tables(tmp_path):
         opened(tmp_path / "t.zip")
 
 
-@pytest.mark.parametrize(
-    "options", [{"encoding": "utf-9"}, {"encoding": "hex"}, {"separator": "::"}, {"piece_bytes": 0}]
-)
+@pytest.mark.parametrize("options", [{"encoding": "utf-9"}, {"encoding": "hex"}, {"separator": "::"}])
 def test_impossible_options(options):
     with pytest.raises(StreamclfError):
         ReadOptions(**options)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import streamclf
 from streamclf.errors import StreamclfError
 from streamclf.reading import table_source
 from streamclf.reading.frame import to_dask
@@ -108,3 +109,13 @@ def test_parquet_strings_read_as_dictionaries_hold_the_same_cells(tmp_path, stor
     found = piece.read(table.column_names).table
     assert [pa.types.is_dictionary(kind) for kind in found.schema.types] == [not storage, False, False]
     assert found.to_pydict() == table.to_pydict()
+
+
+def test_a_kept_parquet_column_keeps_its_type_though_the_model_reads_dictionaries(tmp_path):
+    sites = [["a", "b", None][row % 3] for row in range(3000)]
+    table = pa.table({"site": sites, "app": sites[::-1], "click": [int(site == "a") for site in sites]})
+    pq.write_table(table, tmp_path / "t.parquet")
+    model = streamclf.train(tmp_path / "t.parquet", streamclf.Spec(label="click"), "linear")
+    streamclf.predict(model, tmp_path / "t.parquet", tmp_path / "out.parquet", keep=["Site"])
+    assert pq.read_table(tmp_path / "out.parquet").column(0).equals(table["site"])
+    assert streamclf.evaluate(model, tmp_path / "t.parquet", slices=["site"])["auc"] == 1
