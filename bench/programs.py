@@ -70,7 +70,7 @@ def on_cluster(space: Workspace, local: Job, workers: int = 2, warm_up: Dataset 
     """The same streamclf command on Dask workers. `warm_up` needs several blocks, for every worker."""
     assert local.reads is not None
     first = (warm_up or space.log(600 * K)).path
-    start = (*module("on_cluster"), str(workers), first, local.reads)
+    start: tuple[str | Path, ...] = (*module("on_cluster"), str(workers), first, local.reads)
     return replace(local, command=(*start, *local.command), once=True)
 
 

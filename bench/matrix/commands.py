@@ -97,8 +97,7 @@ def _scoring(space: Workspace, inputs: Mapping[str, Input]) -> Iterator[Case]:
     yield replace(ours("evaluate", "ensemble", "5M", "5M"), peers=theirs("1M", "100k"))
     yield replace(ours("compare", "ensemble", "100k", "100k", "1k"), peers=theirs("100k", "100k", "1k"))
     for kind, learned in (("linear", "100k"), ("ensemble", "5M")):
-        peers = theirs("1M", "100k", page=True) if kind == "ensemble" else loss_only
-        yield replace(ours("report", kind, "5M", learned), peers=peers)
+        yield replace(ours("report", kind, "5M", learned), peers=theirs("1M", "100k", page=True))
 
 
 def _tables(space: Workspace, inputs: Mapping[str, Input]) -> Iterator[Case]:

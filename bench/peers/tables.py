@@ -30,26 +30,19 @@ def _pandas(path: str, label: str, folder: Path | None) -> None:
 def _polars(path: str, label: str, folder: Path | None) -> None:
     pl = import_module("polars")
     if folder:
-        rows, quarter = pl.scan_csv(path, infer_schema=False).with_row_index(), pl.col("index").hash() % 4
-        parts = {name: rows.filter(quarter.is_between(*ends)) for name, ends in _QUARTERS.items()}
-        pl.collect_all(
-            [part.drop("index").sink_csv(folder / f"{name}.csv", lazy=True) for name, part in parts.items()]
+        rows = pl.scan_csv(path, infer_schema=False).with_row_index()
+        part = (pl.col("index").hash() % 4).clip(0, 2)
+        rows.with_columns(index=part).sink_csv(
+            pl.PartitionBy(folder, key="index", include_key=False), mkdir=True
         )
         return
-    frame = pl.read_csv(
-        path, schema_overrides={"id": pl.String} if _has_id(path) else None, infer_schema_length=1000
-    )
+    frame = pl.read_csv(path, schema_overrides={"id": pl.String}, infer_schema_length=1000)
+    parts = [frame, *frame.partition_by(label)]
     for name, kind in frame.schema.items():
         levels = frame.group_by(name).agg(_rows=pl.len(), _rate=pl.mean(label))
         print(name, frame[name].null_count(), len(levels), levels.top_k(5, by="_rows").rows())
         if kind.is_numeric() and name not in (label, "hour"):
-            quantiles = pl.col(name).quantile(_SHARES)
-            print(frame.select(quantiles).rows(), frame.group_by(label).agg(quantiles).rows())
-
-
-def _has_id(path: str) -> bool:
-    with open(path) as file:
-        return file.read(3) == "id,"
+            print([part[name].quantile(_SHARES) for part in parts])
 
 
 def _duckdb(path: str, label: str, folder: Path | None) -> None:

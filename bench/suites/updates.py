@@ -30,8 +30,8 @@ def plan(space: Workspace) -> Plan:
         )
 
     plain, path = daily(), space.scratch / "retrain.model"
-    command = (STREAMCLF, "train", *(day.path for day in days), "--spec", "avazu", "-o", path)
-    retrain = programs.saved(path, Job(command, sum(day.rows for day in days)))
+    files, rows = [day.path for day in days], sum(day.rows for day in days)
+    retrain = programs.saved(path, Job((STREAMCLF, "train", *files, "--spec", "avazu", "-o", path), rows))
     entries = {
         UPDATES: sized({f"mb_{day}": plain[day - 1] for day in _SIZED_DAYS}, plain[-1]),
         FADING: daily("-p", "half_life=7d")[-1].training(test),
