@@ -57,7 +57,7 @@ def train(
 
     from streamclf.cli.progress import watching
 
-    previous = None if continue_from is None else streamclf.Model.load(continue_from, running.threads)
+    previous = None if continue_from is None else streamclf.Model.load(continue_from, how["running"].threads)
     if previous and click.get_current_context().get_parameter_source("kind") is ParameterSource.DEFAULT:
         kind = previous.kind
     with watching() as observer:

@@ -151,7 +151,7 @@ def _partition(
 @kernel
 def _grow(
     cells: np.ndarray,
-    strides: tuple[int, int],
+    strides: tuple[int, ...],
     rows: np.ndarray,
     packed: np.ndarray,
     pool: np.ndarray,
