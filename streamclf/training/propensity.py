@@ -1,6 +1,6 @@
 """Inverse probability weights: fit P(class | confounders), and weigh each row by 1 / P(its class)."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -131,5 +131,5 @@ class _SameRows(Input):
 
     main: Roles
 
-    def parts(self, roles: Roles) -> Sequence[Part]:
-        return super().parts(self.main)
+    def parts(self, roles: Roles, coded: Collection[str] = ()) -> Sequence[Part]:
+        return super().parts(self.main, coded)
