@@ -33,19 +33,7 @@ def is_worth_a_dictionary(array: pa.Array) -> bool:
     """In a long array, finding a number again is quicker than writing it out as text again."""
     if len(array) <= 1000 or not is_number(array.type) or pa.types.is_float16(array.type):
         return False
-    return len(set(raw_values(array)[:256].tolist())) < 250  # An id is never found again.
-
-
-def as_dictionary(array: pa.Array) -> pa.DictionaryArray:
-    """Of numbers. It may have values that no row has."""
-    if pa.types.is_signed_integer(array.type):
-        values = raw_values(array)
-        low, high = int(values.min()), int(values.max())
-        if high - low < len(array) // 4:  # Codes lie close together, so each can be its own index.
-            places = arrow_column(np.subtract(values, low, dtype=np.int64), ~null_mask(array))
-            every = arrow_column(np.arange(high - low + 1) + low, np.ones(high - low + 1, bool))
-            return pa.DictionaryArray.from_arrays(places, every, safe=False)
-    return array.dictionary_encode()
+    return len(set(raw_values(array)[:128].tolist())) < 128  # An id is never found again.
 
 
 def value_type(kind: pa.DataType) -> pa.DataType:
@@ -83,13 +71,19 @@ def raw_values(array: pa.Array) -> np.ndarray:
     return np.frombuffer(array.buffers()[1] or b"", f"{letter}{size}", len(array), array.offset * size)
 
 
-def dictionary_codes(array: pa.DictionaryArray) -> np.ndarray:
-    """Each row's place in the dictionary, or the dictionary's length for a null."""
-    indices = array.indices
-    codes = raw_values(indices).astype(np.intp, copy=False)
-    if indices.null_count:  # Nulls come at random, so arithmetic is quicker than a masked store.
-        return codes + null_mask(indices) * (len(array.dictionary) - codes)
-    return codes
+def dictionary_of(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Of numbers or a dictionary: the values, and each row's place among them, or their count for a null."""
+    if pa.types.is_signed_integer(array.type):
+        numbers = raw_values(array)
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < len(array) // 4:  # Codes lie close together, so each can be its own index.
+            span = [None, pa.py_buffer(np.arange(high - low + 1, dtype=np.int64) + low)]
+            values = pa.Array.from_buffers(pa.int64(), high - low + 1, span)
+            return values, _nulls_last(np.subtract(numbers, low, dtype=np.intp), array, len(values))
+    if not pa.types.is_dictionary(array.type):
+        array = array.dictionary_encode()
+    values, indices = array.dictionary, array.indices
+    return values, _nulls_last(raw_values(indices).astype(np.intp), indices, len(values))
 
 
 def text_array(texts: Sequence[str]) -> pa.Array:
@@ -146,6 +140,12 @@ def shown(column: Column, row: int) -> str:
     """One cell, quoted and cut short for a message."""
     text = cell_text(as_text(whole(column.slice(row, 1))), 0)
     return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "...")
+
+
+def _nulls_last(codes: np.ndarray, array: pa.Array, last: int) -> np.ndarray:
+    if array.null_count:  # Nulls come at random, so arithmetic is quicker than a masked store.
+        codes += null_mask(array) * (last - codes)
+    return codes
 
 
 def _from_buffers(offsets: np.ndarray, data: pa.Buffer) -> pa.Array:

@@ -13,9 +13,8 @@ from numba import carray
 
 from streamclf.features.cells import (
     Column,
-    as_dictionary,
     as_text,
-    dictionary_codes,
+    dictionary_of,
     is_worth_a_dictionary,
     text_array,
 )
@@ -95,11 +94,10 @@ def _seeds(names: tuple[str, ...]) -> np.ndarray:
 
 
 def _hash_typed(name: str, decimal_comma: bool, array: pa.Array) -> np.ndarray:
-    if is_worth_a_dictionary(array):
-        array = as_dictionary(array)
-    if pa.types.is_dictionary(array.type):
-        tokens = hash_column(as_text(array.dictionary), name, decimal_comma)
-        return np.append(tokens, np.uint32(missing_token(name))).take(dictionary_codes(array))
+    if pa.types.is_dictionary(array.type) or is_worth_a_dictionary(array):
+        values, codes = dictionary_of(array)
+        tokens = hash_column(as_text(values), name, decimal_comma)
+        return np.append(tokens, np.uint32(missing_token(name))).take(codes)
     return hash_column(as_text(array), name, decimal_comma)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numba import carray
 
-from streamclf.features.cells import Column, as_text, dictionary_codes, is_number, null_mask, raw_values
+from streamclf.features.cells import Column, as_text, dictionary_of, is_number, null_mask, raw_values
 from streamclf.features.segments import (
     COLUMN,
     DATA,
@@ -85,8 +85,8 @@ def _parse_typed(decimal_comma: bool, masks: list[np.ndarray], array: pa.Array) 
         if array.null_count:
             values = np.where(null_mask(array), np.nan, values)
     elif pa.types.is_dictionary(array.type):
-        values, has_text = parse_numbers(array.dictionary, decimal_comma)
-        codes = dictionary_codes(array)
+        dictionary, codes = dictionary_of(array)
+        values, has_text = parse_numbers(dictionary, decimal_comma)
         values, has_text = np.append(values, np.nan).take(codes), np.append(has_text, False).take(codes)
     else:
         values, has_text = parse_numbers(as_text(array), decimal_comma)
