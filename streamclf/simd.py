@@ -19,6 +19,11 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _PAIRS = ir.VectorType(ir.IntType(64), LANES)
 
 
+def whole_lanes(size: Any) -> Any:
+    """A size, or an array of them, rounded up to a multiple of `LANES`."""
+    return -(-size // LANES) * LANES
+
+
 class _Lanes(types.Type):
     def __init__(self) -> None:
         super().__init__("lanes")
