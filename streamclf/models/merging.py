@@ -11,6 +11,7 @@ all the rows together: one shard's move is kept, small moves add up, and large o
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -47,8 +48,25 @@ def _shares(
     return earlier / both * np.float32(so_far > start), later / both
 
 
+@dataclass(frozen=True)
+class AdaGrad:
+    """Columns `first` to `stop` of a table, whose summed squared gradients are in column `squares`."""
+
+    first: int
+    stop: int
+    squares: int
+    smoothing: float
+    rate: float
+
+    def merge(self, table: np.ndarray, slots: np.ndarray, before: np.ndarray, after: np.ndarray) -> None:
+        """Take in one shard, which changed these slots from `before` to `after`."""
+        stiffness = np.float32(self.rate * crowding(after[:, self.squares] - before[:, self.squares]))
+        columns = self.first, self.stop, self.squares
+        _merge_adagrad(table, slots, before, after, columns, np.float32(self.smoothing), stiffness)
+
+
 @vector_kernel
-def merge_adagrad(
+def _merge_adagrad(
     table: np.ndarray,
     slots: np.ndarray,
     before: np.ndarray,
@@ -57,7 +75,6 @@ def merge_adagrad(
     smoothing: np.float32,
     stiffness: np.float32,
 ) -> None:
-    """Take in a shard's rows. `columns` are the first weight's, that after the last, and their squares'."""
     first, stop, at = np.uint64(columns[0]), np.uint64(columns[1]), np.uint64(columns[2])
     for row in range(len(slots)):
         prefetch(table, slots[min(row + SLOTS_AHEAD, len(slots) - 1)] * table.shape[1])

@@ -8,14 +8,14 @@ import numpy as np
 
 from streamclf import modelfile
 from streamclf.features.block import Block
-from streamclf.jit import inlined, kernel, prefetch
+from streamclf.jit import kernel
 from streamclf.models.parameters import Parameters, parameter
 
 L = TypeVar("L", bound="OnlineLearner")
 
 MAX_BITS = 28
 BITS = 22
-ROWS_AHEAD = 4  # How many rows early a kernel asks for a row's table slots.
+CACHE_LINE = 64
 
 
 @dataclass(frozen=True)
@@ -104,8 +104,11 @@ def positive_share(sample: Block) -> float:
     return float((np.sum(sample.y * sample.weight, dtype=np.float64) + 0.5) / (sample.weight.sum() + 1))
 
 
-def new_table(parameters: StreamParameters, width: int) -> np.ndarray:
-    return np.zeros((1 << (parameters.bits or BITS), width), np.float32)
+def new_table(parameters: StreamParameters, width: int, fewer_bits: int = 0) -> np.ndarray:
+    """Zeros that start on a cache line, so that a wide slot spans as few lines as it can."""
+    size = 4 * width << max((parameters.bits or BITS) - fewer_bits, 1)
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(np.float32).reshape(-1, width)
 
 
 def slot_shift(table: np.ndarray) -> np.uint32:
@@ -118,10 +121,3 @@ def restore_table(arrays: dict[str, np.ndarray], width: int) -> np.ndarray:
     if len(table).bit_count() != 1 or not 2 <= len(table) <= 1 << MAX_BITS:
         raise modelfile.damaged("a hash table's size is not a power of two")
     return table
-
-
-@inlined
-def prefetch_slots(table: np.ndarray, tokens: np.ndarray, row: int, shift: np.uint32) -> None:
-    ahead = min(row + ROWS_AHEAD, len(tokens) - 1)
-    for field in range(tokens.shape[1]):
-        prefetch(table, (tokens[ahead, field] >> shift) * table.shape[1])

@@ -11,13 +11,12 @@ import numpy as np
 
 from streamclf import modelfile
 from streamclf.features.block import Block, FeatureMap
-from streamclf.jit import float_bits, kernel
+from streamclf.jit import float_bits, inlined, kernel, prefetch
 from streamclf.models.merging import add_moves, with_snapshot
 from streamclf.models.online import (
     StreamParameters,
     new_table,
     positive_share,
-    prefetch_slots,
     restore_table,
     slot_shift,
 )
@@ -25,6 +24,8 @@ from streamclf.models.online import (
 PRIOR_EVENTS = 0.25  # A rate is shrunk towards the overall one by this many rows of the rarer class.
 MAX_TOTAL = 2.0**23  # Counts fade past this, well before float32 stops counting at 2^24.
 FADE = 0.75
+TILE_ROWS = 32
+ROWS_AHEAD = 8  # How many rows early a row's slots are asked for.
 
 
 @dataclass
@@ -77,6 +78,11 @@ class Statistics:
         )
 
 
+@inlined
+def _bin(level: int, highest: int) -> np.int32:
+    return min(max(np.int32(level), np.int32(0)), np.int32(highest))
+
+
 @kernel
 def _count(
     table: np.ndarray,
@@ -89,25 +95,36 @@ def _count(
     bins: np.ndarray,
 ) -> None:
     """Bin each row's statistics, then count it unless `y` is empty. A float's bits stand in for its log."""
-    fields = tokens.shape[1]
-    prior_no, prior_yes = prior[0], prior[1]
+    fields, pairs = tokens.shape[1], table.view(np.uint64)
+    # A tile's cells lie end to end in these, as a loop over one row is too short to vectorise.
+    seen = np.empty(TILE_ROWS * fields, np.uint64)
+    counts, levels = seen.view(np.float32), np.empty((2, len(seen)), np.uint8)
+    everything = np.empty(len(seen), np.int32)
+    prior_no, prior_yes, so_far = prior[0], prior[1], total[0]
     prior_odds = float_bits(prior_yes) - float_bits(prior_no)
-    no = np.empty(fields, np.float32)
-    yes = np.empty(fields, np.float32)
-    for row in range(len(tokens)):
-        prefetch_slots(table, tokens, row, shift)
-        for k in range(fields):
-            slot = tokens[row, k] >> shift
-            no[k], yes[k] = table[slot, 0], table[slot, 1]
-        everything = float_bits(total[0] + 1)
-        rates, shares = bins[row, :fields], bins[row, fields:]
-        for k in range(fields):
-            odds = np.int32(float_bits(yes[k] + prior_yes) - float_bits(no[k] + prior_no) - prior_odds)
-            rates[k] = min(max(128 + (odds >> 20), 0), 255)  # 8 bins per doubling
-            share = np.int32(float_bits(no[k] + yes[k]) - everything)
-            shares[k] = min(max(100 + (share >> 21), 0), 100)  # 4 bins per doubling
-        if len(y):
-            side, amount = np.uint32(y[row] > 0), weight[row]
+    for first in range(0, len(tokens), TILE_ROWS):
+        rows = min(TILE_ROWS, len(tokens) - first)
+        for at in range(rows):
+            row, ahead = np.uint64(first + at), np.uint64(min(first + at + ROWS_AHEAD, len(tokens) - 1))
             for k in range(fields):
-                table[tokens[row, k] >> shift, side] += amount
-            total[0] += amount
+                prefetch(pairs, tokens[ahead, k] >> shift)
+                seen[np.uint64(at * fields + k)] = pairs[tokens[row, k] >> shift, 0]
+                everything[np.uint64(at * fields + k)] = float_bits(so_far + 1)
+            if len(y):
+                side, amount = np.uint32(y[row] > 0), weight[row]
+                for k in range(fields):
+                    table[tokens[row, k] >> shift, side] += amount
+                so_far += amount
+        for cell in range(rows * fields):
+            no, yes = counts[2 * cell], counts[2 * cell + 1]
+            odds = np.int32(float_bits(yes + prior_yes) - float_bits(no + prior_no) - prior_odds)
+            share = np.int32(float_bits(no + yes) - everything[cell])
+            # 8 bins per doubling of the odds, and 4 of the share.
+            levels[0, cell], levels[1, cell] = _bin(128 + (odds >> 20), 255), _bin(100 + (share >> 21), 100)
+        for at in range(rows):
+            for half in range(2):
+                row, cell = np.uint64(first + at), at * fields
+                for k in range(fields):
+                    bins[row, np.uint64(half * fields + k)] = levels[half, np.uint64(cell + k)]
+    if len(y):
+        total[0] = so_far

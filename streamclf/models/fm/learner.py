@@ -14,6 +14,8 @@ from streamclf.features.block import Block, FeatureMap
 from streamclf.models.crosses import strongest_fields
 from streamclf.models.fm.kernels import (
     STARTS,
+    STRENGTH_RATE,
+    STRENGTH_SMOOTHING,
     VECTOR_SMOOTHING,
     VECTOR_SQUARES,
     WEIGHT,
@@ -21,15 +23,18 @@ from streamclf.models.fm.kernels import (
     factorise,
 )
 from streamclf.models.linear import LinearParameters, pick_rate
-from streamclf.models.merging import crowding, merge_adagrad, with_snapshot
-from streamclf.models.online import BITS, StreamParameters, positive_share, restore_table, slot_shift
+from streamclf.models.merging import AdaGrad, with_snapshot
+from streamclf.models.online import StreamParameters, new_table, positive_share, restore_table, slot_shift
 from streamclf.models.parameters import parameter
-from streamclf.simd import LANES
+from streamclf.simd import LANES, whole_lanes
 
 MAX_PAIRED_FIELDS = 32
+FEWER_BITS = 2  # A slot is eight times the size of a logistic weight's.
 START_SPREAD = 0.05
 START_STRENGTH = 0.2
 WEIGHT_RATE_SHARE = 0.5  # Of the best rate for weights alone; the vectors take up part of each effect.
+# For merging, as multiples of their rates: a vector's step moves all its lanes, and few pairs are alike.
+VECTOR_STIFFNESS, STRENGTH_STIFFNESS = 4.0, 0.25
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class FactorisationParameters(StreamParameters):
 class Factorisation:
     table: np.ndarray  # float32 (slots, LANES + padded rank)
     paired: np.ndarray  # int64; the fields with vectors
-    strengths: np.ndarray  # float32 (2, paired, paired); the strengths, then their summed squared gradients
+    strengths: np.ndarray  # float32 (2, paired, paired); the strengths, and below the diagonal their squares
     starts: np.ndarray  # float32 (STARTS, padded rank); zero past the rank, where the vectors stay zero
     settings: np.ndarray  # float32; two rates, smoothing, starting logit, rows until the strengths' step
 
@@ -57,30 +62,38 @@ class Factorisation:
         )
         strengths = np.zeros((2, len(paired), len(paired)), np.float32)
         strengths[0] = (1 - np.eye(len(paired))) * START_STRENGTH
-        starts = np.zeros((STARTS, -(-parameters.rank // LANES) * LANES), np.float32)
+        starts = np.zeros((STARTS, whole_lanes(parameters.rank)), np.float32)
         starts[:, : parameters.rank] = np.random.default_rng(0).normal(
             0, START_SPREAD, (STARTS, parameters.rank)
         )
         rate = WEIGHT_RATE_SHARE * pick_rate(LinearParameters(), sample)
         settings = [rate, parameters.vector_rate, 4 * share * (1 - share), np.log(share / (1 - share)), 0]
-        # A slot is eight times the size of a logistic weight's, so there are a quarter as many.
-        table = np.zeros((1 << ((parameters.bits or BITS) - 2), LANES + starts.shape[1]), np.float32)
+        table = new_table(parameters, LANES + starts.shape[1], FEWER_BITS)
         return Factorisation(table, paired, strengths, starts, np.array(settings, np.float32))
 
     def learn(self, block: Block) -> np.ndarray:
-        return self._run(block, block.y)
+        padded = self._padded_strengths()
+        strengths, squares = padded[:, :, : len(self.paired)]
+        squares += self.strengths[1].T
+        np.fill_diagonal(squares, np.inf)  # So a field's strength with itself takes no step.
+        logits = self._run(block, block.y, padded)
+        self.strengths[:] = strengths, np.tril(squares, -1)
+        return logits
 
     def predict(self, block: Block) -> np.ndarray:
-        return self._run(block, block.y[:0])
+        return self._run(block, block.y[:0], self._padded_strengths())
 
-    def _run(self, block: Block, y: np.ndarray) -> np.ndarray:
+    def _padded_strengths(self) -> np.ndarray:
+        count = len(self.paired)
+        padded = np.zeros((2, count, whole_lanes(count)), np.float32)
+        padded[:, :, :count] = self.strengths
+        return padded
+
+    def _run(self, block: Block, y: np.ndarray, strengths: np.ndarray) -> np.ndarray:
         logits = np.empty(len(block), np.float32)
-        # Scratch for one row: its vectors and their contexts, by group of lanes; and numbers per field.
-        pairs = np.zeros((2, self.starts.shape[1] // LANES, len(self.paired) + 3, LANES), np.float32)
-        per_field = np.zeros((2, block.tokens.shape[1] + LANES), np.float32)
         factorise(
-            self.table, slot_shift(self.table), self.paired, self.strengths, self.starts, self.settings,
-            block.tokens, y, block.weight, pairs, per_field, logits,
+            self.table, slot_shift(self.table), self.paired, strengths, self.starts, self.settings,
+            block.tokens, y, block.weight, logits,
         )  # fmt: skip
         return logits
 
@@ -94,20 +107,29 @@ class Factorisation:
 
     def merge(self, shards: Sequence[tuple[np.ndarray, "Factorisation"]]) -> None:
         rate, vector_rate, smoothing = self.settings[:3]
-        weights, vectors = (WEIGHT, WEIGHT + 1, WEIGHT_SQUARES), (LANES, self.table.shape[1], VECTOR_SQUARES)
+        weights = AdaGrad(WEIGHT, WEIGHT + 1, WEIGHT_SQUARES, smoothing, rate)
+        vectors = AdaGrad(
+            LANES,
+            self.table.shape[1],
+            VECTOR_SQUARES,
+            smoothing * VECTOR_SMOOTHING,
+            vector_rate * VECTOR_STIFFNESS,
+        )
         for slots, before, shard in with_snapshot(self, shards):
             # Every shard gives a new vector the same start, which is no part of its move.
             fresh = np.flatnonzero(before[:, VECTOR_SQUARES] == 0)
-            before[fresh, LANES:] = self.starts[slots[fresh] % STARTS]
-            for columns, own_rate, own_smoothing in (
-                (weights, rate, smoothing),
-                (vectors, vector_rate * LANES, smoothing * VECTOR_SMOOTHING),  # A step moves every lane.
-            ):
-                stiffness = own_rate * crowding(shard.table[:, columns[2]] - before[:, columns[2]])
-                merge_adagrad(self.table, slots, before, shard.table, columns, own_smoothing, stiffness)
-        moved = np.sum([shard.strengths - self.strengths for _, shard in shards], axis=0)
-        self.strengths[0] += moved[0] / len(shards)
-        self.strengths[1] += moved[1]
+            before[fresh, LANES:] = self.starts.take(slots[fresh] % STARTS, 0)
+            weights.merge(self.table, slots, before, shard.table)
+            vectors.merge(self.table, slots, before, shard.table)
+        self._merge_strengths([shard.strengths for _, shard in shards])
+
+    def _merge_strengths(self, shards: list[np.ndarray]) -> None:
+        rule = AdaGrad(0, 1, 1, STRENGTH_SMOOTHING, STRENGTH_RATE * STRENGTH_STIFFNESS)
+        field, other = np.tril_indices(len(self.paired), -1)
+        merged, before, *learned = (own[:, field, other].T.copy() for own in [self.strengths] * 2 + shards)
+        for after in learned:
+            rule.merge(merged, np.arange(len(merged), dtype=np.uint32), before, after)
+        self.strengths[:, field, other], self.strengths[0, other, field] = merged.T, merged[:, 0]
 
     def arrays(self) -> dict[str, np.ndarray]:
         return dict(vars(self))

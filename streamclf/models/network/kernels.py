@@ -8,12 +8,27 @@ import numpy as np
 
 from streamclf.features.block import NO_TOKEN
 from streamclf.jit import borrowed, inlined, prefetch, vector_kernel
-from streamclf.simd import LANES, load, splat, store, total
+from streamclf.simd import LANES, clip, load, splat, sqrt, store, total
 
 ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
 RELU, TANH, LOGISTIC = 0, 1, 2
 DECAY, SQUARE_DECAY, EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
-ONE = np.float32(1)
+ZERO, ONE = np.float32(0), np.float32(1)
+
+
+@inlined
+def _sum_tokens(
+    table: np.ndarray, shift: np.uint32, tokens: np.ndarray, row: int, place_of: np.ndarray, sums: np.ndarray
+) -> None:
+    ahead, stride = min(row + 2, len(tokens) - 1), 3 * len(sums)
+    for field in range(tokens.shape[1]):
+        prefetch(place_of, tokens[row, field] >> shift)
+    for lane in range(0, len(sums), LANES):
+        value = splat(0)
+        for field in range(tokens.shape[1]):
+            prefetch(table, (tokens[ahead, field] >> shift) * stride + lane)
+            value = value + load(table, (tokens[row, field] >> shift) * stride + lane)
+        store(sums, lane, value)
 
 
 @inlined
@@ -59,18 +74,21 @@ def _backward(
     for layer in range(len(sizes) - 1, 0, -1):
         inputs, width = sizes[layer - 1], sizes[layer]
         at, below = at - (inputs + 1) * width, above - inputs
-        for unit in range(inputs + 1):
-            value = units[np.uint64(below + unit)] if unit < inputs else ONE
-            back = splat(0)
-            for lane in range(0, width, LANES):
-                error, place = load(errors, above + lane), at + unit * width + lane
-                back = back + load(weights, place) * error
-                store(gradients, place, load(gradients, place) + error * value)
-            if unit < inputs:
-                slope = np.float32(value > 0) if activation == RELU else ONE
-                slope = ONE - value * value if activation == TANH else slope
-                slope = value * (ONE - value) if activation == LOGISTIC else slope
-                errors[np.uint64(below + unit)] = total(back) * slope
+        bias = at + inputs * width
+        for lane in range(0, width, LANES):
+            error = load(errors, above + lane)
+            store(gradients, bias + lane, load(gradients, bias + lane) + error)
+            for unit in range(inputs):
+                place = at + unit * width + lane
+                store(gradients, place, load(gradients, place) + error * units[np.uint64(below + unit)])
+            for unit in range(inputs * (layer > 1)):  # The scores need no errors.
+                back = total(load(weights, at + unit * width + lane) * error)
+                errors[np.uint64(below + unit)] = back + (errors[np.uint64(below + unit)] if lane else ZERO)
+        for own in range(np.uint64(below), np.uint64(below + inputs * (layer > 1))):
+            value = units[own]
+            slope = np.float32(value > 0) if activation == RELU else ONE
+            slope = ONE - value * value if activation == TANH else slope
+            errors[own] *= value * (ONE - value) if activation == LOGISTIC else slope
         above = below
 
 
@@ -85,18 +103,16 @@ def _adam(
     l2: np.float32,
 ) -> None:
     """Step the `count` weights from `state[at]`, which their moments follow, and clear their gradients."""
-    weights, means, squares = state[at:], state[at + count :], state[at + 2 * count :]
-    own = gradients[first:]
-    for k in range(count):
-        gradient = own[k] + l2 * weights[k]
-        own[k] = 0
-        mean = DECAY * means[k] + (ONE - DECAY) * gradient
-        # Subnormal numbers are very slow.
-        means[k] = mean if abs(mean) > np.float32(1e-20) else np.float32(0)
-        squares[k] = max(
-            SQUARE_DECAY * squares[k] + (ONE - SQUARE_DECAY) * gradient * gradient, np.float32(1e-30)
-        )
-        weights[k] -= step * mean / (np.sqrt(squares[k]) + EPSILON)
+    for k in range(0, count, LANES):
+        weights = load(state, at + k)
+        gradient = load(gradients, first + k) + weights * l2
+        mean = load(state, at + count + k) * DECAY + gradient * (ONE - DECAY)
+        squares = load(state, at + 2 * count + k) * SQUARE_DECAY + gradient * gradient * (ONE - SQUARE_DECAY)
+        store(gradients, first + k, splat(0))
+        store(state, at + k, weights - mean * step / (sqrt(squares) + EPSILON))
+        # Both moments are kept from fading into subnormal numbers, which are very slow.
+        store(state, at + count + k, mean - clip(mean, splat(-1e-20), splat(1e-20)))
+        store(state, at + 2 * count + k, squares + 1e-30)
 
 
 @vector_kernel
@@ -122,12 +138,13 @@ def run_network(
     `table` and `layers` are flat. Only the slots that a batch touches are stepped, as in lazy Adam.
     """
     fields, first, width = tokens.shape[1], sizes[0], sizes[1]
-    scratch = np.zeros(2 * len(alive) + len(layers) // 3 + batch * fields * width, np.float32)
+    # Units, errors, and the gradients: the layers', a spare row for NO_TOKEN, then each touched slot's.
+    scratch = np.zeros(2 * len(alive) + len(layers) // 3 + (1 + batch * fields) * width, np.float32)
     flat, table, layers = borrowed(scratch), borrowed(table), borrowed(layers)
     sizes, alive = borrowed(sizes), borrowed(alive)
     units, errors = flat[: len(alive)], flat[len(alive) : 2 * len(alive)]
     weights, gradients = layers[: len(layers) // 3], flat[2 * len(alive) :]
-    touched = np.empty(batch * fields, np.int64)
+    touched, places = np.empty(batch * fields, np.int64), np.empty(fields, np.int64)
     place_of = np.zeros(len(table) // (3 * width) if len(y) else 0, np.uint32)  # In `touched`, from 1.
     count, learned, last = 0, 0, np.count_nonzero(weight)
     for row in range(len(tokens)):
@@ -135,12 +152,7 @@ def run_network(
             units[k] = 0
         for k in range(scores.shape[1]):
             units[k] = scores[row, k]
-        for lane in range(0, width, LANES):
-            value = splat(0)
-            for field in range(fields):
-                prefetch(table, (tokens[min(row + 2, len(tokens) - 1), field] >> shift) * 3 * width + lane)
-                value = value + load(table, (tokens[row, field] >> shift) * 3 * width + lane)
-            store(units, first + lane, value)
+        _sum_tokens(table, shift, tokens, row, place_of, units[first : first + width])
         _forward(weights, sizes, activation, alive, units)
         logits[row] = units[len(units) - LANES]
         if len(y) == 0 or weight[row] == 0:
@@ -149,16 +161,18 @@ def run_network(
         errors[len(units) - LANES] = (ONE / (ONE + np.exp(-logits[row])) - y[row]) * weight[row]
         _backward(weights, sizes, activation, units, errors, gradients)
         for field in range(fields):
-            if tokens[row, field] == NO_TOKEN:
-                continue
             slot = tokens[row, field] >> shift
-            if place_of[slot] == 0:
-                touched[count] = slot
-                count += 1
-                place_of[slot] = count
-            at = len(weights) + (np.int64(place_of[slot]) - 1) * width
-            for lane in range(0, width, LANES):
-                store(gradients, at + lane, load(gradients, at + lane) + load(errors, first + lane))
+            # Without a branch, which would be mispredicted for every rare token.
+            new = (place_of[slot] == 0) & (tokens[row, field] != NO_TOKEN)
+            touched[np.uint64(count)] = slot
+            count += new
+            place_of[slot] += count * new
+            places[field] = place_of[slot] * (tokens[row, field] != NO_TOKEN)
+        for lane in range(0, width, LANES):
+            error = load(errors, first + lane)
+            for field in range(fields):
+                at = len(weights) + places[field] * width + lane
+                store(gradients, at, load(gradients, at) + error)
 
         learned += 1
         if learned % batch == 0 or learned == last:
@@ -167,7 +181,9 @@ def run_network(
             for k in range(count):
                 for lane in range(width, 3 * width, 2 * LANES):
                     prefetch(table, touched[min(k + 4, count - 1)] * 3 * width + lane)
-                _adam(table, touched[k] * 3 * width, gradients, len(weights) + k * width, width, step, l2)
+                _adam(
+                    table, touched[k] * 3 * width, gradients, len(weights) + (k + 1) * width, width, step, l2
+                )
                 place_of[touched[k]] = 0
             count = 0
     scratch[0] = 0  # Keeps the scratch alive for as long as its borrowed views.

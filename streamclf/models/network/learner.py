@@ -16,9 +16,9 @@ from streamclf.features.block import Block, FeatureMap
 from streamclf.models.encoding import EncodingParameters
 from streamclf.models.merging import add_moves
 from streamclf.models.network.kernels import ACTIVATIONS, DECAY, SQUARE_DECAY, run_network
-from streamclf.models.online import BITS, positive_share, restore_table, slot_shift
+from streamclf.models.online import new_table, positive_share, restore_table, slot_shift
 from streamclf.models.parameters import parameter
-from streamclf.simd import LANES
+from streamclf.simd import LANES, whole_lanes
 
 MAX_UNITS, MAX_LAYERS, MAX_BATCH = 1024, 8, 4096
 FEWER_BITS = 4  # A slot is some fifty times the size of a logistic weight's.
@@ -68,8 +68,8 @@ class Network:
     def start(parameters: NetworkParameters, sample: Block) -> "Network":
         units = [sample.scores.shape[1], *parameters.layers(), 1]
         random, matrices = np.random.default_rng(0), []
-        for (inputs, outputs), (rows, columns) in zip(pairwise(units), pairwise(_padded(units)), strict=True):
-            matrices.append(np.zeros((rows + 1, columns), np.float32))
+        for inputs, outputs in pairwise(units):
+            matrices.append(np.zeros((whole_lanes(inputs) + 1, whole_lanes(outputs)), np.float32))
             limit = np.sqrt(6 / (inputs + outputs))
             matrices[-1][:inputs, :outputs] = random.uniform(-limit, limit, (inputs, outputs))
             # The table starts at zero, so that an unseen token adds nothing; the bias keeps units awake.
@@ -77,12 +77,11 @@ class Network:
         share = positive_share(sample)
         matrices[-1][-1, 0] = np.log(share / (1 - share))
         weights = np.concatenate([matrix.ravel() for matrix in matrices])
-        bits = max((parameters.bits or BITS) - FEWER_BITS, 1)
         batch = parameters.batch_size or np.clip(
             np.count_nonzero(sample.weight) // LEAST_STEPS, LEAST_BATCH, BATCH
         )
         return Network(
-            np.zeros((1 << bits, 3 * matrices[0].shape[1]), np.float32),
+            new_table(parameters, 3 * matrices[0].shape[1], FEWER_BITS),
             np.stack([weights, 0 * weights, 0 * weights]),
             np.array([ACTIVATIONS.index(parameters.activation), batch, *units[:-1]], np.int64),
             np.array([parameters.adam_rate, parameters.alpha, 0.0]),
@@ -100,7 +99,7 @@ class Network:
 
     def _run(self, block: Block, y: np.ndarray, steps: np.ndarray) -> np.ndarray:
         activation, batch, *units = [*map(int, self.shape), 1]
-        sizes = _padded(units)
+        sizes = whole_lanes(np.array(units))
         alive = np.concatenate([np.arange(size) < real for size, real in zip(sizes, units, strict=True)])
         logits = np.empty(len(block), np.float32)
         run_network(
@@ -139,14 +138,10 @@ class Network:
             or np.any((shape[3:] < 1) | (shape[3:] > MAX_UNITS))
         ):
             raise modelfile.damaged("the network's layers do not fit the columns")
-        sizes = _padded([*shape[2:], 1])
+        sizes = whole_lanes(np.append(shape[2:], 1))
         return Network(
             restore_table(arrays, 3 * sizes[1]),
             modelfile.take(arrays, "layers", np.float32, (3, (sizes[:-1] + 1) @ sizes[1:])),
             shape,
             modelfile.take(arrays, "settings", np.float64, (3,)),
         )
-
-
-def _padded(units: Sequence[int]) -> np.ndarray:
-    return -(-np.array(units, np.int64) // LANES) * LANES
