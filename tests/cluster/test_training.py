@@ -50,7 +50,7 @@ def test_the_model_is_the_laptops_even_if_a_worker_is_killed(cluster, log, train
 
 
 def test_shards_give_the_same_model_as_on_threads(cluster, log, trained, monkeypatch):
-    monkeypatch.setattr("streamclf.training.streaming.rounds.BLOCKS_PER_NEW_SHARD", 1)
+    monkeypatch.setattr("streamclf.training.streaming.rounds.ROUND_SHARE", 1)  # Shards from the third block.
     sharded = trained(log, "linear", shards=3, scheduler_file=cluster.file)
     assert sharded == trained(log, "linear", shards=3) != trained(log, "linear")
 

@@ -45,7 +45,7 @@ def interrupted(monkeypatch):
 def test_resuming_gives_the_same_bytes(
     kind, shards, many_blocks, clicks, write, train, saved, interrupted, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("streamclf.training.streaming.rounds.BLOCKS_PER_NEW_SHARD", 1)
+    monkeypatch.setattr("streamclf.training.streaming.rounds.ROUND_SHARE", 1)  # Shards from the third block.
     job = write(clicks(40_000, hours=20)), kind, SMALL.get(kind), TIMED
     expected = saved(train(*job, running=Running(threads=1, shards=shards)))
     running = Running(threads=3, shards=shards, checkpoint=str(tmp_path / "new" / "folder"))

@@ -13,19 +13,18 @@ from streamclf.models.online import OnlineLearner, changes
 from streamclf.running.graph import Graph
 from streamclf.training.preparation import Prepared
 
-# A round's shards do not see each other's rows. Longer rounds move less state per row, and cost little once
-# they are small beside what has been learned.
-ROUND_SHARE = 0.1
+# A round's shards do not see each other's rows, which costs little if the round is small beside what has been
+# learned. So a pass starts in one chain, gains shards, and then lengthens them, to move less state per row.
+ROUND_SHARE = 1 / 8
 MAX_BLOCKS_PER_SHARD = 16
-BLOCKS_PER_NEW_SHARD = 4  # Shards that start from nothing would each learn other vectors and hidden units.
 
 
 def cut_rounds(blocks: range, shards: int, unsharded_size: int) -> list[list[range]]:
     """Cut these blocks of a pass into rounds, and each round into a run of blocks per shard."""
     rounds, start = [], blocks.start
     while start < blocks.stop:
-        width = min(max(start // BLOCKS_PER_NEW_SHARD, 1), shards)
-        each = min(max(int(ROUND_SHARE * start / shards), 1), MAX_BLOCKS_PER_SHARD)
+        size = max(int(ROUND_SHARE * start), 1)
+        width, each = min(size, shards), min(max(size // shards, 1), MAX_BLOCKS_PER_SHARD)
         stop = min(start + (each * width if shards > 1 else unsharded_size), blocks.stop)
         rounds.append([range(first, stop, width) for first in range(start, min(start + width, stop))])
         start = stop
