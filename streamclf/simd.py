@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic, models, overload, register_model
 
 from streamclf.jit import element_address
@@ -162,7 +163,7 @@ def gather_pairs(typing_context: Any, table: Any, slots: Any, index: Any) -> Any
         columns = [_shuffled(builder, both, both, list(range(k, 2 * LANES, 2))) for k in (0, 1)]
         return context.make_tuple(builder, signature.return_type, columns)
 
-    return types.UniTuple(_lanes, 2)(table, slots, types.intp), generate
+    return UniTuple(_lanes, 2)(table, slots, types.intp), generate
 
 
 @intrinsic

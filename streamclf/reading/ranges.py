@@ -9,7 +9,9 @@ from numba.core import types
 
 from streamclf.jit import kernel
 
-_pread = types.ExternalFunction("pread", types.int64(types.int32, types.uint64, types.int64, types.int64))
+_pread: Any = types.ExternalFunction(
+    "pread", types.int64(types.int32, types.uint64, types.int64, types.int64)
+)
 
 
 def read_ranges(stream: Any, edges: np.ndarray, view: memoryview) -> int:
