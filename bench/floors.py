@@ -3,6 +3,7 @@
 Each imports only what it needs, uses no code of streamclf's, and leaves without the interpreter's teardown.
 """
 
+import gc
 import mmap
 import os
 import sys
@@ -27,6 +28,8 @@ def _start(*modules: str) -> None:
     """Import NumPy, pyarrow and numba, and load one small kernel from numba's cache."""
     for name in ("pyarrow.csv", *modules):
         import_module(name)
+    # numba would import SciPy's BLAS only to see that it is there.
+    sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
     import_module("numba").njit(_total, cache=True)(import_module("numpy").zeros(1))
 
 
@@ -67,6 +70,7 @@ def _on_every_core(read: Any, pieces: Any) -> None:
 
 if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # An idle BLAS thread spins.
+    gc.disable()
     floors: dict[str, Any] = {"imports": _start, "inflate": _inflate, "parse": _parse, "decode": _decode}
     floors[sys.argv[1]](*sys.argv[2:])
     os._exit(0)

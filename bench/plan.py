@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from math import isnan
 
 from bench.datasets import Dataset
 from bench.jobs import Entry
@@ -30,7 +31,7 @@ class Plan:
 
 def check(what: str, value: float, form: str = ".2f", unit: str = "x", **target: float) -> Check:
     """`target` is one of `at_least`, `at_most` and `under`, or absent."""
-    measured = f"{value:{form}}{unit}"
+    measured = "no result" if isnan(value) else f"{value:{form}}{unit}"
     for relation, limit in target.items():
         wanted = f"{relation.replace('_', ' ')} {limit:,g}{unit}"
         return Check(what, measured, wanted, _RELATIONS[relation](value, limit))

@@ -59,7 +59,7 @@ def _row(name: str, result: Result) -> tuple[str, ...]:
     return (
         name,
         f"{result.rows:,}" if result.rows else "",
-        cell(result.seconds) or "**failed**",
+        cell(result.seconds) or "**no result**",
         cell(result["cpu_seconds"]),
         cell(round(result.rows_per_second, -2), ",.0f"),
         cell(result.peak_gb),

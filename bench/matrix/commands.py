@@ -88,7 +88,7 @@ def _scoring(space: Workspace, inputs: Mapping[str, Input]) -> Iterator[Case]:
         drawn = ("matplotlib.figure",) if command == "report" else ()
         return Case(f"`{command}` `{kind}`", rows, data, entry, imports=drawn)
 
-    vw, rows = peer_model(space, VW, inputs["100k"]), inputs["1M"].data
+    vw, rows = peer_model(space, VW, inputs["100k"]), inputs["5M"].data
     text = vw_files.text_file(rows, space.data_dir)
     test = (*vw_files.COMMAND, "--testonly", "--loss_function", "logistic", "--data", text, "-i", vw.path)
     loss_only = {VW: Entry(Job(test, rows.rows, text, (vw.train,)))}

@@ -33,7 +33,9 @@ def plan(space: Workspace) -> Plan:
 
 def _checks(results: Results) -> list[Check]:
     told = [
-        run for run, name in {"first run": COLD, "second run": AGAIN}.items() if results[name]["announced"]
+        run
+        for run, name in {"first run": COLD, "second run": AGAIN}.items()
+        if results[name]["announced"] == 1
     ]
     compiling = results[COLD].seconds - results[AGAIN].seconds
     return [

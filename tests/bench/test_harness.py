@@ -74,7 +74,7 @@ def test_a_failure_costs_only_its_own_row_and_the_rest_can_be_loaded(kernels):
     report.save(kernels / "saved.json", "command", plan, Results(runner.run(entries)))
     tables = report.markdown("command", plan, report.load(kernels / "saved.json", "command"))
     assert runner.failed == {entries["bad"].timed}
-    assert "| bad |  | **failed** |" in tables
+    assert "| bad |  | **no result** |" in tables
     assert "| good | 5 | 60.00 |" in tables
     assert "| at least 0x | **no** |" in tables
     assert not report.load(kernels / "saved.json", "another size")
