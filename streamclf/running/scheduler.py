@@ -11,6 +11,7 @@ from dask.task_spec import TaskRef
 
 from streamclf.reading import Part, Piece
 from streamclf.reading.files import InputFile
+from streamclf.running.blas import one_blas_thread
 from streamclf.running.graph import Graph, back
 from streamclf.running.spill import Spill
 
@@ -87,7 +88,7 @@ class Threads(Scheduler):
 
         keys = [task.key for task in [*fetch, *keep]] + list(by_key)
         # Leaving the pool waits for running tasks, so none outlives an error and touches files being removed.
-        with ThreadPoolExecutor(self.threads) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
             results = dask.threaded.get(
                 graph.tasks, keys, pool=pool, callbacks=[(None, None, None, finished, None)]
             )

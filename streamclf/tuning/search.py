@@ -7,7 +7,6 @@ from typing import Any
 
 from dask.task_spec import TaskRef
 from dask_ml.model_selection import GridSearchCV
-from threadpoolctl import threadpool_limits
 
 from streamclf.running.graph import Graph
 from streamclf.running.job import Observer
@@ -57,8 +56,7 @@ def search(
         return_train_score=False,
     )
     observer.progress("tuning", 0.0, 0)
-    with threadpool_limits(threads):
-        grid_search.fit([subset for fold in folds for subset in fold])
+    grid_search.fit([subset for fold in folds for subset in fold])
     return [fits[number :: len(candidates)] for number in range(len(candidates))]
 
 

@@ -12,6 +12,7 @@ from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec, folded
 from streamclf.models.exact.contract import ExactParameters, Stored
 from streamclf.models.predictors import ExactPredictor
+from streamclf.running.blas import one_blas_thread
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
@@ -22,6 +23,7 @@ from streamclf.training.model import Model
 Fit = tuple[tuple[str, ...], ExactPredictor, dict[str, Any]]  # With the classes and what training found.
 
 
+@one_blas_thread()
 def train_exact(
     kind: str,
     parameters: ExactParameters,
