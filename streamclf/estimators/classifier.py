@@ -117,14 +117,8 @@ class Classifier(ClassifierMixin, Settings):
                 **options,
             )
             seen = seen or labels or spellings(model.classes, source, model.roles.label)
-        training = dict(model.training)
         values = label_values(model.classes, seen)
-        if repr(values) != repr(label_values(model.classes)) and isinstance(values[0], str | int | float):
-            training["label_values"] = values
-        if spec.weight in added:  # Later input has no such column.
-            training["column_order"] = [name for name in training["column_order"] if name != spec.weight]
-            model = replace(model, roles=replace(model.roles, weight=None))
-        return self._adopt(replace(model, training=training), values)
+        return self._adopt(_as_saved(model, values, spec.weight in added), values)
 
     def _adopt(self, model: Model, values: Sequence[Any]) -> Self:
         roles = model.roles
@@ -163,10 +157,8 @@ def _targets(access: Access, X: Any, spec: Spec, y: Any, weights: Any) -> tuple[
         name = values if isinstance(values, str) else getattr(spec, role)
         if values is not None and not isinstance(values, str):
             if name is None:
-                taken, own = (
-                    {folded(each) for each in [*access.columns(X), *added]},
-                    getattr(values, "name", 0),
-                )
+                taken = {folded(each) for each in [*access.columns(X), *added]}
+                own = getattr(values, "name", None)
                 name = own if isinstance(own, str) and own and not hasattr(values, "chunks") else role
                 while folded(name) in taken:
                     name += "_"
@@ -179,6 +171,17 @@ def _targets(access: Access, X: Any, spec: Spec, y: Any, weights: Any) -> tuple[
     if spec.label is None:
         raise StreamclfError("fit requires y to be passed, but the target y is None, and so is `label`.")
     return spec, added
+
+
+def _as_saved(model: Model, values: list[Any], weights_given: bool) -> Model:
+    """With the labels' own `values`, and without a column of given weights, which later input will lack."""
+    training, roles = dict(model.training), model.roles
+    if repr(values) != repr(label_values(model.classes)) and isinstance(values[0], str | int | float):
+        training["label_values"] = values
+    if weights_given:
+        training["column_order"] = [name for name in training["column_order"] if name != roles.weight]
+        roles = replace(roles, weight=None)
+    return replace(model, training=training, roles=roles)
 
 
 def _by_class(method: Any, model: Model, order: np.ndarray, skip_bad_rows: bool, batch: Batch) -> np.ndarray:
