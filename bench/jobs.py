@@ -10,7 +10,7 @@ from statistics import median
 import streamclf
 from bench.measured import Result
 from bench.predictions import Predictions
-from bench.process import CommandFailed, Usage, measure
+from bench.process import Usage, measure
 
 _QUICK_SECONDS, _QUICK_TURNS = 3, 3
 
@@ -56,7 +56,7 @@ class Runner:
                 try:
                     runs = self._run(entry.timed, turn)
                     figures = {**self._scored(entry.scored), **entry.figures(runs[0])}
-                except CommandFailed as failure:
+                except Exception as failure:  # Of the program, or in reading what it left.
                     print(f"  {name}: failed: {failure}", file=sys.stderr)
                     self.failed.add(entry.timed)
                     continue

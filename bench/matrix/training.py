@@ -108,5 +108,4 @@ def _with_gap(row: Case, ours: Model, theirs: Model) -> Case:
         expected = np.roll(pickle.loads(theirs.path.read_bytes()), 1, axis=1).T  # Their intercept is last.
         return {"gap": float(np.abs([(t["estimate"], t["std_error"]) for t in terms] - expected).max())}
 
-    entry = row.peers[LOGIT]
-    return replace(row, peers={LOGIT: replace(entry, figures=gap)})
+    return replace(row, peers={LOGIT: replace(row.peers[LOGIT], figures=gap)})

@@ -31,7 +31,7 @@ def plan(space: Workspace) -> Plan:
         LINEAR: of_kind(space, log, "linear"),
         **{name: of_kind(space, log, "ensemble", *name.strip("`").split()) for name in parts},
     }
-    data = f"{synthetic(test)} scikit-learn gets fewer rows; each million takes it about as long."
+    data = f"{synthetic(test)} scikit-learn gets fewer rows, and fits one forest to each million."
     return Plan(data, {name: model.training(test) for name, model in models.items()}, _checks, parts)
 
 
