@@ -4,8 +4,10 @@ A candidate is scored as it would be used: each of its values gets a running New
 and the score is the loss which that saves on rows not yet seen. A cross that only memorises gains nothing.
 """
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from heapq import nlargest
 from itertools import combinations
 
 import numpy as np
@@ -36,16 +38,17 @@ def find_crosses(
     gains: dict[Cross, float] = {}
     chosen: list[Cross] = []
     candidates: list[Cross] = list(combinations(fields, 2))
-    # Each round's candidates follow from the last choice, so they cannot be laid out as a graph.
+    # What is scored next follows from the last score, so the work cannot be laid out as a graph.
     with ThreadPoolExecutor(threads) as pool:
+
+        def score(crosses: list[Cross]) -> dict[Cross, float]:
+            return dict(zip(crosses, (pool.map if threads > 1 else map)(trial.gain, crosses), strict=True))
+
         while len(chosen) < count:
-            shares = [candidates[first::threads] for first in range(threads)]
-            fresh = {cross: gain for own in pool.map(trial.gains, shares) for cross, gain in own.items()}
-            gains |= {cross: fresh[cross] for cross in candidates}
-            # A choice seldom raises another candidate's gain, so only the leader is scored again.
-            while gains and (best := max(gains, key=gains.__getitem__)) not in fresh:
-                fresh[best] = gains[best] = trial.gains([best])[best]
-            if not gains or gains.pop(best) < LEAST_GAIN:
+            fresh = score(candidates)
+            gains |= fresh
+            best = _leader(gains, fresh, score, threads)
+            if best is None or gains.pop(best) < LEAST_GAIN:
                 break
             chosen.append(best)
             # With room for many crosses, each takes only part of what it explains: overlapping ones help.
@@ -55,6 +58,26 @@ def find_crosses(
     return chosen
 
 
+def _leader(
+    gains: dict[Cross, float],
+    fresh: dict[Cross, float],
+    score: Callable[[list[Cross]], dict[Cross, float]],
+    threads: int,
+) -> Cross | None:
+    """Update the leader's gain until it keeps the lead. A choice seldom raises another candidate's gain.
+
+    Spare threads score the runners-up, but such a score counts only once its cross leads.
+    """
+    while gains:
+        best = max(gains, key=gains.__getitem__)
+        if best not in fresh:
+            fresh |= score([c for c in nlargest(threads, gains, key=gains.__getitem__) if c not in fresh])
+        if gains[best] is fresh[best]:  # Not `==`, so that a NaN ends the search too.
+            return best
+        gains[best] = fresh[best]
+    return None
+
+
 def strongest_fields(sample: Block, fields: int, count: int) -> list[int]:
     """Up to `count` of the first `fields`: those that vary, and of too many, those that tell most alone."""
     varying = np.flatnonzero((sample.tokens[:, :fields] != sample.tokens[:1, :fields]).any(axis=0)).tolist()
@@ -62,14 +85,20 @@ def strongest_fields(sample: Block, fields: int, count: int) -> list[int]:
         return varying
     share = positive_share(sample)
     alone = _Trial(sample, np.full(len(sample), np.log(share / (1 - share)), np.float32), 0)
-    gains = alone.gains([(field,) for field in varying])
-    return sorted(sorted(varying, key=lambda field: -gains[field,])[:count])
+    return sorted(sorted(varying, key=lambda field: -alone.gain((field,)))[:count])
+
+
+class _Scratch(threading.local):
+    def __init__(self, rows: int) -> None:
+        self.table = np.empty((1 << (rows.bit_length() + 1), 2), np.float32)
+        self.slots, self.steps = np.empty(rows, np.uint32), np.empty(rows, np.float32)
 
 
 class _Trial:
     def __init__(self, sample: Block, logits: np.ndarray, lag: int) -> None:
         self.sample, self.logits, self.lag = sample, logits.copy(), lag
         self.tokens = np.ascontiguousarray(sample.tokens.T)
+        self._scratch = _Scratch(len(sample))
         self._find_residuals()
 
     def _find_residuals(self) -> None:
@@ -77,26 +106,19 @@ class _Trial:
         self.gradient = (self.sample.y - probability) * self.sample.weight
         self.hessian = probability * (1 - probability) * self.sample.weight
 
-    def gains(self, crosses: list[Cross]) -> dict[Cross, float]:
-        return {cross: gain for cross, (gain, _) in zip(crosses, self._tried(crosses), strict=True)}
+    def gain(self, cross: Cross) -> float:
+        own, fields = self._scratch, np.array(cross)
+        own.table.fill(0)
+        return _gain(
+            self.tokens, fields, self.lag, self.gradient, self.hessian, own.table, own.slots, own.steps
+        )
 
     def accept(self, cross: Cross, taken: float) -> None:
-        [(_, steps)] = self._tried([cross])
+        self.gain(cross)
+        steps = self._scratch.steps
         scale = np.sum(steps * self.gradient) / np.sum(steps**2 * self.hessian)
         self.logits += taken * scale * steps
         self._find_residuals()
-
-    def _tried(self, crosses: list[Cross]) -> Iterator[tuple[float, np.ndarray]]:
-        """Each cross's gain, and its steps, which last until the next is tried."""
-        rows = len(self.logits)
-        table = np.empty((1 << (rows.bit_length() + 1), 2), np.float32)
-        slots, steps = np.empty(rows, np.uint32), np.empty(rows, np.float32)
-        for cross in crosses:
-            table.fill(0)
-            gain = _gain(
-                self.tokens, np.array(cross), self.lag, self.gradient, self.hessian, table, slots, steps
-            )
-            yield gain, steps
 
 
 @kernel

@@ -1,5 +1,6 @@
 """What the online driver asks of a learner."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar, runtime_checkable
@@ -88,15 +89,16 @@ def _compare(left: np.ndarray, right: np.ndarray, differs: np.ndarray) -> None:
         differs[slot] = bits != 0
 
 
-def blended(left: L, right: L, share: float) -> L:
-    """The state `share` of the way from `left` to `right`, which learned the same rows in another order."""
-    theirs = right.arrays()
-    return type(left)(
-        **{
-            name: own + ((theirs[name] - own) * share).astype(own.dtype, copy=False)
-            for name, own in left.arrays().items()
-        }
-    )
+def blended(left: L, right: L, share: float, in_place: bool) -> L:
+    """The state `share` of the way from `left` to `right`, which learned the same rows in another order.
+
+    `in_place` uses both up, and saves allocating two tables.
+    """
+    left, right = (left, right) if in_place else copy.deepcopy((left, right))
+    for own, move in zip(left.arrays().values(), right.arrays().values(), strict=True):
+        move -= own
+        own += np.multiply(move, share, out=move, casting="unsafe")
+    return left
 
 
 def positive_share(sample: Block) -> float:

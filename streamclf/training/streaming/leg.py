@@ -69,13 +69,13 @@ class Leg:
 
     def _add_deals(self, start: dict[str, Any], deals: int) -> dict[str, Any]:
         """Learn a one-block input several times afresh, each in its own order, and take the mean."""
-        graph = self.graph
+        graph, in_place = self.graph, self._course.scheduler.in_place
         mean: dict[str, Any] = {}
         for deal in range(deals):
-            gate = back(self.forests, self._course.scheduler.threads + 1)
+            gate, share = back(self.forests, self._course.scheduler.threads + 1), 1 / (deal + 1)
             fresh = {name: graph.call(copy.deepcopy, own, after=gate) for name, own in start.items()}
             for name, learner in self._add_runs(fresh, range(1), deal).items():
-                mean[name] = graph.call(blended, mean[name], learner, 1 / (deal + 1)) if deal else learner
+                mean[name] = graph.call(blended, mean[name], learner, share, in_place) if deal else learner
         del self.accounts[1:], self.held_out[1:]
         return mean
 
