@@ -91,10 +91,8 @@ def _merge_adagrad(
 def _weight(
     z: np.float32, root: np.float32, settings: np.ndarray, k: int, penalised: np.float32
 ) -> np.float32:
-    l1 = settings[k, 2] * penalised
-    return (min(max(z, -l1), l1) - z) / (
-        (settings[k, 1] + root) / settings[k, 0] + settings[k, 3] * penalised
-    )
+    l1, l2 = settings[k, 2] * penalised, settings[k, 3] * penalised
+    return (min(max(z, -l1), l1) - z) / ((settings[k, 1] + root) / settings[k, 0] + l2)
 
 
 @vector_kernel

@@ -99,7 +99,7 @@ def _count(
     # A tile's cells lie end to end in these, as a loop over one row is too short to vectorise.
     seen = np.empty(TILE_ROWS * fields, np.uint64)
     counts, levels = seen.view(np.float32), np.empty((2, len(seen)), np.uint8)
-    everything = np.empty(len(seen), np.int32)
+    everything = np.empty(len(seen), np.int32)  # The bits of the total before each cell's row.
     prior_no, prior_yes, so_far = prior[0], prior[1], total[0]
     prior_odds = float_bits(prior_yes) - float_bits(prior_no)
     for first in range(0, len(tokens), TILE_ROWS):
@@ -122,8 +122,8 @@ def _count(
             # 8 bins per doubling of the odds, and 4 of the share.
             levels[0, cell], levels[1, cell] = _bin(128 + (odds >> 20), 255), _bin(100 + (share >> 21), 100)
         for at in range(rows):
+            row, cell = np.uint64(first + at), at * fields
             for half in range(2):
-                row, cell = np.uint64(first + at), at * fields
                 for k in range(fields):
                     bins[row, np.uint64(half * fields + k)] = levels[half, np.uint64(cell + k)]
     if len(y):

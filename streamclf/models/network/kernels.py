@@ -93,6 +93,27 @@ def _backward(
 
 
 @inlined
+def _place_tokens(
+    tokens: np.ndarray,
+    row: int,
+    shift: np.uint32,
+    touched: np.ndarray,
+    count: int,
+    place_of: np.ndarray,
+    places: np.ndarray,
+) -> int:
+    """Add the row's new slots to the `count` in `touched`, and give each token its place: 0 for NO_TOKEN."""
+    for field in range(tokens.shape[1]):
+        slot, present = tokens[row, field] >> shift, tokens[row, field] != NO_TOKEN
+        new = present & (place_of[slot] == 0)  # A branch on this would be mispredicted for rare tokens.
+        touched[np.uint64(count)] = slot
+        count += new
+        place_of[slot] += count * new
+        places[field] = place_of[slot] * present
+    return count
+
+
+@inlined
 def _adam(
     state: np.ndarray,
     at: int,
@@ -160,14 +181,7 @@ def run_network(
 
         errors[len(units) - LANES] = (ONE / (ONE + np.exp(-logits[row])) - y[row]) * weight[row]
         _backward(weights, sizes, activation, units, errors, gradients)
-        for field in range(fields):
-            slot = tokens[row, field] >> shift
-            # Without a branch, which would be mispredicted for every rare token.
-            new = (place_of[slot] == 0) & (tokens[row, field] != NO_TOKEN)
-            touched[np.uint64(count)] = slot
-            count += new
-            place_of[slot] += count * new
-            places[field] = place_of[slot] * (tokens[row, field] != NO_TOKEN)
+        count = _place_tokens(tokens, row, shift, touched, count, place_of, places)
         for lane in range(0, width, LANES):
             error = load(errors, first + lane)
             for field in range(fields):
@@ -181,9 +195,8 @@ def run_network(
             for k in range(count):
                 for lane in range(width, 3 * width, 2 * LANES):
                     prefetch(table, touched[min(k + 4, count - 1)] * 3 * width + lane)
-                _adam(
-                    table, touched[k] * 3 * width, gradients, len(weights) + (k + 1) * width, width, step, l2
-                )
+                at = len(weights) + (k + 1) * width
+                _adam(table, touched[k] * 3 * width, gradients, at, width, step, l2)
                 place_of[touched[k]] = 0
             count = 0
     scratch[0] = 0  # Keeps the scratch alive for as long as its borrowed views.
