@@ -79,7 +79,7 @@ class Statistics:
 
 
 @inlined
-def _bin(level: int, highest: int) -> np.int32:
+def _bin(level: int | np.int32, highest: int) -> np.int32:
     return min(max(np.int32(level), np.int32(0)), np.int32(highest))
 
 
