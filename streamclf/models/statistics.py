@@ -26,6 +26,7 @@ MAX_TOTAL = 2.0**23  # Counts fade past this, well before float32 stops counting
 FADE = 0.75
 TILE_ROWS = 32
 ROWS_AHEAD = 8  # How many rows early a row's slots are asked for.
+_NO_BINS = np.empty((0, 0), np.uint8)
 
 
 @dataclass
@@ -46,6 +47,19 @@ class Statistics:
     def predict(self, block: Block) -> np.ndarray:
         """uint8 (rows, 2 * fields): the bin of each field's rate, then of each field's share of rows."""
         return self._run(block, block.y[:0])
+
+    def count(self, block: Block) -> None:
+        """Learn rows whose bins nobody wants."""
+        _count(
+            self.table,
+            slot_shift(self.table),
+            self.prior,
+            self.total,
+            block.tokens,
+            block.y,
+            block.weight,
+            _NO_BINS,
+        )
 
     def _run(self, block: Block, y: np.ndarray) -> np.ndarray:
         bins = np.empty((len(block), 2 * block.tokens.shape[1]), np.uint8)
@@ -94,7 +108,7 @@ def _count(
     weight: np.ndarray,
     bins: np.ndarray,
 ) -> None:
-    """Bin each row's statistics, then count it unless `y` is empty. A float's bits stand in for its log."""
+    """Bin a row unless `bins` is empty, then count it unless `y` is. A float's bits stand in for its log."""
     fields, pairs = tokens.shape[1], table.view(np.uint64)
     # A tile's cells lie end to end in these, as a loop over one row is too short to vectorise.
     seen = np.empty(TILE_ROWS * fields, np.uint64)
@@ -108,6 +122,7 @@ def _count(
             row, ahead = np.uint64(first + at), np.uint64(min(first + at + ROWS_AHEAD, len(tokens) - 1))
             for k in range(fields):
                 prefetch(pairs, tokens[ahead, k] >> shift)
+            for k in range(fields if len(bins) else 0):
                 seen[np.uint64(at * fields + k)] = pairs[tokens[row, k] >> shift, 0]
                 everything[np.uint64(at * fields + k)] = float_bits(so_far + 1)
             if len(y):
@@ -115,6 +130,8 @@ def _count(
                 for k in range(fields):
                     table[tokens[row, k] >> shift, side] += amount
                 so_far += amount
+        if len(bins) == 0:
+            continue
         for cell in range(rows * fields):
             no, yes = counts[2 * cell], counts[2 * cell + 1]
             odds = np.int32(float_bits(yes + prior_yes) - float_bits(no + prior_no) - prior_odds)

@@ -10,6 +10,7 @@ from dask.task_spec import TaskRef
 
 from streamclf.features.block import Block
 from streamclf.models.online import OnlineLearner, changes
+from streamclf.models.statistics import Statistics
 from streamclf.running.graph import Graph
 from streamclf.training.preparation import Prepared
 
@@ -80,12 +81,15 @@ def _merge(learner: OnlineLearner, shards: list[Any], keep: float, in_place: boo
 
 
 def learn_block(learner: OnlineLearner, block: Block, step: Step) -> np.ndarray:
+    """Return what the learner knew of one row in `step.stride`. Only forests want that of the statistics."""
+    if isinstance(learner, Statistics) and not step.forested:
+        learner.count(block)
+        return np.empty(0)
     if not step.lag or not len(block):
-        known = learner.learn(block)
-        return known[:: step.stride].copy() if step.forested or known.ndim == 1 else known[:0].copy()
-    parts = []
+        return learner.learn(block)[:: step.stride].copy()
+    learn, known = learner.count if isinstance(learner, Statistics) else learner.learn, []
     for start in range(0, len(block), step.lag):
         rows = block[start : start + step.lag]
-        parts.append(learner.predict(rows[-start % step.stride :: step.stride]))
-        learner.learn(rows)
-    return np.concatenate(parts)
+        known.append(learner.predict(rows[-start % step.stride :: step.stride]))
+        learn(rows)
+    return np.concatenate(known)
