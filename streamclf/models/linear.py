@@ -73,23 +73,15 @@ class Linear:
 
     def dense_weights(self) -> np.ndarray:
         """The intercept, then the weight of each standard score."""
-        weights = self._weights(self.dense, self._penalised)
+        weights = self._weights(self.dense, np.arange(len(self.dense)) > 0)
         weights[0] += self.settings[4]
         return weights
 
-    @property
-    def _penalised(self) -> np.ndarray:
-        return np.arange(len(self.dense)) > 0
-
-    def _terms(self, root: np.ndarray, penalised: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray]:
-        """What z is shrunk by, and then divided by, to give minus the weight."""
-        rate, smoothing, l1, l2 = self.settings[:4]
-        return l1 * penalised, (smoothing + root) / rate + l2 * penalised
-
     def _weights(self, pairs: np.ndarray, penalised: np.ndarray | bool = True) -> np.ndarray:
-        z, root = pairs.T
-        l1, divisor = self._terms(root, penalised)
-        return (np.clip(z, -l1, l1) - z) / divisor
+        (z, root), (rate, smoothing), (l1, l2) = pairs.T, self.settings[:2], self.settings[2:4]
+        return (np.clip(z, -l1 * penalised, l1 * penalised) - z) / (
+            (smoothing + root) / rate + l2 * penalised
+        )
 
     def learn(self, block: Block) -> np.ndarray:
         return self._run(block, block.y)

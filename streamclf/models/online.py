@@ -107,10 +107,20 @@ def positive_share(sample: Block) -> float:
 
 
 def new_table(parameters: StreamParameters, width: int, fewer_bits: int = 0) -> np.ndarray:
-    """Zeros that start on a cache line, so that a wide slot spans as few lines as it can."""
-    size = 4 * width << max((parameters.bits or BITS) - fewer_bits, 1)
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(np.float32).reshape(-1, width)
+    return _aligned_zeros(1 << max((parameters.bits or BITS) - fewer_bits, 1), width)
+
+
+def copied(learner: L) -> L:
+    arrays = learner.arrays()
+    table = _aligned_zeros(*arrays.pop("table").shape)
+    table[:] = learner.table
+    return type(learner)(**{name: own.copy() for name, own in arrays.items()} | {"table": table})
+
+
+def _aligned_zeros(slots: int, width: int) -> np.ndarray:
+    """A table that starts on a cache line, so that a wide slot spans as few lines as it can."""
+    memory = np.zeros(4 * slots * width + CACHE_LINE, np.uint8)
+    return np.ndarray((slots, width), np.float32, memory, -memory.ctypes.data % CACHE_LINE)
 
 
 def slot_shift(table: np.ndarray) -> np.uint32:

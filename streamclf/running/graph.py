@@ -7,11 +7,16 @@ from uuid import uuid4
 
 from dask.task_spec import List, Task, TaskRef
 
+# A worker takes first the brief tasks that others wait for, then those of a sequential chain.
+BRIEF, CHAINED, DEFERRED = 2, 1, -1
+
 
 class Graph:
     def __init__(self) -> None:
         self.tasks: dict[Any, Task] = {}
         self.hosts: dict[Any, str] = {}  # For the tasks that read a file on one machine's own disk.
+        self.priorities: dict[Any, int] = {}
+        self.sources: set[Any] = set()  # The tasks that use no other's result, so any worker will do.
         self._run = uuid4().hex
 
     def call(
@@ -20,6 +25,7 @@ class Graph:
         *arguments: Any,
         after: Iterable[Any] = (),
         host: str | None = None,
+        priority: int = 0,
     ) -> TaskRef:
         """Add a task. An argument may be another task's result, or a list of results.
 
@@ -31,11 +37,15 @@ class Graph:
         self.tasks[key] = Task(key, _call, function, *resolved)
         if host is not None:
             self.hosts[key] = host
+        if self.tasks[key].dependencies == resolved[0].dependencies:
+            self.sources.add(key)
+        if priority:
+            self.priorities[key] = priority
         return TaskRef(key)
 
     def item(self, task: TaskRef, index: int) -> TaskRef:
         """One item of a result, which can be moved or let go without the others."""
-        return self.call(getitem, task, index)
+        return self.call(getitem, task, index, priority=BRIEF)
 
     def then(self, task: TaskRef, function: Callable[..., Any], *arguments: Any) -> TaskRef:
         """Make a task that nothing uses yet go on to call `function` with its result and `arguments`."""

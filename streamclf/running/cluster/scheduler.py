@@ -13,7 +13,7 @@ from typing import Any
 
 import cloudpickle
 import dask
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import TaskRef
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError, get_address_host
 
@@ -22,8 +22,9 @@ from streamclf.reading import Part, Piece
 from streamclf.reading.files import InputFile
 from streamclf.reading.source import HeldPart
 from streamclf.running.cluster import connection
+from streamclf.running.cluster.memory import reuse_memory
 from streamclf.running.cluster.summaries import summarise_part, take_batch
-from streamclf.running.cluster.tasks import on_worker
+from streamclf.running.cluster.tasks import for_worker
 from streamclf.running.graph import Graph
 from streamclf.running.scheduler import MAX_CHUNKS_IN_MEMORY, Position, Scheduler, Watchers
 from streamclf.running.spill import Spill, SpillLost, respilling
@@ -44,6 +45,7 @@ class Cluster(Scheduler):
             with _explained():
                 connection.check_cluster(client)
                 workers = client.nthreads()
+                client.run(reuse_memory, True, on_error="ignore")
         except BaseException:
             self.close()
             raise
@@ -107,13 +109,18 @@ class Cluster(Scheduler):
             connection.check_visible(self._client, files)
 
     def remove(self, spill: Spill) -> None:
-        if self._client.status == "running":
-            with suppress(OSError):
-                self._client.run(spill.remove, on_error="ignore")
+        self._tidy(spill.remove)
 
     def close(self) -> None:
+        self._tidy(partial(reuse_memory, False))
         if self._owned:
             self._client.close()
+
+    def _tidy(self, function: Callable[[], None]) -> None:
+        """Run it on every worker that can still be reached."""
+        if self._client.status == "running":
+            with suppress(OSError):
+                self._client.run(function, on_error="ignore")
 
     def _summaries(self, future: Future) -> Iterator[bytes]:
         self._wait(future)
@@ -136,9 +143,10 @@ class Cluster(Scheduler):
             self._addresses |= {name: get_address_host(worker) for worker, name in names.items()}
         self._check_hosts(set(graph.hosts.values()))
         pins = defaultdict(list, {key: [self._addresses[host]] for key, host in graph.hosts.items()})
-        tasks = {key: Task(key, on_worker, task.func, *task.args) for key, task in graph.tasks.items()}
+        notes = {"priority": defaultdict(int, graph.priorities), **({"workers": pins} if pins else {})}
+        tasks = {key: for_worker(task, key in graph.sources) for key, task in graph.tasks.items()}
         with (
-            dask.annotate(**{"workers": partial(operator.getitem, pins)} if pins else {}),
+            dask.annotate(**{name: partial(operator.getitem, by_key) for name, by_key in notes.items()}),
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}),  # It holds a model.
         ):
             return self._client.get(tasks, keys, sync=False)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dask.sizeof import sizeof
+from dask.task_spec import Task
 
 from streamclf.features.block import Block
 from streamclf.features.rows import Rows
@@ -11,7 +12,18 @@ from streamclf.models.ensemble import ONLINE_LEARNERS
 from streamclf.models.forest.chunk import Chunk
 
 
-def on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
+class _Source(Task):
+    """Dask keeps such a task back until some worker has room, and does not pick the worker early."""
+
+    __slots__ = ()
+    data_producer = True
+
+
+def for_worker(task: Task, is_source: bool) -> Task:
+    return (_Source if is_source else Task)(task.key, _on_worker, task.func, *task.args)
+
+
+def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
     """Every task goes through this, so that even a worker that joins late imports this module."""
     return function(*arguments)
 

@@ -1,6 +1,5 @@
 """The end of training: fit the blend on half of the held-out rows, score on the rest, then learn both."""
 
-import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from streamclf.models.blend import level_change, level_gap
 from streamclf.models.ensemble import Ensemble
 from streamclf.models.forest.bag import Bag
 from streamclf.models.logits import sigmoid
-from streamclf.models.online import Member, OnlineLearner
+from streamclf.models.online import Member, OnlineLearner, copied
 from streamclf.running.scheduler import Scheduler
 
 FIGURES = ("log_loss", "auc", "predicted_over_observed")
@@ -42,7 +41,7 @@ class Finish:
     timed: bool
 
     def learn(self, learner: OnlineLearner, held_out: Block, in_place: bool) -> Lesson:
-        learner, probe = learner if in_place else copy.deepcopy(learner), held_out[_probed(held_out)]
+        learner, probe = learner if in_place else copied(learner), held_out[_probed(held_out)]
         self._settle_level(learner, probe)
         known, move = learner.predict(held_out), 0.0
         learner.learn(held_out)

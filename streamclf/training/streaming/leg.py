@@ -4,7 +4,6 @@ Blocks are read in parallel. Each online learner is a chain of tasks beside the 
 What they knew before each row is gathered into chunks, whose forests grow in parallel.
 """
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,14 +19,16 @@ from streamclf.models.forest.chunk import Chunk
 from streamclf.models.forest.fitting import fit_boosted_forest, fit_random_trees
 from streamclf.models.forest.recipe import Recipe
 from streamclf.models.forest.trees import Trees
-from streamclf.models.online import blended
-from streamclf.running.graph import Graph, back
+from streamclf.models.online import blended, copied
+from streamclf.running.graph import BRIEF, DEFERRED, Graph, back
 from streamclf.running.scheduler import Scheduler
 from streamclf.training.history import Span
 from streamclf.training.preparation import Prepared, Preparer
 from streamclf.training.streaming.curve import Curve, block_losses
 from streamclf.training.streaming.plan import Plan
 from streamclf.training.streaming.rounds import Step, add_round, cut_rounds
+
+ROUNDS_IN_MEMORY = 3  # One is read, one travels to the learners, and one is learned.
 
 ReadBlock = Callable[[Graph, np.ndarray, list[TaskRef]], TaskRef]
 
@@ -73,7 +74,7 @@ class Leg:
         mean: dict[str, Any] = {}
         for deal in range(deals):
             gate, share = back(self.forests, self._course.scheduler.threads + 1), 1 / (deal + 1)
-            fresh = {name: graph.call(copy.deepcopy, own, after=gate) for name, own in start.items()}
+            fresh = {name: graph.call(copied, own, after=gate) for name, own in start.items()}
             for name, learner in self._add_runs(fresh, range(1), deal).items():
                 mean[name] = graph.call(blended, mean[name], learner, share, in_place) if deal else learner
         del self.accounts[1:], self.held_out[1:]
@@ -88,7 +89,7 @@ class Leg:
         blocks = range(plan.runs[runs[0]].start, plan.runs[runs[-1]].stop)
         for shards in cut_rounds(blocks, course.shards, scheduler.blocks_per_task):
             numbers = sorted(chain.from_iterable(shards))
-            ahead = max(2 * scheduler.threads + 1, 2 * len(numbers))
+            ahead = max(2 * scheduler.threads + 1, ROUNDS_IN_MEMORY * len(numbers))
             prepared = {n: self._add_block(slices[n], ahead - at, deal) for at, n in enumerate(numbers)}
             work = [
                 ([prepared[n] for n in own], tuple(self._step(n, forested) for n in own)) for own in shards
@@ -123,7 +124,7 @@ class Leg:
     def _add_digest(
         self, blocks: list[TaskRef], steps: tuple[Step, ...], known: dict[str, TaskRef]
     ) -> TaskRef:
-        digest = self.graph.call(_digest, blocks, steps, tuple(known), list(known.values()))
+        digest = self.graph.call(_digest, blocks, steps, tuple(known), list(known.values()), priority=BRIEF)
         self.accounts.append(self.graph.item(digest, 0))
         self._gates += self.accounts[-1:] * len(blocks)
         if not self._pass:
@@ -142,7 +143,11 @@ class Leg:
             size = count if recipe.rate else max(1, count // (2 * self._course.scheduler.threads))
             for first in range(0, count, size):
                 numbers, seed = range(first, min(first + size, count)), (plan.seed, chunk)
-                grown.append(self.graph.call(_grow, rows, plan.chunks_per_run, recipe, seed, numbers))
+                grown.append(
+                    self.graph.call(
+                        _grow, rows, plan.chunks_per_run, recipe, seed, numbers, priority=DEFERRED
+                    )
+                )
         self.forests.append(self.graph.call(_concatenate, grown))
 
 

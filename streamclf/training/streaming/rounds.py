@@ -1,6 +1,5 @@
 """The online driver's tasks: learn a round of blocks, in one chain or as shards that are then merged."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +8,9 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from streamclf.features.block import Block
-from streamclf.models.online import OnlineLearner, changes
+from streamclf.models.online import OnlineLearner, changes, copied
 from streamclf.models.statistics import Statistics
-from streamclf.running.graph import Graph
+from streamclf.running.graph import CHAINED, Graph
 from streamclf.training.preparation import Prepared
 
 # A round's shards do not see each other's rows, which costs little if the round is small beside what has been
@@ -47,19 +46,21 @@ def add_round(
 ) -> tuple[TaskRef, list[TaskRef]]:
     """Return the learner after the round and, for each shard, what it knew before the rows of each block."""
     if len(shards) == 1:
-        results = [graph.call(_learn, learner, *shards[0], in_place)]
+        results = [graph.call(_learn, learner, *shards[0], in_place, priority=CHAINED)]
         learner = graph.item(results[0], 0)
     else:
-        results = [graph.call(_learn_shard, learner, *own) for own in shards]
+        results = [graph.call(_learn_shard, learner, *own, priority=CHAINED) for own in shards]
         keep = float(np.prod([step.keep for _, steps in shards for step in steps]))
-        learner = graph.call(_merge, learner, [graph.item(result, 0) for result in results], keep, in_place)
+        learner = graph.call(
+            _merge, learner, [graph.item(result, 0) for result in results], keep, in_place, priority=CHAINED
+        )
     return learner, [graph.item(result, 1) for result in results]
 
 
 def _learn(
     learner: OnlineLearner, blocks: list[Prepared], steps: Sequence[Step], in_place: bool
 ) -> tuple[OnlineLearner, list[np.ndarray]]:
-    learner = learner if in_place else copy.deepcopy(learner)
+    learner = learner if in_place else copied(learner)
     known = []
     for prepared, step in zip(blocks, steps, strict=True):
         learner.age(step.keep)
@@ -68,13 +69,13 @@ def _learn(
 
 
 def _learn_shard(snapshot: OnlineLearner, blocks: list[Prepared], steps: Sequence[Step]) -> tuple[Any, Any]:
-    shard = copy.deepcopy(snapshot)
+    shard = copied(snapshot)
     known = [learn_block(shard, prepared.block, step) for prepared, step in zip(blocks, steps, strict=True)]
     return changes(snapshot, shard), known
 
 
 def _merge(learner: OnlineLearner, shards: list[Any], keep: float, in_place: bool) -> OnlineLearner:
-    learner = learner if in_place else copy.deepcopy(learner)
+    learner = learner if in_place else copied(learner)
     learner.merge(shards)
     learner.age(keep)
     return learner

@@ -1,6 +1,5 @@
 """What is settled on a sample before the first pass: classes, hold-out, bins, crosses and learning rates."""
 
-import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +16,7 @@ from streamclf.models.encoding import EncodingParameters
 from streamclf.models.ensemble import ONLINE_LEARNERS, learner_names
 from streamclf.models.linear import Linear, LinearParameters
 from streamclf.models.network.learner import FEWER_BITS
-from streamclf.models.online import BITS, MAX_BITS, OnlineLearner, StreamParameters
+from streamclf.models.online import BITS, MAX_BITS, OnlineLearner, StreamParameters, copied
 from streamclf.running.graph import Graph
 from streamclf.training.history import History, Span
 from streamclf.training.order import Holdout, moments
@@ -76,7 +75,7 @@ def carry_over(job: Job, sample: Sample) -> tuple[Setup, dict[str, Any]]:
     learners = dict(previous.streamed.ensemble.learners)
     if not job.in_place:
         graph = Graph()
-        copies = [graph.call(copy.deepcopy, learner) for learner in learners.values()]
+        copies = [graph.call(copied, learner) for learner in learners.values()]
         learners = dict(zip(learners, scheduler.run(graph, [], keep=copies)[1], strict=True))
     return Setup(preparer, previous.streamed.features, job.parameters, span), learners
 
