@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
-import dask.threaded
+from dask.local import get_async
 from dask.system import CPU_COUNT
 from dask.task_spec import TaskRef
 
@@ -19,6 +19,7 @@ Position = tuple[int, int]  # Of a piece: the number of its part, and its number
 Watchers = Mapping[TaskRef, Callable[[Any], None]]
 MAX_PIECES_PER_GRAPH = 256
 MAX_CHUNKS_IN_MEMORY = 6
+QUEUED = 2  # Tasks handed out ahead, so that a thread that finishes one need not wait for Dask.
 
 
 class Scheduler(Protocol):
@@ -87,11 +88,14 @@ class Threads(Scheduler):
                 by_key[key](result)
 
         keys = [task.key for task in [*fetch, *keep]] + list(by_key)
-        # Leaving the pool waits for running tasks, so none outlives an error and touches files being removed.
         with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
-            results = dask.threaded.get(
-                graph.tasks, keys, pool=pool, callbacks=[(None, None, None, finished, None)]
-            )
+            try:
+                callbacks = [(None, None, None, finished, None)]
+                results = get_async(
+                    pool.submit, self.threads + QUEUED, graph.tasks, keys, callbacks=callbacks
+                )
+            finally:  # It waits for running tasks, so none outlives an error and touches files being removed.
+                pool.shutdown(cancel_futures=True)
         return list(results[: len(fetch)]), list(results[len(fetch) : len(fetch) + len(keep)])
 
     def stream(
