@@ -33,11 +33,14 @@ class Graph:
         reading from running ahead of a slow sequential step and filling the memory.
         """
         key = (f"{function.__name__.lstrip('_')}-{self._run}", len(self.tasks))
-        resolved = [List(*value) if type(value) is list else value for value in (list(after), *arguments)]
-        self.tasks[key] = Task(key, _call, function, *resolved)
+        gates, resolved = (
+            List(*after),
+            [List(*value) if type(value) is list else value for value in arguments],
+        )
+        self.tasks[key] = Task(key, _call, function, gates, *resolved)
         if host is not None:
             self.hosts[key] = host
-        if self.tasks[key].dependencies == resolved[0].dependencies:
+        if self.tasks[key].dependencies == gates.dependencies:
             self.sources.add(key)
         if priority:
             self.priorities[key] = priority
