@@ -25,7 +25,7 @@ QUEUED = 2  # Tasks handed out ahead, so that a thread that finishes one need no
 class Scheduler(Protocol):
     threads: int
     in_place: bool  # Whether a task may change its inputs: only where no task is ever run twice.
-    blocks_per_task: int  # For an online learner. The model does not depend on it.
+    blocks_per_task: int  # For a task that takes them in order. No result depends on it.
     chunks_in_memory: int
 
     def run(

@@ -84,8 +84,11 @@ class Cluster(Scheduler):
 
         def start(number: int) -> Future:
             part = parts[number]
-            sent = part.on_worker() if isinstance(part, HeldPart) else part
-            return self._call(summarise_part, held[0], sent, number, spill, alone)
+            graph, sent = Graph(), part.on_worker() if isinstance(part, HeldPart) else part
+            task = graph.call(summarise_part, held[0], sent, number, spill, alone)
+            if not isinstance(part, HeldPart):  # Or every part would go to the worker that has the model.
+                graph.sources.add(task.key)
+            return self._submit(graph, [task.key])[0]
 
         def deliver(number: int, started: list[Future], consumed: list[int]) -> None:
             for index, summary in enumerate(self._summaries(started.pop() if started else start(number))):

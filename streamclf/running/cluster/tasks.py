@@ -12,7 +12,15 @@ from streamclf.models.ensemble import ONLINE_LEARNERS
 from streamclf.models.forest.chunk import Chunk
 
 
-class _Source(Task):
+class _Keyed(Task):
+    __slots__ = ()
+
+    def __dask_tokenize__(self) -> Any:
+        """No two have the same key, so Dask need not hash the arguments, which may hold a model."""
+        return self.key
+
+
+class _Source(_Keyed):
     """Dask keeps such a task back until some worker has room, and does not pick the worker early."""
 
     __slots__ = ()
@@ -20,7 +28,7 @@ class _Source(Task):
 
 
 def for_worker(task: Task, is_source: bool) -> Task:
-    return (_Source if is_source else Task)(task.key, _on_worker, task.func, *task.args)
+    return (_Source if is_source else _Keyed)(task.key, _on_worker, task.func, *task.args)
 
 
 def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -17,7 +17,7 @@ from streamclf.features.labels import choose_classes, class_codes
 from streamclf.features.rows import Rows
 from streamclf.models.exact.contract import S, Terms
 from streamclf.reading import SLICE_ROWS, Piece
-from streamclf.running.graph import Graph, back
+from streamclf.running.graph import BRIEF, Graph, back
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position
@@ -50,7 +50,7 @@ class _Coder:
     design: Design
     classes: tuple[str, ...]
 
-    def summarise(self, summarise: Callable[[Terms], Any], rows: Rows, size: int | None = None) -> _Total:
+    def summarise(self, rows: Rows, summarise: Callable[[Terms], Any], size: int | None = None) -> _Total:
         """The labelled rows' terms are summarised `size` rows at a time."""
         size = size or max(LEAST_ROWS_AT_ONCE, CELLS_AT_ONCE // max(len(self.design.order), 1))
         codes = class_codes(rows, self.classes)
@@ -99,7 +99,10 @@ class DirectRows(_Rows):
             self._observer.progress(stage, done, total.tally["rows"])
 
         task = partial(
-            _summarise_piece, self._surveyor, self._survey, partial(self._coder.summarise, summarise)
+            _summarise_piece,
+            self._surveyor,
+            self._survey,
+            partial(self._coder.summarise, summarise=summarise),
         )
         self._data.scheduler.stream(task, self._data.parts(self._survey.encoder.roles), consume)
         self.tally = total.tally
@@ -130,10 +133,13 @@ class SpilledRows(_Rows):
         size = max(1, BLOCK_CELLS // SLICE_ROWS // max(len(self._survey.encoder.columns(True)), 16))
         so_far = graph.call(_Total)
         ticks: list[TaskRef] = []
-        for block in np.split(slices, slices[size::size]):
-            rows = self._store.read(graph, block, back(ticks, 2 * scheduler.threads))
-            so_far = graph.call(add, so_far, graph.call(self._coder.summarise, summarise, rows))
-            ticks.append(graph.call(_rows_in, so_far))
+        blocks, together = np.split(slices, slices[size::size]), scheduler.blocks_per_task
+        for first in range(0, len(blocks), together):
+            gate = back(ticks, max(2 * scheduler.threads // together, 2))
+            reads = [self._store.read(graph, block, gate) for block in blocks[first : first + together]]
+            summaries = [graph.then(rows, self._coder.summarise, summarise) for rows in reads]
+            so_far = graph.call(sum, summaries, so_far, priority=BRIEF)
+            ticks.append(graph.call(_rows_in, so_far, priority=BRIEF))
 
         def show(rows: int) -> None:
             self._observer.progress(stage, rows / self.rows, rows)
@@ -146,7 +152,7 @@ class SpilledRows(_Rows):
         while True:
             graph = Graph()
             slices = np.sort(mixed_slices(self._store.rows, 0)[: slice_count(rows)])
-            task = graph.call(self._coder.summarise, copy, self._store.read(graph, slices, []), self.rows)
+            task = graph.then(self._store.read(graph, slices, []), self._coder.summarise, copy, self.rows)
             [total], _ = self._data.scheduler.run(graph, [task])
             if total.summary is not None:
                 return total.summary
