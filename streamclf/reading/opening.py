@@ -72,6 +72,9 @@ class FileSource:
         """The source of those `files` that are wanted."""
         return FileSource(self.name, list(compress(self._files, wanted)), self._piece_bytes)
 
+    def in_larger_pieces(self, times: int) -> "FileSource":
+        return FileSource(self.name, self._files, self._piece_bytes * times)
+
     def sample(self) -> Batch:
         if self._sample is None:
             self._sample = self._read_sample()

@@ -16,7 +16,8 @@ from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Batch
 from streamclf.reading.styles import undressed
 
-_BLOCK_BYTES_PER_FIELD = 64 << 10
+_BLOCK_BYTES = 3 << 19
+_MOST_CHUNKS = 512  # Of all the columns together. Each costs a few microseconds of Python later on.
 
 
 def text_buffer(size: int) -> tuple[pa.Buffer, memoryview]:
@@ -39,9 +40,11 @@ def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Call
     try:
         if len(file.fields) == 1:
             buffer = _without_blank_lines(buffer, file.layout.separator)
-        table = _read_csv(buffer, file, wanted, _block_bytes(buffer, len(file.fields)))
+        table = _read_csv(buffer, file, wanted, _block_bytes(buffer))
     except pa.ArrowInvalid:
         table, malformed = _read_ragged(buffer, file, wanted, place)
+    if table.num_columns * table.column(0).num_chunks > _MOST_CHUNKS:
+        table = table.combine_chunks()
     for position, marks in file.layout.dressed:
         if (at := table.schema.get_field_index(str(position))) >= 0:
             table = table.set_column(at, str(position), undressed(table.column(at), marks))
@@ -50,12 +53,12 @@ def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Call
     )
 
 
-def _block_bytes(buffer: pa.Buffer, fields: int) -> int:
+def _block_bytes(buffer: pa.Buffer) -> int:
     """Small enough to be parsed in the processor's cache, and never ending between a CR and its LF.
 
     pyarrow would drop that LF even inside quotes.
     """
-    text, sizes = memoryview(buffer), count(max(fields, 24) * _BLOCK_BYTES_PER_FIELD, 4099)
+    text, sizes = memoryview(buffer), count(_BLOCK_BYTES, 4099)
     return next(size for size in sizes if b"\r" not in bytes(text[size - 1 :: size]))
 
 

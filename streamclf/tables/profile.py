@@ -1,6 +1,7 @@
 """Describe every column of a table, in one pass."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,12 +16,14 @@ from streamclf.features.spec import Spec
 from streamclf.features.specwriting import spec_text
 from streamclf.metrics.columns import TELLING_ROWS, Numbers, Values, confusion
 from streamclf.metrics.tallies import MAX_CLASSES_APART
+from streamclf.reading.opening import FileSource
 from streamclf.running.inputs import Data, Input, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.tables.summaries import ColumnSummary, Summary, summarise
 from streamclf.tables.unlabelled import check_few, loose_roles
 
 LEAK_STRENGTH = 0.9
+_USUAL_COLUMNS = 64
 _COVERAGE_LEVELS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
 
 
@@ -45,6 +48,12 @@ def profile(
     total: Summary | None = None
     with Input.open(data, spec, reading, running) as opened:
         source, roles = opened.source, loose_roles(opened.source, spec)
+
+        if isinstance(
+            source, FileSource
+        ):  # Each column of each piece costs a millisecond, however few its rows.
+            times = min(max(len(source.columns) // _USUAL_COLUMNS, 1), 3)
+            opened = replace(opened, source=source.in_larger_pieces(times))
 
         def add(summary: Summary) -> None:
             nonlocal total

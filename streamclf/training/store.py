@@ -19,7 +19,7 @@ from streamclf.running.spill import Spill, Spilled, read_spilled
 from streamclf.training.order import moments, slice_count
 
 HEADS_PER_TASK = 16_384
-TEXT_BYTES_AT_ONCE = 24 << 20  # A block of long rows is parsed in parts: only its encoded rows are small.
+TEXT_BYTES_AT_ONCE = 16 << 20  # A block of long rows is parsed in parts: only its encoded rows are small.
 
 
 @dataclass(frozen=True)

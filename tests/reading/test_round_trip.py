@@ -154,7 +154,7 @@ def test_the_sample_is_the_first_rows_across_files(tmp_path):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_parsers_blocks_may_end_anywhere(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr("streamclf.reading.parsing._BLOCK_BYTES_PER_FIELD", 3 + seed)
+    monkeypatch.setattr("streamclf.reading.parsing._BLOCK_BYTES", 72 + 23 * seed)
     dice = random.Random(seed)
     cells = AWKWARD + ["\r\n"] * seed
     rows = [[str(row), *("".join(dice.choices(cells, k=3)) for _ in "ab")] for row in range(40 * seed + 20)]
