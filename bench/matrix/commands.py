@@ -123,7 +123,9 @@ def _others(space: Workspace, inputs: Mapping[str, Input]) -> Iterator[Case]:
     ours = job(data, STREAMCLF, "tune", data.path, "--spec", "avazu", *grid)
     texts = [vw_files.text_file(rows, space.data_dir) for rows in (data, validation)]
     theirs = Job((*module("peers.vowpal_wabbit_grid"), *texts, space.scratch, *rates), data.rows, texts[0])
-    yield Case("`tune` `linear`, 3 rates", "1M", data, Entry(ours), {VW: Entry(theirs)})
+    yield Case(
+        "`tune` `linear`, 3 rates", "1M", data, Entry(ours), {VW: Entry(theirs)}, ("dask_ml.model_selection",)
+    )
 
     name, confounders, out = "5M of 20 numbers", "x1,x2,x3", space.scratch / "weighted.csv"
     data = inputs[name].data

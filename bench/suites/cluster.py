@@ -9,8 +9,15 @@ from bench.programs import of_kind
 
 THREADS, ONE, TWO = "`ensemble`, threads", "`ensemble`, 1 worker", "`ensemble`, 2 workers"
 SHORT, LONG = f"{TWO}, short log", f"{TWO}, long log"
+ONE_LONG = f"{ONE}, long log"
 EIGHT = "`ensemble`, `--shards 8`"
-_ON_WORKERS = {ONE: (1, 10 * M), TWO: (2, 10 * M), SHORT: (2, 5 * M), LONG: (2, 30 * M)}
+_ON_WORKERS = {
+    ONE: (1, 10 * M),
+    TWO: (2, 10 * M),
+    SHORT: (2, 5 * M),
+    LONG: (2, 30 * M),
+    ONE_LONG: (1, 30 * M),
+}
 _MERGED_KINDS = ("linear", "forest", "fm", "network")
 
 
@@ -22,7 +29,7 @@ def plan(space: Workspace) -> Plan:
         local = programs.streamclf(space, space.log(rows), "--spec", "avazu").train
         entries[name] = Entry(programs.on_cluster(space, local, workers))
     entries[EIGHT] = of_kind(space, log, "ensemble", "--shards", "8").training(test)
-    short = space.log(3 * M)
+    short = space.log(5 * M)
     sharded = {
         f"`{kind}`, {shards}": of_kind(space, short, kind, "--shards", shards).training(test)
         for kind in _MERGED_KINDS
@@ -45,6 +52,7 @@ def _checks(results: Results) -> list[Check]:
     cost = results[TWO].seconds / results[THREADS].seconds
     return [
         speed_up(results, TWO, ONE, at_least=1.6),
+        speed_up(results, LONG, ONE_LONG, at_least=1.6),
         check(f"{TWO}: time against threads", cost, at_most=1.35),
         check("A worker's peak memory", max(long, short), unit=" GB", under=2),
         check("The same, long log against short", long / short, at_most=1.15),

@@ -20,7 +20,7 @@ _RATIOS = [
     ("`train` `svm`, 500k of 20 numbers", training.SVC, 2),
     (f"`train` `lda`, {_NUMBERS}", training.LDA, 2),
     (f"`train` `qda`, {_NUMBERS}", training.QDA, 2),
-    *((f"`predict` `knn`, 50k of {columns} numbers", commands.KNN, 1) for columns in commands.KNN_COLUMNS),
+    *((f"`predict` `knn`, 50k of {columns} numbers", commands.KNN, 2) for columns in commands.KNN_COLUMNS),
     ("`profile`, 5M", "pandas", 2),
     ("`split`, 5M", "pandas", 2),
 ]
