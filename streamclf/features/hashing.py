@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numba import carray
 
+from streamclf.features.canonical import MAX_NUMBER_LENGTH, SCRATCH_BYTES, write_plainly
 from streamclf.features.cells import (
     Column,
     as_text,
@@ -33,15 +34,12 @@ from streamclf.features.segments import (
 from streamclf.features.words import (
     COMMA,
     HIGH_BITS,
-    LOWER_CASE,
     MASKS,
     MINUS,
-    PLUS,
     POINT,
     RESPELLINGS,
     ZERO,
     ZEROS,
-    is_digit,
     mixed,
     respelt,
     trimmed,
@@ -49,11 +47,6 @@ from streamclf.features.words import (
 )
 from streamclf.jit import borrowed, inlined, kernel, load_word
 
-# A number that is longer than this, or whose point lies further than this from its digits, stays as written.
-MAX_NUMBER_LENGTH = 64
-_SCRATCH_BYTES = 4 * MAX_NUMBER_LENGTH
-_DIGITS = 3 * MAX_NUMBER_LENGTH  # Where in the scratch the bare digits are gathered.
-_EXPONENT = ord("e")
 _ALL_BITS = np.uint64(2**64 - 1)
 # A bit for the first byte, modulo 64, of each word that is respelt and is not odd in any case.
 _RESPELT_INITIALS = np.uint64(sum({1 << ord(text[0]) % 64 for text in RESPELLINGS if text >= "0"}))
@@ -77,7 +70,7 @@ def hash_columns(
         else:
             segments.add_column(index, column, partial(_hash_typed, name, decimal_comma))
     tokens = np.empty((rows, len(columns)), np.uint32)
-    scratch = np.empty(_SCRATCH_BYTES, np.uint8)
+    scratch = np.empty(SCRATCH_BYTES, np.uint8)
     _hash_segments(segments.table(), _seeds(tuple(names)), COMMA if decimal_comma else POINT, scratch, tokens)
     return tokens
 
@@ -173,7 +166,7 @@ def _hash_cell(
     start, end = trimmed(data, start, end)
     state, marks = _hash_bytes(data, start, end, seed)
     if marks and data[start] <= ZERO + 9 and end - start <= MAX_NUMBER_LENGTH:
-        length = _write_plainly(data, start, end, point, scratch)
+        length = write_plainly(data, start, end, point, scratch)
         if length:
             state, marks = _hash_bytes(scratch, 0, length, seed)
     return state
@@ -190,57 +183,3 @@ def _hash_bytes(data: np.ndarray, start: int, end: int, state: np.uint64) -> tup
         start += 8
         if start >= end:
             return state, marks
-
-
-@inlined
-def _write_plainly(data: np.ndarray, start: int, end: int, point: int, scratch: np.ndarray) -> int:
-    """Write a number without plus, exponent or needless zeros. Return its length, or 0 if it is no number.
-
-    Digits are moved and never converted, so none is lost. "007" and "12e45678" are codes, not numbers.
-    """
-    negative = data[start] == MINUS
-    start += negative | (data[start] == PLUS)
-    if start + 1 < end and data[start] == ZERO and is_digit(data[start + 1]):
-        return 0
-    low, high, units = _DIGITS, _DIGITS, -1  # The digits are scratch[low:high]; the point is before `units`.
-    while start < end:
-        byte = data[start]
-        if is_digit(byte):
-            scratch[high] = byte
-            high += 1
-        elif units < 0 and (byte == POINT) | (byte == point):
-            units = high
-        else:
-            break
-        start += 1
-    if high == low:
-        return 0
-    exponent = 0
-    if start + 1 < end and data[start] | LOWER_CASE == _EXPONENT:
-        sign = data[start + 1]
-        signed = (sign == MINUS) | (sign == PLUS)
-        start += 1 + signed
-        if start == end or (units < 0 and not signed):
-            return 0
-        while start < end and is_digit(data[start]) and exponent < 1000:
-            exponent = 10 * exponent + data[start] - ZERO
-            start += 1
-        exponent = -exponent if sign == MINUS else exponent
-    units = (high if units < 0 else units) + exponent
-    while low < high and scratch[low] == ZERO:
-        low += 1
-    while low < high and scratch[high - 1] == ZERO:
-        high -= 1
-    if low == high:
-        negative, units = False, low
-    if start < end or abs(units - low) > MAX_NUMBER_LENGTH:
-        return 0
-    scratch[0] = MINUS
-    length = 1 if negative else 0
-    for place in range(min(low, units - 1), max(high, units)):
-        if place == units:
-            scratch[length] = POINT
-            length += 1
-        scratch[length] = scratch[place] if low <= place < high else ZERO
-        length += 1
-    return length

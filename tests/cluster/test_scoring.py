@@ -1,9 +1,11 @@
 import os
+from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
 import pytest
 import s3fs
+from distributed import get_task_stream
 
 import streamclf
 from streamclf.running.cluster.scheduler import Cluster
@@ -71,3 +73,11 @@ def test_a_long_parts_summaries_wait_on_disk_and_survive_its_loss(cluster):
     assert seen == [(0, index) for index in range(5)]
     assert len(waiting) == 3
     assert not list(cluster.folder.glob("streamclf-*"))
+
+
+def test_every_worker_gets_parts_though_one_has_loaded_the_model(model, log, cluster, on_cluster):
+    with get_task_stream(cluster.client) as stream:
+        streamclf.evaluate(model, [log] * 2, running=on_cluster)
+    parts = Counter(task["worker"] for task in stream.data if task["key"][0].startswith("summarise_part"))
+    assert len(parts) == 2
+    assert min(parts.values()) > 2

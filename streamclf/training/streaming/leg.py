@@ -28,8 +28,6 @@ from streamclf.training.streaming.curve import Curve, block_losses
 from streamclf.training.streaming.plan import Plan
 from streamclf.training.streaming.rounds import Step, add_round, cut_rounds
 
-ROUNDS_IN_MEMORY = 3  # One is read, one travels to the learners, and one is learned.
-
 ReadBlock = Callable[[Graph, np.ndarray, list[TaskRef]], TaskRef]
 
 
@@ -89,7 +87,8 @@ class Leg:
         blocks = range(plan.runs[runs[0]].start, plan.runs[runs[-1]].stop)
         for shards in cut_rounds(blocks, course.shards, scheduler.blocks_per_task):
             numbers = sorted(chain.from_iterable(shards))
-            ahead = max(2 * scheduler.threads + 1, ROUNDS_IN_MEMORY * len(numbers))
+            # Beyond this round: work for every thread, and blocks on their way to the next tasks.
+            ahead = len(numbers) + 2 * max(scheduler.threads, scheduler.blocks_per_task)
             prepared = {n: self._add_block(slices[n], ahead - at, deal) for at, n in enumerate(numbers)}
             work = [
                 ([prepared[n] for n in own], tuple(self._step(n, forested) for n in own)) for own in shards
