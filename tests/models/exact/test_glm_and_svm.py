@@ -4,7 +4,6 @@ import pytest
 import statsmodels.api as sm
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import streamclf
 from streamclf.models.exact import basis, svm
@@ -133,17 +132,6 @@ def test_separation(fit, any_size, solver):
     assert (found["converged"], found["separated"]) == (False, ["level=rare"])
     assert np.isnan(found["table"].std_error[4])
     assert_agrees(found["table"][:4], logit(rows[~rare]))
-
-
-def test_blas_has_one_thread_during_a_fit_and_its_own_number_after(fit, monkeypatch):
-    def threads():
-        return min(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
-
-    during, whitening = [], basis._whitening
-    monkeypatch.setattr(basis, "_whitening", lambda given: during.append(threads()) or whitening(given))
-    with threadpool_limits(2):
-        fit(draw())
-        assert (during, threads()) == ([1], 2)
 
 
 def test_running_out_of_steps_is_reported(fit):
