@@ -92,17 +92,6 @@ def total(typing_context: Any, value: Any) -> Any:
 
 
 @intrinsic
-def any_at_most(typing_context: Any, left: Any, right: Any) -> Any:
-    """Whether `left <= right` in some lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<=", *arguments), ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
-
-    return types.boolean(left, right), generate
-
-
-@intrinsic
 def count_at_most(typing_context: Any, left: Any, right: Any) -> Any:
     """In how many lanes `left <= right`."""
 

@@ -1,6 +1,5 @@
 """What the online driver asks of a learner."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar, runtime_checkable
@@ -94,7 +93,7 @@ def blended(left: L, right: L, share: float, in_place: bool) -> L:
 
     `in_place` uses both up, and saves allocating two tables.
     """
-    left, right = (left, right) if in_place else copy.deepcopy((left, right))
+    left, right = (left, right) if in_place else (copied(left), copied(right))
     for own, move in zip(left.arrays().values(), right.arrays().values(), strict=True):
         move -= own
         own += np.multiply(move, share, out=move, casting="unsafe")

@@ -26,7 +26,6 @@ MAX_TOTAL = 2.0**23  # Counts fade past this, well before float32 stops counting
 FADE = 0.75
 TILE_ROWS = 32
 ROWS_AHEAD = 8  # How many rows early a row's slots are asked for.
-_NO_BINS = np.empty((0, 0), np.uint8)
 
 
 @dataclass
@@ -50,19 +49,10 @@ class Statistics:
 
     def count(self, block: Block) -> None:
         """Learn rows whose bins nobody wants."""
-        _count(
-            self.table,
-            slot_shift(self.table),
-            self.prior,
-            self.total,
-            block.tokens,
-            block.y,
-            block.weight,
-            _NO_BINS,
-        )
+        self._run(block, block.y, binned=False)
 
-    def _run(self, block: Block, y: np.ndarray) -> np.ndarray:
-        bins = np.empty((len(block), 2 * block.tokens.shape[1]), np.uint8)
+    def _run(self, block: Block, y: np.ndarray, binned: bool = True) -> np.ndarray:
+        bins = np.empty((len(block) if binned else 0, 2 * block.tokens.shape[1]), np.uint8)
         _count(
             self.table, slot_shift(self.table), self.prior, self.total, block.tokens, y, block.weight, bins
         )

@@ -33,10 +33,8 @@ class Graph:
         reading from running ahead of a slow sequential step and filling the memory.
         """
         key = (f"{function.__name__.lstrip('_')}-{self._run}", len(self.tasks))
-        gates, resolved = (
-            List(*after),
-            [List(*value) if type(value) is list else value for value in arguments],
-        )
+        gates = List(*after)
+        resolved = [List(*value) if type(value) is list else value for value in arguments]
         self.tasks[key] = Task(key, _call, function, gates, *resolved)
         if host is not None:
             self.hosts[key] = host

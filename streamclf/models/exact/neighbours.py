@@ -12,7 +12,7 @@ import numpy as np
 
 from streamclf.jit import borrowed, inlined, kernel
 from streamclf.models.exact.kdtree import KDTree, by_leaf
-from streamclf.simd import LANES, any_at_most, load, splat, store
+from streamclf.simd import LANES, count_at_most, load, splat, store
 
 _GROUP, _BLOCK = 2 * LANES, 4  # Queries and rows at once. Their products fill eight registers.
 _LEAF_ROWS_PER_TERM = 12  # With more terms a box costs more to test, and rules out less.
@@ -149,7 +149,8 @@ def _any_hopeful(block: np.ndarray, factors: np.ndarray, limits: np.ndarray, bou
 
 @inlined
 def _any_within(a: Any, b: Any, c: Any, d: Any, limits: Any) -> bool:
-    return any_at_most(a, limits) | any_at_most(b, limits) | any_at_most(c, limits) | any_at_most(d, limits)
+    first = (count_at_most(a, limits) > 0) | (count_at_most(b, limits) > 0)
+    return first | (count_at_most(c, limits) > 0) | (count_at_most(d, limits) > 0)
 
 
 @inlined
