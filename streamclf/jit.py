@@ -86,6 +86,17 @@ def load_word(typing_context: Any, data: Any, index: Any) -> Any:
 
 
 @intrinsic
+def store_word(typing_context: Any, data: Any, index: Any, word: Any) -> Any:
+    """The inverse of `load_word`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = element_address(context, builder, signature, arguments)
+        builder.store(arguments[2], builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
+
+    return types.void(data, index, types.uint64), generate
+
+
+@intrinsic
 def float_bits(typing_context: Any, value: Any) -> Any:
     """The bits of a float32 as an int32: for a positive number, about 2^23 * (log2(value) + 127)."""
 

@@ -16,6 +16,7 @@ from streamclf.errors import StreamclfError
 
 _STANDARD_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 _OPEN_FILES = "/proc/self/fd"
+_SEND_BYTES = 4 << 20
 
 
 def local_output(name: str) -> AbstractContextManager[BinaryIO]:
@@ -55,10 +56,18 @@ class _RawOutput(io.FileIO):
     def __init__(self, descriptor: int, name: str) -> None:
         super().__init__(descriptor, "wb", closefd=False)
         self._shown_name = name
+        self._unsent = 0
 
     def write(self, data: Any) -> int:
         with _writing(self._shown_name):
-            return super().write(data)
+            written = super().write(data)
+        self._unsent += written
+        if self._unsent >= _SEND_BYTES and hasattr(os, "posix_fadvise"):
+            # This starts the disk on the new pages, so that the final sync has little left to wait for.
+            with suppress(OSError):  # A pipe has no position.
+                os.posix_fadvise(self.fileno(), self.tell() - self._unsent, 0, os.POSIX_FADV_DONTNEED)
+            self._unsent = 0
+        return written
 
 
 @contextmanager

@@ -22,9 +22,10 @@ from streamclf.reading.memory import column_names, from_records, numbered, to_ta
 from streamclf.reading.names import positions
 from streamclf.running.inputs import Input
 from streamclf.running.job import Reading, Running
-from streamclf.running.scheduler import Position
+from streamclf.running.scheduler import Position, Threads
 
 _NAME = "X"
+_CELLS_AT_ONCE = 1 << 19
 
 
 def is_paths(X: Any) -> bool:
@@ -138,7 +139,12 @@ class Access:
         names = list(self.layout.names(X))
         if is_lazy(X):
             return _lazily(X, names, function, columns)
-        return _on_rows(function, names, columns, X)
+        size = _CELLS_AT_ONCE // len(names)
+        if len(X) <= size:
+            return _on_rows(function, names, columns, X)
+        table = to_table(X, _spelt(names, columns))
+        batches = [typed_batch(table.slice(row, size), _NAME, row) for row in range(0, len(X), size)]
+        return join(Threads(self.running.threads).map(function, batches))
 
 
 def _on_piece(function: Callable[[Batch], Any], columns: Sequence[str], piece: Piece, _: Position) -> Any:
@@ -146,10 +152,15 @@ def _on_piece(function: Callable[[Batch], Any], columns: Sequence[str], piece: P
 
 
 def _on_rows(function: Callable[[Batch], Any], names: list[str], columns: Sequence[str], rows: Any) -> Any:
-    if not set(names).issuperset(columns):
-        found = dict(zip(_positions(names, columns), columns, strict=True))
-        names = [found.get(position, name) for position, name in enumerate(names)]
-    return function(typed_batch(to_table(rows, names, brief=True), _NAME, 0))
+    return function(typed_batch(to_table(rows, _spelt(names, columns), brief=True), _NAME, 0))
+
+
+def _spelt(names: list[str], columns: Sequence[str]) -> list[str]:
+    """X's `names`, with those that stand for the model's `columns` spelt as it spells them."""
+    if set(names).issuperset(columns):
+        return names
+    found = dict(zip(_positions(names, columns), columns, strict=True))
+    return [found.get(position, name) for position, name in enumerate(names)]
 
 
 def _positions(names: Sequence[str], columns: Sequence[str]) -> list[int]:

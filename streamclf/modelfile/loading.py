@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import zlib
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from isal.isal_zlib import crc32
 
 from streamclf.atomic.urls import is_url, local_path, remote, remote_errors
 from streamclf.errors import StreamclfError
@@ -82,7 +82,7 @@ class _Reader:
         """The header, and the type and shape of each array."""
         if self._file.read(len(MAGIC)) != MAGIC:
             raise StreamclfError(f"{self._name}: not a streamclf model file. `streamclf train` makes one.")
-        self._checksum = zlib.crc32(MAGIC)
+        self._checksum = crc32(MAGIC)
         if (version := self._number()) > VERSION:
             raise StreamclfError(
                 f"{self._name}: the model has format version {version}, newer than the {VERSION} "
@@ -141,7 +141,7 @@ class _Reader:
     def _count(self, data: Any, length: int) -> None:
         if len(data) < length:
             raise self.damaged("it is truncated")
-        self._checksum = zlib.crc32(data, self._checksum)
+        self._checksum = crc32(data, self._checksum)
 
 
 def _unpack(block: np.ndarray, stream: pa.NativeFile | None) -> bool:

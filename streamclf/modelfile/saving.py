@@ -2,13 +2,13 @@
 
 import json
 import os
-import zlib
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from isal.isal_zlib import crc32
 
 from streamclf.atomic import atomic_output
 from streamclf.modelfile.layout import (
@@ -42,12 +42,12 @@ def write(
     text = json.dumps({"header": header, "arrays": listing}, separators=(",", ":"), default=_plain).encode()
     check_limits(path, len(text), sum(array.nbytes for array in ordered.values()))
     opening = MAGIC + NUMBER.pack(VERSION) + NUMBER.pack(len(text)) + text
-    checksum = zlib.crc32(opening)
+    checksum = crc32(opening)
     with atomic_output(path) as file, codec_pool(threads) as pool:
         file.write(opening + NUMBER.pack(checksum))
         for piece in _pieces(ordered, pool):
             file.write(piece)
-            checksum = zlib.crc32(piece, checksum)
+            checksum = crc32(piece, checksum)
         file.write(NUMBER.pack(checksum))
 
 

@@ -11,6 +11,7 @@ from dask.task_spec import TaskRef
 
 from streamclf.reading import Part, Piece
 from streamclf.reading.files import InputFile
+from streamclf.running.allocator import raise_limits
 from streamclf.running.blas import one_blas_thread
 from streamclf.running.graph import Graph, back
 from streamclf.running.spill import Spill
@@ -71,6 +72,7 @@ class Threads(Scheduler):
     blocks_per_task = 1
 
     def __init__(self, threads: int | None = None) -> None:
+        raise_limits()
         self.threads = threads or CPU_COUNT
         self.chunks_in_memory = min(self.threads + 1, MAX_CHUNKS_IN_MEMORY)
 

@@ -83,9 +83,8 @@ class AtRandom:
         outputs = np.empty(len(codes), np.int64)
         for name, start in self.before[position].items():
             rows = np.flatnonzero(codes == classes.index(name))
-            rounds = np.random.default_rng((self.seed, label_token(name))).integers(
-                2**64, size=6, dtype=np.uint64
-            )
+            random = np.random.default_rng((self.seed, label_token(name)))
+            rounds = tuple(random.integers(2**64, size=6, dtype=np.uint64))
             size = self.totals[name]
             ranks = _permuted(start, len(rows), size, max(((size - 1).bit_length() + 1) // 2, 4), rounds)
             outputs[rows] = np.searchsorted(self.cuts[name], ranks, "right")
@@ -186,22 +185,21 @@ def _deal(
 
 
 @kernel
-def _permuted(start: int, count: int, size: int, half: int, keys: np.ndarray) -> np.ndarray:
+def _permuted(start: int, count: int, size: int, half: int, keys: tuple[np.uint64, ...]) -> np.ndarray:
     """Where a permutation of `range(size)` sends `count` places from `start`.
 
     It is a Feistel network on two halves of `half` bits, applied until the result is in range.
     """
-    ranks, bits = np.empty(count, np.int64), np.uint64(half)
-    for at in range(count):
-        value = np.uint64(start + at)
-        while True:
+    ranks, bits, waiting = np.arange(start, start + count), np.uint64(half), np.arange(count)
+    while count:  # A step for every place in turn, so that no branch waits on the arithmetic.
+        places, count = waiting[:count], 0
+        for at in places:
+            value = np.uint64(ranks[at])
             left, right = value >> bits, value & np.uint64((1 << half) - 1)
             for key in keys:
                 mixed = (right + key) * np.uint64(0x9E3779B97F4A7C15)
                 mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
                 left, right = right, left ^ (mixed >> np.uint64(64 - half))
-            value = left << bits | right
-            if value < np.uint64(size):
-                break
-        ranks[at] = value
+            ranks[at], waiting[count] = left << bits | right, at
+            count += ranks[at] >= size
     return ranks

@@ -155,4 +155,6 @@ def _render(
     else:
         keys, rows = way.keys(piece.read([way.column]))
     chosen = way.outputs(keys, position)
-    return outputs.render(piece, [rows[chosen == number] for number in range(len(outputs.paths))]), len(rows)
+    return outputs.render(
+        piece, [rows.compress(chosen == number) for number in range(len(outputs.paths))]
+    ), len(rows)

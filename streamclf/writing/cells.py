@@ -76,5 +76,6 @@ def _as_text(column: pa.Array) -> pa.Array:
         # pandas keeps whole-number ids as floats when one is missing, and Arrow would print 1.2345678901e+10.
         whole = column.cast(pa.int64(), safe=False)
         same = pc.equal(whole.cast(column.type, safe=False), column)
-        return pc.if_else(same, whole.cast(pa.large_string()), text)
+        if same.true_count:
+            return pc.if_else(same, whole.cast(pa.large_string()), text)
     return text

@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streamclf.jit import kernel
+from streamclf.jit import inlined, kernel, load_word, store_word
 from streamclf.writing.cells import Cells, echoed_cells, name_cells, probability_cells
 
 # Each chunk is compressed on its own. In all three formats, streams laid end to end are one stream.
@@ -21,6 +21,7 @@ COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 _QUOTE, _APOSTROPHE, _NEWLINE = b"\"'\n"
+_SPECIAL = tuple(b'"\r\n(|!=')
 # What a byte means anywhere in a cell, and what it means as the first byte.
 _NEEDS_QUOTES, _CALLS, _STARTS_FORMULA, _MAY_START_FORMULA = 1, 2, 4, 8
 
@@ -70,7 +71,7 @@ class DelimitedFormat:
         offsets[1:] += np.cumsum(offsets[:-1, -1:], axis=0)
         present = np.stack([column.present for column in columns])
         # At worst every byte is doubled, and every cell gains two quotes, an apostrophe and a delimiter.
-        text = np.empty(2 * len(data) + 4 * present.size, np.uint8)
+        text = np.empty(2 * len(data) + 4 * present.size + 8, np.uint8)
         return text[: _join(offsets, data, present, meaning, ord(self.delimiter), text)].tobytes()
 
 
@@ -88,6 +89,17 @@ class _LineWriter:
         self._file.write(rendered.body)
 
 
+@inlined
+def _is_plain(data: np.ndarray, delimiter: int) -> bool:
+    """Whether no cell can need quotes or be a formula. Unlike a table of meanings, this vectorises."""
+    found = False
+    for i in range(len(data)):
+        found |= data[i] == np.uint8(delimiter)
+        for special in _SPECIAL:
+            found |= data[i] == np.uint8(special)
+    return not found
+
+
 @kernel
 def _join(
     offsets: np.ndarray,
@@ -99,11 +111,18 @@ def _join(
 ) -> int:
     """Fill `text` and return the length used. offsets: (columns, rows + 1); present: (columns, rows)."""
     columns, rows = present.shape
+    plain = [columns > 1 and _is_plain(data[own[0] : own[-1]], delimiter) for own in offsets]
     at = 0
     for row in range(rows):
         for column in range(columns):
             start = offsets[column, row]
             length = offsets[column, row + 1] - start if present[column, row] else 0
+            if plain[column] and start + length + 8 <= len(data):
+                for i in range(0, length, 8):
+                    store_word(text, at + i, load_word(data, start + i))
+                text[np.uint64(at + length)] = delimiter
+                at += length + 1
+                continue
             found = 0
             for i in range(length):  # Unsigned indices spare numba's test for negative ones.
                 byte = data[np.uint64(start + i)]

@@ -21,8 +21,8 @@ from streamclf.errors import StreamclfError
 from streamclf.reading import Part, Piece
 from streamclf.reading.files import InputFile
 from streamclf.reading.source import HeldPart
+from streamclf.running.allocator import override_nanny
 from streamclf.running.cluster import connection
-from streamclf.running.cluster.memory import reuse_memory
 from streamclf.running.cluster.summaries import summarise_part, take_batch
 from streamclf.running.cluster.tasks import for_worker
 from streamclf.running.graph import Graph
@@ -45,7 +45,7 @@ class Cluster(Scheduler):
             with _explained():
                 connection.check_cluster(client)
                 workers = client.nthreads()
-                client.run(reuse_memory, True, on_error="ignore")
+                client.run(override_nanny, True, on_error="ignore")
         except BaseException:
             self.close()
             raise
@@ -115,7 +115,7 @@ class Cluster(Scheduler):
         self._tidy(spill.remove)
 
     def close(self) -> None:
-        self._tidy(partial(reuse_memory, False))
+        self._tidy(partial(override_nanny, False))
         if self._owned:
             self._client.close()
 

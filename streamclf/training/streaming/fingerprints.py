@@ -1,12 +1,12 @@
 """Recognise data by its content, whatever it is called."""
 
-import zlib
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 from streamclf.features.encoder import Encoder
 from streamclf.features.times import parse_instant
@@ -28,7 +28,7 @@ def digest(value: object) -> str:
 
 
 def checksums(arrays: Iterable[np.ndarray]) -> list[int]:
-    return [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
+    return [crc32(np.ascontiguousarray(array).data) for array in arrays]
 
 
 def unseen(data: Input, history: History, observer: Observer) -> tuple[Input | None, list[str]]:
@@ -77,7 +77,7 @@ def _read_windows(stretch: tuple[InputFile, Iterable[int]]) -> str:
     with file.open() as stream:
         for start in starts:
             stream.seek(start)
-            found.append(zlib.crc32(stream.read(WINDOW_BYTES)))
+            found.append(crc32(stream.read(WINDOW_BYTES)))
     return digest(found)
 
 

@@ -1,0 +1,29 @@
+"""Have glibc keep freed memory for the next block, which would otherwise get freshly cleared pages.
+
+That clearing took up to a fifth of a job. glibc keeps arrays as large as the largest that it has seen freed,
+up to 32 MB, and twice that in all. Dask's nanny fixes those limits lower, by MALLOC_TRIM_THRESHOLD_.
+"""
+
+import ctypes
+import os
+import platform
+from functools import cache
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt's names for them.
+_LARGEST_KEPT = 31 << 20
+
+
+@cache
+def raise_limits() -> None:
+    """Free one large block, as any program might. Its pages are never touched."""
+    bytes(_LARGEST_KEPT)
+
+
+def override_nanny(wanted: bool) -> None:
+    """On a worker, set the limits that `raise_limits` gives elsewhere, or put the nanny's back."""
+    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if trim.isdecimal() and "MALLOC_MMAP_THRESHOLD_" not in os.environ and platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT if wanted else int(trim))
+        libc.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT if wanted else 128 << 10)
+        libc.malloc_trim(0)
