@@ -13,7 +13,7 @@ from streamclf.models.forest.trees import LEAF, Trees
 
 HESSIAN_MASK = (1 << 32) - 1
 ROWS_AHEAD = 12
-COLUMNS_TOGETHER = 8
+COLUMNS_TOGETHER = 4
 
 
 def grow_tree(
@@ -91,12 +91,10 @@ def _fill_by_column(
     for k in range(0, len(drawn), COLUMNS_TOGETHER):
         a, b = _column(cells, height, drawn, k), _column(cells, height, drawn, k + 1)
         c, d = _column(cells, height, drawn, k + 2), _column(cells, height, drawn, k + 3)
-        e, f = _column(cells, height, drawn, k + 4), _column(cells, height, drawn, k + 5)
-        g, h = _column(cells, height, drawn, k + 6), _column(cells, height, drawn, k + 7)
         own = sums[k * BINS :]
         for i in range(len(rows)):
             row, amount = rows[i], packed[i]
-            found = a[row], b[row], c[row], d[row], e[row], f[row], g[row], h[row]
+            found = a[row], b[row], c[row], d[row]
             for j in range(COLUMNS_TOGETHER):
                 own[np.uint64(j * BINS) + found[j]] += amount
 
