@@ -32,9 +32,8 @@ def main() -> None:
         ending.status = leaving.code if isinstance(leaving.code, int) else None
         raise
     except BaseException:
-        if (
-            ending.stopped_by is None
-        ):  # An extension that is interrupted while it loads raises something else.
+        # An extension that is interrupted while it loads raises something other than KeyboardInterrupt.
+        if ending.stopped_by is None:
             raise
         sys.exit(INTERRUPTED)
 

@@ -18,11 +18,12 @@ from streamclf.estimators.classes import checked_labels, in_order, label_values,
 from streamclf.estimators.inputs import Access, Layout, checked, is_lazy
 from streamclf.estimators.settings import Settings
 from streamclf.features.labels import BLANK, class_codes
-from streamclf.features.spec import Spec, folded
+from streamclf.features.spec import Spec
 from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.kinds import KINDS
 from streamclf.reading import Batch
 from streamclf.reading.memory import numbered
+from streamclf.reading.names import folded
 from streamclf.training.model import Model
 from streamclf.training.train import train
 

@@ -15,11 +15,11 @@ from sklearn.utils import check_array
 
 from streamclf.errors import StreamclfError
 from streamclf.estimators.read import origin
-from streamclf.features.spec import Spec, folded
+from streamclf.features.spec import Spec
 from streamclf.reading import Batch, Piece, Source, table_source
 from streamclf.reading.batches import typed_batch
 from streamclf.reading.memory import column_names, from_records, numbered, to_table, with_columns
-from streamclf.reading.names import positions
+from streamclf.reading.names import positions, spellings_of
 from streamclf.running.inputs import Input
 from streamclf.running.job import Reading, Running
 from streamclf.running.scheduler import Position, Threads
@@ -115,7 +115,7 @@ class Access:
         else:
             added = {name: each.compute() if is_lazy(each) else each for name, each in added.items()}
             table = with_columns(to_table(X, self.layout.names(X)), added)
-            named = [name for name in table.schema.names if folded(name) == folded(label)]
+            named = spellings_of(label, table.schema.names)
             yield table_source(table), table.column(named[0]).unique().to_pylist() if named else []
 
     def stream(self, data: Any, function: Callable[[Batch], Any], columns: Sequence[str]) -> list[Any]:

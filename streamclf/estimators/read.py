@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
-from streamclf.features.spec import Spec, folded, load_spec
+from streamclf.features.spec import Spec, load_spec
 from streamclf.reading import ReadOptions, Source, open_source
-from streamclf.reading.names import positions
+from streamclf.reading.names import folded, positions
 from streamclf.reading.numerals import number_type
 from streamclf.running.inputs import Data, paths_of
 

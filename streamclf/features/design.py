@@ -101,15 +101,10 @@ class Design:
         vocabularies = []
         for levels in survey.levels:
             tokens = sorted(levels, key=lambda token: (not levels[token], label_order(levels[token])))[1:]
-            places = np.arange(len(tokens) + 1)
-            names = tuple(levels[token] for token in tokens)
-            vocabularies.append(
-                Vocabulary(names, np.array(tokens, np.uint32), 0 * places, 0 * places, places)
-            )
-        means, gapped = (
-            survey.sums / np.maximum(survey.present, 1),
-            np.flatnonzero(survey.present < survey.rows),
-        )
+            names = [levels[token] for token in tokens]
+            vocabularies.append(Vocabulary.numbering(np.array(tokens, np.uint32), names))
+        means = survey.sums / np.maximum(survey.present, 1)
+        gapped = np.flatnonzero(survey.present < survey.rows)
         place = {name: index for index, name in enumerate(column_order)}
         unordered = _terms(survey.encoder, gapped, vocabularies)
         order = np.argsort([place[column] for _, column in unordered], kind="stable").astype(np.int64)

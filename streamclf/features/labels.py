@@ -124,9 +124,7 @@ def class_codes(rows: Rows, classes: Sequence[str]) -> np.ndarray:
     indices = class_indices(classes)
     known = {key: indices[name] for key, name in rows.label_names.items() if name in indices}
     known[NO_LABEL] = BLANK
-    if (
-        len(known) <= 8
-    ):  # A pass for each label, in arithmetic, beats a search whose branches are coin tosses.
+    if len(known) <= 8:  # A pass for each label beats a search whose branches are coin tosses.
         codes = np.full(len(rows), UNKNOWN, np.int16)
         for key, index in known.items():
             codes += (rows.label == key) * np.int16(index - UNKNOWN)

@@ -6,8 +6,9 @@ from typing import Any
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.cells import whole
 from streamclf.features.inference import Guess, declared_time_format, guess_role
-from streamclf.features.spec import ONE_COLUMN, Spec, folded
+from streamclf.features.spec import ONE_COLUMN, Spec
 from streamclf.features.times import check_time_format
+from streamclf.reading.names import folded
 from streamclf.reading.source import Batch
 
 _LISTS = ("categorical", "numeric", "integer", "ignored")
@@ -38,6 +39,11 @@ class Roles:
         roles += [(name, role) for role in _LISTS for name in getattr(self, role)]
         reasons = dict(self.reasons)
         return [(name, role, reasons.get(name, "declared")) for name, role in roles if name is not None]
+
+    def clock(self) -> "Roles":
+        """Of the declared time alone or, if there is none, of every time column."""
+        times = tuple(time for time in self.times if self.time in (None, time[0]))
+        return Roles(self.label, time=times[0][0] if len(times) == 1 else None, times=times)
 
     def to_json(self) -> dict[str, Any]:
         """Plain lists and strings, ready for `json.dumps`."""

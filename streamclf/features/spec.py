@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from streamclf.errors import StreamclfError, suggestion
+from streamclf.reading.names import folded
 
 ONE_COLUMN = ("label", "id", "time", "weight")
 MANY_COLUMNS = ("drop", "categorical", "numeric")
@@ -14,11 +15,6 @@ MANY_COLUMNS = ("drop", "categorical", "numeric")
 _LISTS = (*MANY_COLUMNS, "names", "user_fallback", "confounders")
 _PACKAGED = Path(__file__).parent / "specs"
 _MAX_BYTES = 2**24
-
-
-def folded(name: str) -> str:
-    """The form in which column names are compared."""
-    return name.strip().casefold()
 
 
 @dataclass(frozen=True)

@@ -37,10 +37,10 @@ class Vocabulary:
         return Vocabulary(named, tokens[order], counts[whole], positives[whole], np.arange(len(whole)))
 
     @staticmethod
-    def numbering(tokens: np.ndarray) -> "Vocabulary":
-        """Nameless and uncounted: it only codes each of `tokens` as its place among them."""
+    def numbering(tokens: np.ndarray, names: Sequence[str] = ()) -> "Vocabulary":
+        """Uncounted: it only codes each of `tokens` as its place among them."""
         places = np.arange(len(tokens) + 1)
-        return Vocabulary(("",) * len(tokens), tokens, 0 * places, 0 * places, places)
+        return Vocabulary(tuple(names) or ("",) * len(tokens), tokens, 0 * places, 0 * places, places)
 
     @property
     def size(self) -> int:

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamclf.metrics.tallies import Bins, Tally, ordered
+from streamclf.metrics.tallies import CoarseTally, Tally, ordered
+from streamclf.reading.batches import take_rows
 
 QUANTILES = {"p01": 0.01, "p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95, "p99": 0.99}
 TELLING_ROWS = 30  # With fewer, a column can match the label by chance.
@@ -29,13 +30,13 @@ class Values:
     def of(tally: Tally, text: pa.Array, capacity: int) -> "Values":
         """`text` has each of the tally's values as it is written."""
         kept, error = _most_frequent(tally, capacity)
-        names = pc.binary_slice(_take(text.view(pa.binary()), kept), 0, _NAME_BYTES)
+        names = pc.binary_slice(take_rows(text.view(pa.binary()), kept), 0, _NAME_BYTES)
         return Values(capacity, tally.take(kept), names, _least(tally, capacity), error)
 
     def __add__(self, other: "Values") -> "Values":
         tally, places = self.frequent.merged(other.frequent)
         kept, error = _most_frequent(tally, self.capacity)
-        names = _take(pa.concat_arrays([self.names, other.names]), places[kept])
+        names = take_rows(pa.concat_arrays([self.names, other.names]), places[kept])
         error += self.error + other.error
         sample = _least(self.sample + other.sample, self.capacity) if error else tally
         return Values(self.capacity, tally.take(kept), names, sample, error)
@@ -77,7 +78,7 @@ def confusion(counts: np.ndarray) -> float:
 class Numbers:
     """The finite numbers of a column."""
 
-    bins: Bins
+    bins: CoarseTally
     ends: dict[str, tuple[float, float]]  # The least and the greatest, by class.
 
     @staticmethod
@@ -91,7 +92,7 @@ class Numbers:
         keys = ordered(values.view(np.int64))
         order = np.argsort(keys)  # Far quicker on keys in no order than the stable sort that follows.
         exact = Tally.of(tally.classes, keys[order], counts.take(order, axis=0))[0]
-        return Numbers(Bins(capacity, exact).fitted(), ends)
+        return Numbers(CoarseTally(capacity, exact).fitted(), ends)
 
     def __add__(self, other: "Numbers") -> "Numbers":
         ends = dict(self.ends)
@@ -128,8 +129,3 @@ def _most_frequent(tally: Tally, capacity: int) -> tuple[np.ndarray, int]:
 
 def _least(tally: Tally, capacity: int) -> Tally:
     return Tally(tally.classes, tally.keys[:capacity], tally.counts[:capacity])
-
-
-def _take(array: pa.Array, places: np.ndarray) -> pa.Array:
-    # Built from buffers, as `pa.array` imports pandas.
-    return array.take(pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places)]))

@@ -14,13 +14,18 @@ def row_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(probabilities[np.arange(len(y)), y], LEAST_PROBABILITY, dtype=np.float64))
 
 
+def logit_losses(positive: np.ndarray, logit: np.ndarray) -> np.ndarray:
+    """-log P(y) of each row, from the positive class's logit."""
+    against = logit * (1.0 - 2.0 * positive)
+    return np.maximum(against, 0.0) + np.log1p(np.exp(-np.abs(against)))  # np.logaddexp is not vectorised.
+
+
 def log_loss(y: ArrayLike, logit: ArrayLike, weight: ArrayLike | None = None) -> float:
     """The mean of -log P(y), in nats. A row is positive where `y > 0`. NaN if the rows have no weight."""
     positive, logit = np.asarray(y) > 0, np.asarray(logit, np.float64)
     if positive.shape != logit.shape:
         raise ValueError(f"The labels have shape {positive.shape} and the logits {logit.shape}.")
-    against = logit * (1.0 - 2.0 * positive)
-    losses = np.maximum(against, 0.0) + np.log1p(np.exp(-np.abs(against)))  # np.logaddexp is not vectorised.
+    losses = logit_losses(positive, logit)
     if weight is None:
         return float(losses.mean()) if losses.size else math.nan
     weight = np.asarray(weight, np.float64)

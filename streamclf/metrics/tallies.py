@@ -67,7 +67,7 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False)
-class Bins:
+class CoarseTally:
     """Keys without their last `shift` bits: the fewest that leave at most `capacity` bins.
 
     More rows can only call for a greater shift, so the bins do not depend on where the pieces were cut.
@@ -77,7 +77,7 @@ class Bins:
     tally: Tally
     shift: int = 0
 
-    def fitted(self, least: int = 0) -> "Bins":
+    def fitted(self, least: int = 0) -> "CoarseTally":
         keys, more = self.tally.keys, max(least - self.shift, 0)
         if len(keys) > self.capacity:
             # Two neighbours share a bin once the highest bit in which they differ is gone.
@@ -86,11 +86,13 @@ class Bins:
         if not more:
             return self
         tally = Tally.of(self.tally.classes, keys >> more, self.tally.counts)[0]
-        return Bins(self.capacity, tally, self.shift + more)
+        return CoarseTally(self.capacity, tally, self.shift + more)
 
-    def __add__(self, other: "Bins") -> "Bins":
+    def __add__(self, other: "CoarseTally") -> "CoarseTally":
         shift = max(self.shift, other.shift)
-        return Bins(self.capacity, self.fitted(shift).tally + other.fitted(shift).tally, shift).fitted()
+        return CoarseTally(
+            self.capacity, self.fitted(shift).tally + other.fitted(shift).tally, shift
+        ).fitted()
 
     @property
     def starts(self) -> np.ndarray:

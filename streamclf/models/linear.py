@@ -11,12 +11,7 @@ from streamclf.metrics import log_loss
 from streamclf.models.encoding import EncodingParameters
 from streamclf.models.ftrl import ftrl
 from streamclf.models.merging import crowding, merge_ftrl, with_snapshot
-from streamclf.models.online import (
-    new_table,
-    positive_share,
-    restore_table,
-    slot_shift,
-)
+from streamclf.models.online import Member, new_table, positive_share, restore_table, slot_shift
 from streamclf.models.parameters import parameter
 
 RATES = 0.01 * 2.0 ** np.arange(8)
@@ -36,7 +31,7 @@ class LinearParameters(EncodingParameters):
 
 
 @dataclass
-class Linear:
+class Linear(Member):
     """Each weight is kept as FTRL's pair (z, root of the summed squared gradients), side by side."""
 
     table: np.ndarray  # float32 (2^bits, 2); one pair per hash slot
@@ -118,9 +113,6 @@ class Linear:
             rule = np.stack([start, self.settings, shard.settings]), start[0] * crowding(gained)
             merge_ftrl(self.table, slots, before, shard.table, *rule, 0)
             merge_ftrl(self.dense, every, dense, shard.dense, *rule, 1)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return dict(vars(self))
 
     @staticmethod
     def restore(arrays: dict[str, np.ndarray], features: FeatureMap) -> "Linear":

@@ -1,8 +1,9 @@
 """What the online driver asks of a learner."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar, runtime_checkable
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -41,28 +42,38 @@ class StreamParameters(Parameters):
         return self
 
 
-class OnlineLearner(Protocol):
+class OnlineLearner(ABC):
+    """A dataclass of arrays, made by `start(parameters, sample)` or by `restore(arrays, features)`."""
+
     table: np.ndarray  # float32 (2^bits, width)
 
+    @abstractmethod
     def learn(self, block: Block) -> np.ndarray:
         """Learn by rows or small batches. Return what `predict` gave each row just before it was learned."""
 
+    def absorb(self, block: Block) -> None:
+        """As `learn`, for rows whose outputs nobody wants."""
+        self.learn(block)
+
+    @abstractmethod
     def predict(self, block: Block) -> np.ndarray: ...
 
+    @abstractmethod
     def age(self, keep: float) -> None:
         """Let the evidence so far count only `keep` times as much. Called before every block or round."""
 
+    @abstractmethod
     def merge(self, shards: Sequence[tuple[np.ndarray, Self]]) -> None:
         """Take in what copies of this state learned, each given as by `changes`."""
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The state: the learner's dataclass fields."""
+        return dict(vars(self))
 
 
-@runtime_checkable
-class Member(OnlineLearner, Protocol):
-    """An online learner whose output is a logit."""
+class Member(OnlineLearner):
+    """An online learner whose output is a logit. Any other's output only feeds the forests."""
 
+    @abstractmethod
     def raise_level(self, logit: float) -> None:
         """Add this to every prediction."""
 

@@ -14,6 +14,7 @@ from streamclf.features.block import Block, FeatureMap
 from streamclf.jit import float_bits, inlined, kernel, prefetch
 from streamclf.models.merging import add_moves, with_snapshot
 from streamclf.models.online import (
+    OnlineLearner,
     StreamParameters,
     new_table,
     positive_share,
@@ -29,7 +30,7 @@ ROWS_AHEAD = 8  # How many rows early a row's slots are asked for.
 
 
 @dataclass
-class Statistics:
+class Statistics(OnlineLearner):
     table: np.ndarray  # float32 (2^bits, 2); weight of negatives and of positives
     prior: np.ndarray  # float32 (2,); added to each pair
     total: np.ndarray  # float64 (1,); weight of all rows
@@ -47,8 +48,7 @@ class Statistics:
         """uint8 (rows, 2 * fields): the bin of each field's rate, then of each field's share of rows."""
         return self._run(block, block.y[:0])
 
-    def count(self, block: Block) -> None:
-        """Learn rows whose bins nobody wants."""
+    def absorb(self, block: Block) -> None:
         self._run(block, block.y, binned=False)
 
     def _run(self, block: Block, y: np.ndarray, binned: bool = True) -> np.ndarray:
@@ -69,9 +69,6 @@ class Statistics:
         self.total += sum(shard.total - self.total for _, shard in shards)
         for slots, before, shard in with_snapshot(self, shards):
             add_moves(self.table, slots, before, shard.table, np.ones(len(slots), np.float32))
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return dict(vars(self))
 
     @staticmethod
     def restore(arrays: dict[str, np.ndarray], features: FeatureMap) -> "Statistics":

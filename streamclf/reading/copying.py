@@ -9,6 +9,7 @@ import numpy as np
 from streamclf.errors import StreamclfError
 from streamclf.jit import kernel
 from streamclf.reading.layout import TextFile
+from streamclf.reading.names import folded
 from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Piece
 from streamclf.reading.spans import SpanPiece
@@ -65,7 +66,7 @@ class Dialect:
 
 
 def _shape(file: TextFile) -> tuple[str, list[str]]:
-    return file.layout.separator, [(name or "").casefold() for name in file.fields]
+    return file.layout.separator, [folded(name or "") for name in file.fields]
 
 
 @kernel

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from streamclf.atomic.scratch import scratch_folder
+from streamclf.atomic.urls import is_url, remote
 from streamclf.errors import StreamclfError
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
@@ -79,20 +80,6 @@ class InputFile:
         return filesystem.open(
             path, "rb", block_size=4 << 20, cache_type="readahead" if sequential else "none"
         )
-
-
-def is_url(path: str) -> bool:
-    return "://" in path
-
-
-def remote(url: str) -> tuple[Any, str]:
-    """The fsspec file system of a URL, and the path within it."""
-    from fsspec.core import url_to_fs  # Costs 60 ms, which local files are spared.
-
-    try:
-        return url_to_fs(url)
-    except (ImportError, ValueError) as error:
-        raise StreamclfError(f"{url}: {error}") from None
 
 
 @contextmanager

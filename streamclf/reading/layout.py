@@ -8,7 +8,7 @@ from streamclf.errors import StreamclfError
 from streamclf.reading.head import Head
 from streamclf.reading.header import Record, find_header, usual_width
 from streamclf.reading.inflating import Text
-from streamclf.reading.names import Fields, check_width, field_names
+from streamclf.reading.names import Fields, check_width, field_names, folded
 from streamclf.reading.options import MAX_ROW_BYTES, ReadOptions
 from streamclf.reading.styles import dressed_fields, has_decimal_commas
 
@@ -120,9 +120,9 @@ def _like(known: _Sampled, text: Text, size: int, options: ReadOptions) -> _Samp
 
 
 def _styled(layout: Layout, rows: list[Record], decimal_comma: bool, options: ReadOptions) -> Layout:
-    fields, verbatim = layout.fields, (options.verbatim or "").casefold()
+    fields, verbatim = layout.fields, folded(options.verbatim or "")
     found = dressed_fields(rows, len(fields), layout.separator, decimal_comma)
-    dressed = tuple((at, marks) for at, marks in found.items() if (fields[at] or "").casefold() != verbatim)
+    dressed = tuple((at, marks) for at, marks in found.items() if folded(fields[at] or "") != verbatim)
     return replace(layout, decimal_comma=decimal_comma, dressed=dressed)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
+from streamclf.reading.names import spellings_of
 
 # Up to this many rows, writing every cell as text is quicker than converting each column by its type.
 _FEW_ROWS = 8
@@ -74,8 +75,7 @@ def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
     for name, values in columns.items():
         column = to_column(values)
         check_rows(name, len(column), table.num_rows)
-        same = [own for own in table.schema.names if own.strip().casefold() == name.strip().casefold()]
-        table = table.drop_columns(same).append_column(name, column)
+        table = table.drop_columns(spellings_of(name, table.schema.names)).append_column(name, column)
     return table
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.reading.options import MAX_COLUMNS
@@ -11,6 +11,16 @@ from streamclf.reading.options import MAX_COLUMNS
 Fields = tuple[str | None, ...]
 
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
+
+
+def folded(name: str) -> str:
+    """The form in which column names are compared."""
+    return name.strip().casefold()
+
+
+def spellings_of(name: str, names: Iterable[str]) -> list[str]:
+    """Those of `names` that stand for the column `name`."""
+    return [own for own in names if folded(own) == folded(name)]
 
 
 def field_names(written: Sequence[str], file: str) -> Fields:
@@ -39,12 +49,12 @@ def columns_of(fields: Fields) -> tuple[str, ...]:
 def positions(fields: Fields, columns: Sequence[str], file: str) -> list[int]:
     """The field of each column: the one of that name, or else the only one that differs just in case."""
     exact = {name: position for position, name in enumerate(fields) if name is not None}
-    folded: dict[str, list[int]] = {}
+    by_folded: dict[str, list[int]] = {}
     for name, position in exact.items():
-        folded.setdefault(name.casefold(), []).append(position)
+        by_folded.setdefault(folded(name), []).append(position)
     found = []
     for column in columns:
-        matches = [exact[column]] if column in exact else folded.get(column.strip().casefold(), [])
+        matches = [exact[column]] if column in exact else by_folded.get(folded(column), [])
         if len(matches) != 1:
             raise StreamclfError(f"{file}: no column {column!r}.{suggestion(column, exact)}")
         found.append(matches[0])

@@ -10,7 +10,7 @@ from streamclf.reading.batches import first_rows, join
 from streamclf.reading.files import InputFile
 from streamclf.reading.inflating import Text, file_format
 from streamclf.reading.layout import TextFile, describe
-from streamclf.reading.names import columns_of
+from streamclf.reading.names import columns_of, folded
 from streamclf.reading.options import ReadOptions
 from streamclf.reading.parquet import ParquetFile
 from streamclf.reading.paths import find_files
@@ -127,9 +127,9 @@ class FileSource:
 
     def _first_pieces(self) -> Iterator[Piece]:
         """Small pieces from the start, up to a file that lacks a column: it may be one that is never used."""
-        needed = {column.casefold() for column in self.columns}
+        needed = set(map(folded, self.columns))
         for file in self._files:
-            if not needed <= {column.casefold() for column in columns_of(file.fields)}:
+            if not needed <= set(map(folded, columns_of(file.fields))):
                 return
             if isinstance(file, ParquetFile):
                 for part in file.parts(_SAMPLE_PIECE_BYTES, 0.0):

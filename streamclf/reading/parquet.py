@@ -12,7 +12,7 @@ import pyarrow as pa
 from streamclf.errors import StreamclfError
 from streamclf.reading.batches import typed_batch
 from streamclf.reading.files import InputFile
-from streamclf.reading.names import Fields, field_names, positions
+from streamclf.reading.names import Fields, field_names, folded, positions
 from streamclf.reading.source import Batch
 
 _PIECES_KEPT = 8
@@ -67,7 +67,7 @@ class ParquetPart:
     rows: int
     piece_rows: int
     share: float
-    coded: frozenset[str] = frozenset()  # Case-folded columns whose strings may come as dictionaries.
+    coded: frozenset[str] = frozenset()  # The `folded` columns whose strings may come as dictionaries.
 
     def pieces(self) -> Iterator["ParquetPiece"]:
         cursor = _Cursor()
@@ -103,7 +103,7 @@ class ParquetPart:
             if chunk.total_uncompressed_size > 2 * chunk.num_values or "DELTA" in str(chunk.encodings)
         }
         fit = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"} - unfit
-        return [name for name in fit if name.strip().casefold() in self.coded]
+        return [name for name in fit if folded(name) in self.coded]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from streamclf.atomic.scratch import scratch_folder
 from streamclf.errors import StreamclfError
 from streamclf.reading.batches import join, picked, typed_batch
 from streamclf.reading.memory import check_rows, to_column, to_table, with_columns
-from streamclf.reading.names import columns_of, field_names
+from streamclf.reading.names import columns_of, field_names, spellings_of
 from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part
 
 _NAME = "the Dask collection"
@@ -179,7 +179,7 @@ def _labels(column: Any) -> list[Any]:
 
 
 def _survey(table: pa.Table, label: str) -> tuple[int, list[Any]]:
-    named = [name for name in table.schema.names if name.strip().casefold() == label.strip().casefold()]
+    named = spellings_of(label, table.schema.names)
     return table.num_rows, _labels(table.column(named[0])) if named else []
 
 

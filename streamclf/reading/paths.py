@@ -6,8 +6,9 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
+from streamclf.atomic.urls import is_url, local_path, remote
 from streamclf.errors import StreamclfError
-from streamclf.reading.files import InputFile, Spool, is_url, remote, reporting
+from streamclf.reading.files import InputFile, Spool, reporting
 
 _SIDE_SUFFIXES = (
     ".crc",
@@ -36,7 +37,7 @@ def find_files(paths: Sequence[str], temp_dir: str | None) -> list[InputFile]:
             found = [_standard_input(temp_dir)]
         else:
             with reporting(path):
-                found = _remote_files(path) if is_url(path) else _local_files(path, temp_dir)
+                found = _remote_files(path) if is_url(path) else _local_files(local_path(path), temp_dir)
         if not found:
             raise StreamclfError(f"{path}: no data files found.")
         files += found
@@ -83,8 +84,6 @@ def _walk(folder: str) -> Iterable[str]:
 
 def _remote_files(url: str) -> list[InputFile]:
     filesystem, path = remote(url)
-    if "file" in filesystem.protocol:
-        return _local_files(path, None)
     if url.startswith(("http://", "https://")):  # A "?" starts a query here, and a page is not a folder.
         return [InputFile.at(url, url)]
     try:

@@ -42,9 +42,7 @@ class _Range:
 @dataclass(frozen=True)
 class _Rows:
     first_end: int
-    lengths: (
-        np.ndarray | None
-    )  # Of the rows after the first, in the narrowest type. None if no row ends here.
+    lengths: np.ndarray | None  # Of the later rows, in the narrowest type. None if no row ends here.
     quoted: bool  # Whether the range ends inside quotes.
     overlong: bool  # The scan stopped at a line longer than the limit.
 

@@ -11,8 +11,8 @@ import numpy as np
 from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import class_indices
-from streamclf.features.spec import folded
 from streamclf.metrics.thresholds import Decisions
+from streamclf.reading.names import folded
 from streamclf.report import charts, curves, learning, scores
 from streamclf.report.markup import Html, write_page
 from streamclf.report.surface import surface_cards

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.reading import Part, ReadOptions, SliceIndex, Source, open_source
+from streamclf.reading.names import folded
 from streamclf.reading.opening import FileSource
 from streamclf.reading.parquet import ParquetPart
 from streamclf.running.job import Reading, Running
@@ -73,7 +74,7 @@ class Input:
 
     def parts(self, roles: Roles, coded: Collection[str] = ()) -> Sequence[Part]:
         """The `coded` columns are only to be encoded, so their strings may come as dictionaries."""
-        names = frozenset(map(str.casefold, coded))
+        names = frozenset(map(folded, coded))
         parts = [
             replace(part, coded=names) if isinstance(part, ParquetPart) else part
             for part in self.source.parts(self.scheduler.map)

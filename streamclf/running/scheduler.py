@@ -1,8 +1,8 @@
 """What the drivers ask of the place where graphs run, and Dask's threads as one such place."""
 
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, Protocol
 
 from dask.local import get_async
@@ -20,6 +20,7 @@ Position = tuple[int, int]  # Of a piece: the number of its part, and its number
 Watchers = Mapping[TaskRef, Callable[[Any], None]]
 MAX_PIECES_PER_GRAPH = 256
 MAX_CHUNKS_IN_MEMORY = 6
+TASKS_PER_THREAD = 16  # Of a `map`. A task costs as much as scanning a small file.
 QUEUED = 2  # Tasks handed out ahead, so that a thread that finishes one need not wait for Dask.
 
 
@@ -47,8 +48,11 @@ class Scheduler(Protocol):
         return self.run(graph, [graph.call(function, *arguments)])[0][0]
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        graph = Graph()
-        return self.run(graph, [graph.call(operator.call, function, item) for item in items])[0]
+        graph, size = Graph(), 1 + len(items) // (TASKS_PER_THREAD * self.threads)
+        tasks = [
+            graph.call(_each, function, tuple(items[at : at + size])) for at in range(0, len(items), size)
+        ]
+        return list(chain.from_iterable(self.run(graph, tasks)[0]))
 
     def stream(
         self,
@@ -65,6 +69,10 @@ class Scheduler(Protocol):
         """Remove the spill from every machine."""
 
     def close(self) -> None: ...
+
+
+def _each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    return list(map(function, items))
 
 
 class Threads(Scheduler):

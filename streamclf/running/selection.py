@@ -21,7 +21,7 @@ DRAWS_PER_STREAM = 4096
 
 
 @dataclass(frozen=True)
-class Span:
+class Period:
     """Rows from `since` up to, but not including, `until`."""
 
     clock: Encoder  # Of the time column alone.
@@ -30,12 +30,12 @@ class Span:
     skip_bad_rows: bool
 
     @staticmethod
-    def of(reading: Reading, roles: Roles) -> "Span | None":
+    def of(reading: Reading, roles: Roles) -> "Period | None":
         if reading.since is None and reading.until is None:
             return None
-        times = [time for time in roles.times if roles.time in (None, time[0])]
-        if len(times) != 1:
-            found = f"there are {len(times)}" if times else "there is none"
+        clock = roles.clock()
+        if clock.time is None:
+            found = f"there are {len(clock.times)}" if clock.times else "there is none"
             raise StreamclfError(
                 f"--since and --until need one time column, and {found}. Train with --time COLUMN."
             )
@@ -43,8 +43,7 @@ class Span:
         until = np.iinfo(np.int64).max if reading.until is None else parse_instant(reading.until)
         if since >= until:
             raise StreamclfError(f"--since {reading.since} is not before --until {reading.until}.")
-        clock = Encoder(Roles(roles.label, time=times[0][0], times=tuple(times)))
-        return Span(clock, since, until, reading.skip_bad_rows)
+        return Period(Encoder(clock), since, until, reading.skip_bad_rows)
 
     def rows(self, batch: Batch) -> np.ndarray:
         rows = self.clock.encode(batch, labelled=False, skip_bad_rows=self.skip_bad_rows)
@@ -80,18 +79,18 @@ class Draw:
 @dataclass(frozen=True)
 class _SelectedPiece:
     piece: Piece
-    span: Span | None
+    period: Period | None
     draw: Draw | None
-    start: int  # Rows of the span that come before this piece.
+    start: int  # Rows of the period that come before this piece.
 
     @property
     def share(self) -> float:
         return self.piece.share
 
     def whole(self, columns: Sequence[str]) -> tuple[Batch, np.ndarray]:
-        extra = [name for name in self.span.clock.columns(False) if name not in columns] if self.span else []
-        batch = self.piece.read([*columns, *extra])
-        kept = self.span.rows(batch) if self.span else np.arange(batch.table.num_rows)
+        times = self.period.clock.columns(labelled=False) if self.period else []
+        batch = self.piece.read([*columns, *(name for name in times if name not in columns)])
+        kept = self.period.rows(batch) if self.period else np.arange(batch.table.num_rows)
         if self.draw:
             kept = kept[self.draw.rows(self.start, len(kept))]
         return batch, kept
@@ -110,22 +109,22 @@ def select(
     parts: Sequence[Part], reading: Reading, roles: Roles, column: str, seed: int, scheduler: Scheduler
 ) -> Sequence[Part]:
     """Narrow the parts as `reading` asks. For a sample, the rows of any one `column` are counted first."""
-    span = Span.of(reading, roles)
-    in_span = [wrapped(part, partial(_selected, span, None, [])) for part in parts] if span else parts
+    period = Period.of(reading, roles)
+    in_period = [wrapped(part, partial(_selected, period, None, [])) for part in parts] if period else parts
     if reading.sample is None:
-        return in_span
+        return in_period
     counts: list[tuple[int, int]] = []
-    scheduler.stream(partial(_count_rows, column), in_span, counts.append)
+    scheduler.stream(partial(_count_rows, column), in_period, counts.append)
     starts: list[list[int]] = [[] for _ in parts]
     total = 0
     for part, count in counts:
         starts[part].append(total)
         total += count
     if reading.sample >= total:
-        return in_span
+        return in_period
     draw = Draw(total, reading.sample, seed)
     return [
-        wrapped(part, partial(_selected, span, draw, own)) for part, own in zip(parts, starts, strict=True)
+        wrapped(part, partial(_selected, period, draw, own)) for part, own in zip(parts, starts, strict=True)
     ]
 
 
@@ -136,8 +135,10 @@ def unselected(piece: Piece) -> tuple[Piece, np.ndarray | None]:
     return piece.piece, piece.whole([])[1]
 
 
-def _selected(span: Span | None, draw: Draw | None, starts: list[int], number: int, piece: Piece) -> Piece:
-    return _SelectedPiece(piece, span, draw, starts[number] if draw else 0)
+def _selected(
+    period: Period | None, draw: Draw | None, starts: list[int], number: int, piece: Piece
+) -> Piece:
+    return _SelectedPiece(piece, period, draw, starts[number] if draw else 0)
 
 
 def _count_rows(column: str, piece: Piece, position: Position) -> tuple[int, int]:

@@ -13,15 +13,16 @@ from streamclf.errors import StreamclfError
 from streamclf.features.cells import arrow_column
 from streamclf.features.roles import infer_roles
 from streamclf.features.rows import Rows
-from streamclf.features.spec import Spec, folded
+from streamclf.features.spec import Spec
 from streamclf.metrics.binary import ratio
 from streamclf.models.predictors import ExactPredictor
 from streamclf.reading import Piece
+from streamclf.reading.names import folded
 from streamclf.running.inputs import Data, Input, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.scheduler import Position
+from streamclf.running.totals import Subtotal, add_up
 from streamclf.scoring.needs import find_column
-from streamclf.scoring.totals import Scored, add_up
 from streamclf.training.propensity import Weighting, fit_weighting, given_weights, log_histogram, percentile
 from streamclf.training.weighted import weighting_settings
 
@@ -127,7 +128,7 @@ def _weigh(
     table_format: writing.Format | None,
     piece: Piece,
     position: Position,
-) -> Scored:
+) -> Subtotal:
     batch = weighting.read(piece, list(names))
     rows, codes, propensity, weight = weighting.weigh(batch)
     rendered = None
@@ -147,7 +148,7 @@ def _weigh(
         float(both[1] @ both[1]),
         _moments(weighting, rows.take(used), codes[used], both[1]),
     )
-    return Scored(summary, len(used), piece.share, rendered)
+    return Subtotal(summary, len(used), piece.share, rendered)
 
 
 def _moments(weighting: Weighting, rows: Rows, codes: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -12,14 +12,14 @@ from streamclf.features.encoder import Encoder
 from streamclf.features.labels import BLANK, UNKNOWN, class_codes, class_indices
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import Rows
-from streamclf.features.spec import folded
 from streamclf.metrics import Outputs, Standings
 from streamclf.reading import Piece
+from streamclf.reading.names import folded
 from streamclf.reading.source import Batch
 from streamclf.running.scheduler import Position
+from streamclf.running.totals import Subtotal
 from streamclf.scoring.importance import RowSample, lowest
 from streamclf.scoring.slicing import Slicer, Slices
-from streamclf.scoring.totals import Scored
 from streamclf.training.model import Model
 from streamclf.training.preparation import tally
 
@@ -63,7 +63,7 @@ class Measurer:
     skip_bad_rows: bool
     seed: int
 
-    def score(self, piece: Piece, position: Position) -> Scored:
+    def score(self, piece: Piece, position: Position) -> Subtotal:
         first = next(iter(self.models.values()))
         labelled = replace(first.encoder, roles=replace(first.roles, weight=self.request.weight))
         batch = self._read(piece, labelled)
@@ -91,7 +91,7 @@ class Measurer:
                 drawn = replace(each, weight=rows.weight).take(used[kept])
                 samples[encoder] = RowSample(drawn, codes[used[kept]], lots[kept], size)
         slices = tuple(Slices.of(slicer, batch, used, standings) for slicer in self.slicers)
-        return Scored(
+        return Subtotal(
             Measurement(tally(rows, codes), standings(used), slices, samples), len(used), piece.share
         )
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import class_indices
-from streamclf.features.spec import folded
 from streamclf.metrics.binary import check_threshold
 from streamclf.reading import Source
+from streamclf.reading.names import folded
 from streamclf.running.inputs import Data, Input
 from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.totals import add_up
 from streamclf.scoring.measurement import Measurement, Measurer, Request
 from streamclf.scoring.needs import find_column, is_binary, need_binary, need_columns
 from streamclf.scoring.slicing import choose_slicer
-from streamclf.scoring.totals import add_up
 from streamclf.training.familiarity import changed_columns
 from streamclf.training.model import Model
 

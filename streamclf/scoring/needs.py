@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from streamclf.errors import StreamclfError, suggestion
-from streamclf.features.spec import folded
 from streamclf.metrics.thresholds import check_goal
 from streamclf.reading import Source
+from streamclf.reading.names import spellings_of
 from streamclf.training.model import Model
 
 
@@ -13,9 +13,8 @@ def find_column(source: Source, name: str, why: str) -> str:
     """The column as the source spells it. `why` ends the message if there is none."""
     if name in source.columns:
         return name
-    for column in source.columns:
-        if folded(column) == folded(name):
-            return column
+    for column in spellings_of(name, source.columns):
+        return column
     raise StreamclfError(f"{source.name}: no column {name!r}.{suggestion(name, source.columns)} {why}")
 
 

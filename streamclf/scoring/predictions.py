@@ -14,15 +14,15 @@ from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError
 from streamclf.features.cells import arrow_column, text_array
 from streamclf.features.rows import Rows
-from streamclf.features.spec import folded
 from streamclf.metrics.binary import check_threshold, decide
 from streamclf.reading import Piece
+from streamclf.reading.names import folded
 from streamclf.running.inputs import Data, Input, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.scheduler import Position
+from streamclf.running.totals import Subtotal, add_up
 from streamclf.scoring.folder import Folder, is_folder
 from streamclf.scoring.needs import is_binary, need_binary, need_columns
-from streamclf.scoring.totals import Scored, add_up
 from streamclf.training.familiarity import changed_columns
 from streamclf.training.model import Model
 
@@ -138,7 +138,7 @@ class _Predictor:
         ]
         return pa.schema([*((name, pa.string()) for name in self.echoed), *own])
 
-    def score(self, piece: Piece, position: Position) -> Scored:
+    def score(self, piece: Piece, position: Position) -> Subtotal:
         wanted = {folded(name): name for name in [*self.echoed, *self.model.encoder.columns(labelled=False)]}
         batch = piece.read(list(wanted.values()))
         rows = self.model.encoder.encode(batch, False, self.skip_bad_rows)
@@ -151,6 +151,6 @@ class _Predictor:
         counts = Counter(rows=len(rows), bad_rows=int(np.count_nonzero(rows.bad)))
         rendered = self.table_format.render(table)
         if self.folder is None:
-            return Scored(counts, len(rows), piece.share, rendered)
+            return Subtotal(counts, len(rows), piece.share, rendered)
         self.folder.write(rendered, position)
-        return Scored(counts, len(rows), piece.share)
+        return Subtotal(counts, len(rows), piece.share)

@@ -15,10 +15,10 @@ from streamclf.features.hashing import hash_column, missing_token
 from streamclf.features.inference import guess_role
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.roles import Roles
-from streamclf.features.spec import folded
 from streamclf.features.timepatterns import UNREADABLE
 from streamclf.features.times import read_times
 from streamclf.metrics import Standings
+from streamclf.reading.names import folded
 from streamclf.reading.source import Batch
 
 MAX_SLICES = 64

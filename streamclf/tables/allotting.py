@@ -14,7 +14,7 @@ from streamclf.features.hashing import hash_column
 from streamclf.features.labels import label_token
 from streamclf.features.rows import NO_TIME
 from streamclf.jit import kernel
-from streamclf.metrics.tallies import Bins, Tally
+from streamclf.metrics.tallies import CoarseTally, Tally
 from streamclf.reading import Batch
 from streamclf.running.scheduler import Position
 from streamclf.tables.unlabelled import check_few, label_codes, well_formed
@@ -139,7 +139,7 @@ class ByTime:
     column: str
     clock: Encoder  # Of the time column alone.
     skip_bad_rows: bool
-    bins: Bins | None = None
+    bins: CoarseTally | None = None
     starts: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # Of the later outputs.
 
     def keys(self, batch: Batch) -> tuple[Any, np.ndarray]:
@@ -148,10 +148,10 @@ class ByTime:
         rows = np.flatnonzero(~encoded.bad)
         return encoded.time[rows], rows
 
-    def count(self, keys: Any) -> Bins:
-        return Bins(_TIME_BINS, Tally.of_rows(("",), keys, np.zeros(len(keys), np.int64))[0]).fitted()
+    def count(self, keys: Any) -> CoarseTally:
+        return CoarseTally(_TIME_BINS, Tally.of_rows(("",), keys, np.zeros(len(keys), np.int64))[0]).fitted()
 
-    def add(self, counted: Bins, position: Position) -> None:
+    def add(self, counted: CoarseTally, position: Position) -> None:
         self.bins = counted if self.bins is None else self.bins + counted
 
     def settle(self, shares: np.ndarray) -> np.ndarray:

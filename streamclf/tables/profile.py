@@ -19,8 +19,9 @@ from streamclf.metrics.tallies import MAX_CLASSES_APART
 from streamclf.reading.opening import FileSource
 from streamclf.running.inputs import Data, Input, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.totals import add_up
 from streamclf.tables.summaries import ColumnSummary, Summary, summarise
-from streamclf.tables.unlabelled import check_few, loose_roles
+from streamclf.tables.unlabelled import loose_roles
 
 LEAK_STRENGTH = 0.9
 _USUAL_COLUMNS = 64
@@ -45,23 +46,14 @@ def profile(
         raise StreamclfError(f"--top is {top}; it must be at least 0.")
     if write_spec is not None:
         check_output(write_spec, paths_of(data))
-    total: Summary | None = None
     with Input.open(data, spec, reading, running) as opened:
         source, roles = opened.source, loose_roles(opened.source, spec)
-
-        if isinstance(
-            source, FileSource
-        ):  # Each column of each piece costs a millisecond, however few its rows.
+        # Each column of each piece costs a millisecond, however few its rows.
+        if isinstance(source, FileSource):
             times = min(max(len(source.columns) // _USUAL_COLUMNS, 1), 3)
             opened = replace(opened, source=source.in_larger_pieces(times))
-
-        def add(summary: Summary) -> None:
-            nonlocal total
-            total = summary if total is None else total + summary
-            check_few(total.labels, roles.label)
-            observer.progress("profiling", total.share, total.labels.total())
-
-        opened.scheduler.stream(partial(summarise, source.columns, roles), opened.parts(roles), add)
+        task, progress = partial(summarise, source.columns, roles), partial(observer.progress, "profiling")
+        total = add_up(opened.scheduler, task, opened.parts(roles), progress)
     if total is None or not total.labels:
         raise StreamclfError(f"{source.name}: has no rows{reading.why_none}.")
     result = _describe(total, source.columns, roles, top)

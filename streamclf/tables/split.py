@@ -133,11 +133,10 @@ def _way(by: str, group: str | None, roles: Roles, opened: Input) -> Way:
         if not roles.label:
             raise StreamclfError("--by stratified needs the classes. Name their column with --label.")
         return AtRandom(roles.label, roles.label, seed)
-    times = tuple(time for time in roles.times if roles.time in (None, time[0]))
-    if len(times) != 1:
-        raise StreamclfError(f"--by time needs one time column, not {len(times)}. Name it with --time.")
-    clock = Encoder(Roles(roles.label, time=times[0][0], times=times))
-    return ByTime(times[0][0], clock, opened.reading.skip_bad_rows)
+    clock = roles.clock()
+    if clock.time is None:
+        raise StreamclfError(f"--by time needs one time column, not {len(clock.times)}. Name it with --time.")
+    return ByTime(clock.time, Encoder(clock), opened.reading.skip_bad_rows)
 
 
 def _count(way: Way, piece: Piece, position: Position) -> tuple[Any, Position, int, int, float]:

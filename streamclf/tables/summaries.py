@@ -18,7 +18,8 @@ from streamclf.metrics.tallies import MAX_CLASSES_APART, POOLED, Tally
 from streamclf.reading import Piece
 from streamclf.reading.batches import take_rows
 from streamclf.running.scheduler import Position
-from streamclf.tables.unlabelled import label_codes, well_formed
+from streamclf.running.totals import Subtotal
+from streamclf.tables.unlabelled import check_few, label_codes, well_formed
 
 _MOST_VALUES, _FEWEST_VALUES, _VALUES_IN_ALL = 8192, 64, 1 << 19
 
@@ -36,18 +37,19 @@ class ColumnSummary:
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    share: float
+    label: str
     labels: Counter[str]  # Rows by label, "" being the blank one.
     bad_rows: int
     columns: list[ColumnSummary]
 
     def __add__(self, other: "Summary") -> "Summary":
         columns = [left + right for left, right in zip(self.columns, other.columns, strict=True)]
-        bad_rows = self.bad_rows + other.bad_rows
-        return Summary(self.share + other.share, self.labels + other.labels, bad_rows, columns)
+        labels = self.labels + other.labels
+        check_few(labels, self.label)
+        return Summary(self.label, labels, self.bad_rows + other.bad_rows, columns)
 
 
-def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Position) -> Summary:
+def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Position) -> Subtotal:
     batch = piece.read(columns)
     capacity = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
     good: Any = well_formed(batch) if len(batch.malformed) else slice(None)
@@ -79,4 +81,5 @@ def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Po
     summaries = [
         of_column(name, whole(cells)) for name, cells in zip(columns, batch.table.columns, strict=True)
     ]
-    return Summary(piece.share, +labels, len(batch.malformed), summaries)
+    summary = Summary(roles.label, +labels, len(batch.malformed), summaries)
+    return Subtotal(summary, len(codes), piece.share)

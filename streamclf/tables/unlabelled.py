@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from streamclf.features.labels import MAX_CLASSES, choose_classes, encode_labels, label_token
 from streamclf.features.roles import Roles, infer_roles
-from streamclf.features.spec import Spec, folded
+from streamclf.features.spec import Spec
 from streamclf.reading import Batch, Source
-from streamclf.reading.names import positions
+from streamclf.reading.names import folded, positions
 
 _STAND_IN_LABEL, _STAND_IN_FEATURE = "(no label)", "(no feature)"
 

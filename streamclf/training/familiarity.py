@@ -11,8 +11,8 @@ import numpy as np
 from streamclf.features.encoder import Encoder
 from streamclf.features.hashing import missing_token
 from streamclf.features.rows import Rows
-from streamclf.features.spec import folded
 from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS, Batch
+from streamclf.reading.names import folded
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 

@@ -10,9 +10,10 @@ from streamclf.errors import StreamclfError
 from streamclf.features.labels import class_codes
 from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.rows import Rows
-from streamclf.features.spec import Spec, folded
+from streamclf.features.spec import Spec
 from streamclf.models.exact.glm import GLMParameters, Separation
 from streamclf.reading import Batch, Part, Piece, Source
+from streamclf.reading.names import folded
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer, WithoutRoles
 from streamclf.running.scheduler import Position

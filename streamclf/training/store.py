@@ -55,7 +55,7 @@ def spill_store(data: Input, encoder: Encoder, spill: Spill, observer: Observer)
     piece_encoder = PieceEncoder(encoder, data.reading.skip_bad_rows)
     store = SpillStore("reading", observer)
     parts = data.parts(encoder.roles, coded=encoder.columns(labelled=True))
-    data.scheduler.stream(partial(_spill_piece, piece_encoder, spill), parts, store.add)
+    data.scheduler.stream(partial(_encode_and_spill, piece_encoder, spill), parts, store.add)
     return store
 
 
@@ -96,10 +96,12 @@ def spill_rows(spill: Spill, rows: Rows, name: str, share: float, first: bool) -
     return spill.write(rows, name, share if first else 1), share, None if rows.time is None else moments(rows)
 
 
-def _spill_piece(encoder: PieceEncoder, spill: Spill, piece: Piece, position: Position) -> Written:
-    return spill_rows(
-        spill, encoder.encode(piece), "{}-{}".format(*position), piece.share, position == (0, 0)
-    )
+def spill_piece(spill: Spill, rows: Rows, piece: Piece, position: Position) -> Written:
+    return spill_rows(spill, rows, "{}-{}".format(*position), piece.share, position == (0, 0))
+
+
+def _encode_and_spill(encoder: PieceEncoder, spill: Spill, piece: Piece, position: Position) -> Written:
+    return spill_piece(spill, encoder.encode(piece), piece, position)
 
 
 class SpillStore:

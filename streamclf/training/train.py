@@ -8,10 +8,11 @@ from typing import Any
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import spelt, stray_classes
 from streamclf.features.roles import Roles, infer_roles
-from streamclf.features.spec import Spec, folded
+from streamclf.features.spec import Spec
 from streamclf.models.kinds import parameters_for
 from streamclf.models.online import StreamParameters
 from streamclf.reading import Source
+from streamclf.reading.names import spellings_of
 from streamclf.running.inputs import Data, Input, Path
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.spill import respilling
@@ -144,7 +145,7 @@ def _spellings(model: Model, previous: Model | None, source: Source) -> dict[str
     if (len(model.classes) == 2 and model.has_probabilities) or all(c == c.upper() for c in model.classes):
         return {}
     table = source.sample().table
-    labels = [table.column(name) for name in table.column_names if folded(name) == folded(model.roles.label)]
+    labels = map(table.column, spellings_of(model.roles.label, table.column_names))
     cells = dict.fromkeys(cell for column in labels for cell in column.to_pylist() if isinstance(cell, str))
     earlier = [name for name in previous.spelt_classes if name not in model.classes] if previous else []
     names = spelt(model.classes, [*earlier, *cells])

@@ -6,11 +6,12 @@ from typing import Any
 
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import canonical_label, choose_classes
-from streamclf.features.spec import Spec, folded
+from streamclf.features.spec import Spec
 from streamclf.models.forest.recipe import TREES, ForestParameters, Recipe
 from streamclf.models.kinds import parameters_for
 from streamclf.models.online import StreamParameters
 from streamclf.models.predictors import AnyParameters
+from streamclf.reading.names import folded
 from streamclf.training.model import Model
 
 # Every other parameter is built into the features or into an online learner's state.

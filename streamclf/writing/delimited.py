@@ -21,7 +21,8 @@ COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 _QUOTE, _APOSTROPHE, _NEWLINE = b"\"'\n"
-_SPECIAL = tuple(b'"\r\n(|!=')
+_QUOTED_BYTES, _CALLING_BYTES, _FORMULA_BYTES = b'"\r\n', b"(|!", b"="
+_SPECIAL = tuple(_QUOTED_BYTES + _CALLING_BYTES + _FORMULA_BYTES)
 # What a byte means anywhere in a cell, and what it means as the first byte.
 _NEEDS_QUOTES, _CALLS, _STARTS_FORMULA, _MAY_START_FORMULA = 1, 2, 4, 8
 
@@ -62,15 +63,16 @@ class DelimitedFormat:
 
     def _lines(self, columns: Sequence[Cells]) -> bytes:
         meaning = np.zeros(256, np.uint8)
-        meaning[list(b'"\r\n' + self.delimiter.encode())] = _NEEDS_QUOTES
-        meaning[list(b"(|!")] = _CALLS
-        meaning[list(b"=")] = _STARTS_FORMULA
+        meaning[list(_QUOTED_BYTES + self.delimiter.encode())] = _NEEDS_QUOTES
+        meaning[list(_CALLING_BYTES)] = _CALLS
+        meaning[list(_FORMULA_BYTES)] = _STARTS_FORMULA
         meaning[list(b"+-@")] = _MAY_START_FORMULA
         data = np.concatenate([column.data for column in columns])
         offsets = np.stack([column.offsets for column in columns], dtype=np.int64)
         offsets[1:] += np.cumsum(offsets[:-1, -1:], axis=0)
         present = np.stack([column.present for column in columns])
         # At worst every byte is doubled, and every cell gains two quotes, an apostrophe and a delimiter.
+        # A plain cell is copied in whole words, so the last may need room past its end.
         text = np.empty(2 * len(data) + 4 * present.size + 8, np.uint8)
         return text[: _join(offsets, data, present, meaning, ord(self.delimiter), text)].tobytes()
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import streamclf
 from streamclf import StreamclfError
+from streamclf.estimators import inputs
 from streamclf.estimators.read import origin
 from streamclf.reading import partitions
 
@@ -117,6 +118,22 @@ def test_a_late_token_is_never_made_a_number(tmp_path):
     with pytest.raises(StreamclfError, match=r"line 30002.*'007'.*dtype="):
         streamclf.read(path).compute()
     assert streamclf.read(path, dtype={"a": str}).a.compute().iloc[-1] == "007"
+
+
+@pytest.mark.parametrize("form", ["pandas", "reordered", "arrow", "records", "numpy"])
+def test_a_long_table_is_predicted_in_pieces(form, fitted, table, path, expected, monkeypatch):
+    monkeypatch.setattr(inputs, "_CELLS_AT_ONCE", 999)
+    X = (FORMS | UNNAMED)[form](table, path)
+    assert_array_equal(fitted.predict_proba(X), expected)
+    assert_array_equal(fitted.predict(X), expected.argmax(axis=1))
+
+
+def test_a_bad_cell_in_a_later_piece_is_given_its_row(fitted, table, monkeypatch):
+    monkeypatch.setattr(inputs, "_CELLS_AT_ONCE", 999)
+    prices = table.price.astype(object)
+    prices[1200] = "free"
+    with pytest.raises(StreamclfError, match="X, row 1201: 'free'"):
+        fitted.predict_proba(table.assign(price=prices))
 
 
 def test_a_missing_column_is_named_before_anything_is_computed(fitted, table):

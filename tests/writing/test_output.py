@@ -63,6 +63,15 @@ def test_any_text_in_any_chunks_matches_the_csv_module(tmp_path_factory, data, d
     assert written == b"".join(by_the_csv_module(row, dialect[1]) for row in [names, *rows])
 
 
+@pytest.mark.parametrize("odd", ["x", "a,b", 'a"b', "a\rb", "a\nb", "=a", "+a(b)", "-a|b", "@a!b"])
+def test_one_odd_cell_among_plain_ones_of_every_length(tmp_path, odd):
+    plain = ["-1234567890abcdefghij"[:length] or None for length in range(21)]
+    rows = list(zip(plain, [*plain[:9], odd, *plain[10:]], plain[::-1], strict=True))
+    table = pa.table([list(column) for column in zip(*rows, strict=True)], ["a", "b", "c"])
+    expected = b"".join(by_the_csv_module(row, ",") for row in [table.column_names, *rows])
+    assert save(tmp_path / "cells.csv", table) == expected
+
+
 @pytest.mark.parametrize(
     ("name", "decode"),
     [

@@ -86,7 +86,7 @@ class _DiscriminantParameters(ExactParameters):
         # What shrinkage moves towards. It is 0 only for a term that never varies, which is left out.
         target = np.where(within > 0, within, total) / moments.weights.sum()
 
-        covariances = self._covariances(moments, not data.inverse_probability)
+        covariances = self._covariances(moments)
         shrinkage, warnings = self.shrinkage or 0.0, []
         whitened = [_whiten(each, target, shrinkage) for each in covariances]
         if singular := [k for k, each in enumerate(whitened) if each is None]:
@@ -108,7 +108,7 @@ class _DiscriminantParameters(ExactParameters):
         facts = {"shrinkage": shrinkage, **_describe(data, moments, priors)}
         return fitted, facts | ({"warnings": warnings} if warnings else {})
 
-    def _covariances(self, moments: Moments, counted: bool) -> np.ndarray:
+    def _covariances(self, moments: Moments) -> np.ndarray:
         raise NotImplementedError
 
     def _fitted(self, means: np.ndarray, whiteners: np.ndarray, constants: np.ndarray) -> Fitted:
@@ -117,7 +117,7 @@ class _DiscriminantParameters(ExactParameters):
 
 @dataclass(frozen=True)
 class LDAParameters(_DiscriminantParameters):
-    def _covariances(self, moments: Moments, counted: bool) -> np.ndarray:
+    def _covariances(self, moments: Moments) -> np.ndarray:
         return moments.scatters.sum(axis=0, keepdims=True) / moments.weights.sum()
 
     def _fitted(self, means: np.ndarray, whiteners: np.ndarray, constants: np.ndarray) -> Fitted:
@@ -132,7 +132,7 @@ class LDAParameters(_DiscriminantParameters):
 
 @dataclass(frozen=True)
 class QDAParameters(_DiscriminantParameters):
-    def _covariances(self, moments: Moments, counted: bool) -> np.ndarray:
+    def _covariances(self, moments: Moments) -> np.ndarray:
         return moments.scatters / moments.weights[:, None, None]
 
     def _fitted(self, means: np.ndarray, whiteners: np.ndarray, constants: np.ndarray) -> Fitted:

@@ -24,7 +24,14 @@ from streamclf.models.fm.kernels import (
 )
 from streamclf.models.linear import LinearParameters, pick_rate
 from streamclf.models.merging import AdaGrad, with_snapshot
-from streamclf.models.online import StreamParameters, new_table, positive_share, restore_table, slot_shift
+from streamclf.models.online import (
+    Member,
+    StreamParameters,
+    new_table,
+    positive_share,
+    restore_table,
+    slot_shift,
+)
 from streamclf.models.parameters import parameter
 from streamclf.simd import LANES, whole_lanes
 
@@ -47,7 +54,7 @@ class FactorisationParameters(StreamParameters):
 
 
 @dataclass
-class Factorisation:
+class Factorisation(Member):
     table: np.ndarray  # float32 (slots, LANES + padded rank)
     paired: np.ndarray  # int64; the fields with vectors
     strengths: np.ndarray  # float32 (2, paired, paired); the strengths, and below the diagonal their squares
@@ -130,9 +137,6 @@ class Factorisation:
         for after in learned:
             rule.merge(merged, np.arange(len(merged), dtype=np.uint32), before, after)
         self.strengths[:, field, other], self.strengths[0, other, field] = merged.T, merged[:, 0]
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return dict(vars(self))
 
     @staticmethod
     def restore(arrays: dict[str, np.ndarray], features: FeatureMap) -> "Factorisation":

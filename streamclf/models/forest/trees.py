@@ -12,9 +12,7 @@ MAX_DEPTH = 32
 MAX_COLUMNS = 1 << 24
 LEAF = 255  # No bin exceeds this threshold, so a leaf, which is its own left child, keeps its rows.
 ROWS_TOGETHER = 64  # Rows that walk a tree in step, so that their loads overlap.
-TILE_ROWS = (
-    31 * ROWS_TOGETHER
-)  # These stay in the cache for all the trees. Not a power of two, which aliases.
+TILE_ROWS = 31 * ROWS_TOGETHER  # They stay in the cache for all the trees. A power of two would alias.
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from streamclf.features.block import Block, FeatureMap
 from streamclf.models.encoding import EncodingParameters
 from streamclf.models.merging import add_moves
 from streamclf.models.network.kernels import ACTIVATIONS, DECAY, SQUARE_DECAY, run_network
-from streamclf.models.online import new_table, positive_share, restore_table, slot_shift
+from streamclf.models.online import Member, new_table, positive_share, restore_table, slot_shift
 from streamclf.models.parameters import parameter
 from streamclf.simd import LANES, whole_lanes
 
@@ -58,7 +58,7 @@ class NetworkParameters(EncodingParameters):
 
 
 @dataclass
-class Network:
+class Network(Member):
     table: np.ndarray  # float32 (slots, 3 * first layer's width); weights, then Adam's two moments
     layers: np.ndarray  # float32 (3, weights); every layer's weights, and their moments
     shape: np.ndarray  # int64; activation, batch size, scores, then the units of each hidden layer
@@ -123,9 +123,6 @@ class Network:
             add_moves(self.table, slots, self.table.take(slots, 0), shard.table, 1 / counts[slots])
         self.layers[:] = np.mean([shard.layers for _, shard in shards], axis=0)
         self.settings[2] = max(shard.settings[2] for _, shard in shards)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return dict(vars(self))
 
     @staticmethod
     def restore(arrays: dict[str, np.ndarray], features: FeatureMap) -> "Network":

@@ -21,6 +21,7 @@ from streamclf.running.graph import BRIEF, Graph, back
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position
+from streamclf.running.totals import Subtotal, add_up
 from streamclf.training.exact.surveying import Surveyor
 from streamclf.training.order import mixed_slices, slice_count
 from streamclf.training.preparation import tally
@@ -91,31 +92,25 @@ class DirectRows(_Rows):
         self._surveyor = surveyor
 
     def reduce(self, summarise: Callable[[Terms], S], stage: str) -> S:
-        total, done = _Total(), 0.0
-
-        def consume(result: tuple[_Total, float]) -> None:
-            nonlocal total, done
-            total, done = total + result[0], done + result[1]
-            self._observer.progress(stage, done, total.tally["rows"])
-
-        task = partial(
-            _summarise_piece,
-            self._surveyor,
-            self._survey,
-            partial(self._coder.summarise, summarise=summarise),
+        coded = partial(self._coder.summarise, summarise=summarise)
+        task = partial(_summarise_piece, self._surveyor, self._survey, coded)
+        parts, progress = (
+            self._data.parts(self._survey.encoder.roles),
+            partial(self._observer.progress, stage),
         )
-        self._data.scheduler.stream(task, self._data.parts(self._survey.encoder.roles), consume)
+        total = add_up(self._data.scheduler, task, parts, progress) or _Total()
         self.tally = total.tally
         return total.summary
 
 
 def _summarise_piece(
     surveyor: Surveyor, head: Survey, summarise: Callable[[Rows], _Total], piece: Piece, position: Position
-) -> tuple[_Total, float]:
+) -> Subtotal:
     rows, survey = surveyor.read(piece)
     if not head.covers(survey):
         raise Surprise
-    return summarise(rows), piece.share
+    total = summarise(rows)
+    return Subtotal(total, total.tally["rows"], piece.share)
 
 
 class SpilledRows(_Rows):

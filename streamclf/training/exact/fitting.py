@@ -9,16 +9,17 @@ import numpy as np
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.roles import Roles
-from streamclf.features.spec import Spec, folded
+from streamclf.features.spec import Spec
 from streamclf.models.exact.contract import ExactParameters, Stored
 from streamclf.models.predictors import ExactPredictor
+from streamclf.reading.names import folded
 from streamclf.running.blas import one_blas_thread
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
 from streamclf.training.exact.datasets import DirectRows, SpilledRows, Surprise
 from streamclf.training.exact.surveying import NotANumber, Surveyor, spill_and_survey
-from streamclf.training.model import Model
+from streamclf.training.model import COUNTS, Model
 
 Fit = tuple[tuple[str, ...], ExactPredictor, dict[str, Any]]  # With the classes and what training found.
 
@@ -75,7 +76,7 @@ def _fit(
         fitted, facts = parameters.fit(cast(Stored, rows))  # Or else it reads once.
         for warning in facts.get("warnings", ()):
             observer.note(warning)
-        counts = {name: rows.tally[name] for name in ("rows", "positives", "blank_labels", "bad_rows")}
+        counts = {name: rows.tally[name] for name in COUNTS}
         return rows.classes, ExactPredictor(rows.design, fitted), counts | facts
 
     # A selection's rows may lack levels and classes that the first rows have.

@@ -16,7 +16,7 @@ from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import Spill
-from streamclf.training.store import SpillStore, Written, spill_rows
+from streamclf.training.store import SpillStore, Written, spill_piece
 
 
 class NotANumber(Exception):
@@ -55,12 +55,14 @@ def spill_and_survey(
         total = result[1] if total is None else total + result[1]
         check_size(total.rows, len(total.sums) + sum(len(each) - 1 for each in total.levels if each))
 
-    data.scheduler.stream(partial(_spill_piece, surveyor, spill), data.parts(surveyor.encoder.roles), consume)
+    data.scheduler.stream(
+        partial(_survey_and_spill, surveyor, spill), data.parts(surveyor.encoder.roles), consume
+    )
     return store, total
 
 
-def _spill_piece(
+def _survey_and_spill(
     surveyor: Surveyor, spill: Spill, piece: Piece, position: Position
 ) -> tuple[Written, Survey]:
     rows, survey = surveyor.read(piece)
-    return spill_rows(spill, rows, "{}-{}".format(*position), piece.share, position == (0, 0)), survey
+    return spill_piece(spill, rows, piece, position), survey

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamclf.features.block import Block
+from streamclf.metrics.loss import logit_losses
 
 SCORED_ROWS = 16_384  # Of a block. Only a picture and the progress bar show the loss, so some rows will do.
 PARTS = 16
@@ -16,9 +17,9 @@ Curve = list[list[float]]  # Each point is rows, weighted loss and weight.
 def block_losses(block: Block, logits: Sequence[np.ndarray], stride: int = 1) -> Curve:
     """Sums over each part of a block. `logits` are the online members', for one row in `stride`."""
     step = stride * (1 + len(block) // stride // SCORED_ROWS)
-    logit = np.mean([each[:: step // stride] for each in logits], axis=0, dtype=np.float64)
-    against, weight = np.where(block.y[::step] > 0, -logit, logit), block.weight[::step].astype(np.float64)
-    loss = np.nan_to_num(np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))) * weight
+    logit = np.array([each[:: step // stride] for each in logits], np.float64).mean(axis=0)
+    weight = block.weight[::step].astype(np.float64)
+    loss = np.nan_to_num(logit_losses(block.y[::step] > 0, logit)) * weight
     starts = np.unique(np.arange(PARTS) * len(loss) // PARTS)
     rows = np.diff(starts * step, append=len(block))
     return np.column_stack(

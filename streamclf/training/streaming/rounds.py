@@ -8,8 +8,7 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from streamclf.features.block import Block
-from streamclf.models.online import OnlineLearner, changes, copied
-from streamclf.models.statistics import Statistics
+from streamclf.models.online import Member, OnlineLearner, changes, copied
 from streamclf.running.graph import CHAINED, Graph
 from streamclf.training.preparation import Prepared
 
@@ -82,15 +81,15 @@ def _merge(learner: OnlineLearner, shards: list[Any], keep: float, in_place: boo
 
 
 def learn_block(learner: OnlineLearner, block: Block, step: Step) -> np.ndarray:
-    """Return what the learner knew of one row in `step.stride`. Only forests want that of the statistics."""
-    if isinstance(learner, Statistics) and not step.forested:
-        learner.count(block)
+    """Return what the learner knew of one row in `step.stride`, if the loss or a forest wants that."""
+    if not (step.forested or isinstance(learner, Member)):
+        learner.absorb(block)
         return np.empty(0)
     if not step.lag or not len(block):
         return learner.learn(block)[:: step.stride].copy()
-    learn, known = learner.count if isinstance(learner, Statistics) else learner.learn, []
+    known = []
     for start in range(0, len(block), step.lag):
         rows = block[start : start + step.lag]
         known.append(learner.predict(rows[-start % step.stride :: step.stride]))
-        learn(rows)
+        learner.absorb(rows)
     return np.concatenate(known)

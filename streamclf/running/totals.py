@@ -1,4 +1,4 @@
-"""The pass that every job here makes: add up what each piece gives, and write its rows in order."""
+"""The usual reduction: add up what each piece gives, tell of the progress, and write any rows in order."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from streamclf.running.scheduler import Position, Scheduler
 from streamclf.writing import TableWriter
 
 
-class Scored(NamedTuple):
+class Subtotal(NamedTuple):
     summary: Any  # Adds up.
     rows: int
     share: float  # Of the input.
@@ -17,7 +17,7 @@ class Scored(NamedTuple):
 
 def add_up(
     scheduler: Scheduler,
-    score: Callable[[Piece, Position], Scored],
+    summarise: Callable[[Piece, Position], Subtotal],
     parts: Sequence[Part],
     progress: Callable[[float, int], None],
     writer: TableWriter | None = None,
@@ -25,13 +25,13 @@ def add_up(
     """The sum of the pieces' summaries, or None if there is no piece."""
     total, rows, done = None, 0, 0.0
 
-    def consume(scored: Scored) -> None:
+    def consume(subtotal: Subtotal) -> None:
         nonlocal total, rows, done
         if writer is not None:
-            writer.write(scored.rendered)
-        total = scored.summary if total is None else total + scored.summary
-        rows, done = rows + scored.rows, done + scored.share
+            writer.write(subtotal.rendered)
+        total = subtotal.summary if total is None else total + subtotal.summary
+        rows, done = rows + subtotal.rows, done + subtotal.share
         progress(done, rows)
 
-    scheduler.stream(score, parts, consume)
+    scheduler.stream(summarise, parts, consume)
     return total
