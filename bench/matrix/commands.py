@@ -112,9 +112,8 @@ def _tables(space: Workspace, inputs: Mapping[str, Input]) -> Iterator[Case]:
             peers[library] = Entry(
                 job(rows, *module("peers.tables"), library, rows.path, rows.label, *folder)
             )
-        yield Case(
-            f"`{command}`", name, data, Entry(job(data, STREAMCLF, command, data.path, *options)), peers
-        )
+        ours = Entry(job(data, STREAMCLF, command, data.path, *options))
+        yield Case(f"`{command}`", name, data, ours, peers, only_copies=command == "split")
 
 
 def _others(space: Workspace, inputs: Mapping[str, Input]) -> Iterator[Case]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import inf, isnan, nan
 
-from bench.matrix.case import Case
+from bench.matrix.case import FLOOR, Case
 from bench.measured import Results
 from bench.report import cell, table
 
@@ -19,6 +19,11 @@ def fastest(case: Case, results: Results) -> tuple[float, str | None]:
     return min(((-inf if isnan(ratio) else ratio, peer) for ratio, peer in ratios), default=(inf, None))
 
 
+def at_floor(case: Case, results: Results) -> float:
+    """The most that the ratio could be."""
+    return fastest(case, results)[0] * case.result(results).seconds / case.result(results, FLOOR).seconds
+
+
 def ranked(cases: Iterable[Case], results: Results) -> str:
     order = sorted(cases, key=lambda case: fastest(case, results)[0])
     return table(_HEADER, (_row(case, results) for case in order), words=(0, 1, 4))
@@ -28,7 +33,6 @@ def _row(case: Case, results: Results) -> tuple[str, ...]:
     peer = fastest(case, results)[1]
     ours, theirs = case.result(results), case.result(results, peer or "")
     ratio = case.ratio(results, peer) if peer else nan
-    floor, cause = max((case.result(results, name).seconds, name) for name in case.floors())
     fewer = f" on {theirs.rows:,} rows" if theirs.rows and theirs.rows != ours.rows else ""
 
     def both(figure: str, form: str) -> str:
@@ -41,8 +45,8 @@ def _row(case: Case, results: Results) -> tuple[str, ...]:
         cell(ours.seconds) or "**no result**",
         f"{peer}{fewer}" if peer else "none",
         cell(theirs.seconds) or ("**no result**" if peer else ""),
-        f"{cause} {cell(floor)}",
-        cell(ratio * ours.seconds / floor),
+        cell(case.result(results, FLOOR).seconds),
+        cell(at_floor(case, results) if peer else nan),
         both("peak_gb", ".2f"),
         both("log_loss", ".4f"),
     )

@@ -7,7 +7,7 @@ from bench.datasets import SIZES, Workspace
 from bench.matrix import commands, training
 from bench.matrix.case import Case
 from bench.matrix.inputs import inputs
-from bench.matrix.table import fastest, ranked
+from bench.matrix.table import at_floor, fastest, ranked
 from bench.measured import Results
 from bench.plan import Check, Plan, check
 
@@ -45,8 +45,13 @@ def _checks(cases: Mapping[str, Case], results: Results) -> list[Check]:
     def ours(name: str, figure: str = "seconds") -> float:
         return cases[name].result(results)[figure]
 
-    ratios = [fastest(case, results)[0] for case in cases.values() if case.peers]
-    checks = [check("Rows under 2x", sum(ratio < 2 for ratio in ratios), "d", f" of {len(ratios)}")]
+    rated = [case for case in cases.values() if case.peers]
+    slow = [case for case in rated if fastest(case, results)[0] < 2]
+    unexplained = sum(not at_floor(case, results) < 2 for case in slow)
+    checks = [
+        check("Rows under 2x", len(slow), "d", f" of {len(rated)}"),
+        check("Rows under 2x whose floor would allow it", unexplained, "d", "", at_most=0),
+    ]
     for name, peer, least in _RATIOS:
         checks.append(
             check(f"{name}: rows/s against {peer}", cases[name].ratio(results, peer), at_least=least)
