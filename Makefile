@@ -8,7 +8,7 @@ DEMO := data/demo
 KERNEL_TESTS := tests/formats tests/reading/test_round_trip.py tests/reading/test_slices.py \
 	$(addprefix tests/features/test_,hashing.py arrow_layouts.py numbers.py bins.py block.py) \
 	$(addprefix tests/models/,test_linear.py test_statistics.py forest) tests/writing/test_decimals.py \
-	tests/models/exact/test_class_geometry.py
+	tests/writing/test_output.py tests/models/exact/test_class_geometry.py
 
 .PHONY: demo test bounds lint wheel-check docs bench clean
 .DELETE_ON_ERROR:
