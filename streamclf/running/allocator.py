@@ -19,11 +19,21 @@ def raise_limits() -> None:
     bytes(_LARGEST_KEPT)
 
 
+def give_back() -> None:
+    """Return what is kept, before a step whose arrays are too large to reuse it."""
+    if _is_glibc():
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def override_nanny(wanted: bool) -> None:
     """On a worker, set the limits that `raise_limits` gives elsewhere, or put the nanny's back."""
     trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
-    if trim.isdecimal() and "MALLOC_MMAP_THRESHOLD_" not in os.environ and platform.libc_ver()[0] == "glibc":
+    if trim.isdecimal() and "MALLOC_MMAP_THRESHOLD_" not in os.environ and _is_glibc():
         libc = ctypes.CDLL(None)
         libc.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT if wanted else int(trim))
         libc.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT if wanted else 128 << 10)
-        libc.malloc_trim(0)
+        give_back()
+
+
+def _is_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"

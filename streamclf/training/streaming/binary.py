@@ -10,6 +10,7 @@ from streamclf.models.forest.chunk import input_count
 from streamclf.models.forest.recipe import Recipe
 from streamclf.models.forest.trees import Trees
 from streamclf.models.predictors import StreamPredictor
+from streamclf.running.allocator import give_back
 from streamclf.running.graph import Graph
 from streamclf.training import update
 from streamclf.training.model import COUNTS, Model
@@ -88,6 +89,7 @@ def _finish(
         blank = Trees.constant(0 if logits else base_rate, input_count(setup.features, logits))
         bag = Bag.of([*(bag.members if bag else ()), *state.trees] or [blank], recipe.budget)
 
+    give_back()
     graph, scheduler = Graph(), job.data.scheduler
     block = graph.call(setup.preparer.held_out_block, setup.features, state.held_out)
     finish = Finish(job.kind, tuple(state.learners), base_rate, timed=sample.plan.heads is not None)
