@@ -68,10 +68,10 @@ def confusion(counts: np.ndarray) -> float:
     `counts` is (groups, classes). No row sees its own class, and the groups of one row are pooled, so a
     column gains nothing by being unique.
     """
-    alone = counts.sum(axis=1) == 1
-    groups = np.vstack([counts[~alone], counts[alone].sum(axis=0)]).astype(np.float64)
-    rows = groups.sum(axis=1)
-    return float(((rows**2 - (groups**2).sum(axis=1)) / np.maximum(rows - 1, 1)).sum())
+    alone = np.einsum("ij->i", counts) == 1  # As in `Tally.rows`.
+    groups = np.vstack([counts.compress(~alone, axis=0), alone @ counts]).astype(np.float64)
+    rows, alike = np.einsum("ij->i", groups), np.einsum("ij,ij->i", groups, groups)
+    return float(((rows**2 - alike) / np.maximum(rows - 1, 1)).sum())
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,13 +109,13 @@ def ordered(bits: np.ndarray) -> np.ndarray:
 def _sum_runs(
     keys: np.ndarray, counts: np.ndarray, order: np.ndarray, places: np.ndarray, sums: np.ndarray
 ) -> int:
-    size = 0
-    for at in order:
-        if size == 0 or keys[at] != keys[places[size - 1]]:
-            places[size] = at
-            size += 1
+    size, last, first = 0, 0, 0
+    for at in order.view(np.uint64):
+        is_new = (size == 0) | (keys[at] != last)  # As likely as not, so nothing branches on it.
+        size, last, first = size + is_new, keys[at], np.int64(at) if is_new else first
+        places[np.uint64(size - 1)] = first
         for column in range(counts.shape[1]):
-            sums[size - 1, column] += counts[at, column]
+            sums[np.uint64(size - 1), column] += counts[at, column]
     return size
 
 

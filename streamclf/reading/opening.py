@@ -128,11 +128,12 @@ class FileSource:
     def _first_pieces(self) -> Iterator[Piece]:
         """Small pieces from the start, up to a file that lacks a column: it may be one that is never used."""
         needed = set(map(folded, self.columns))
+        size = _SAMPLE_PIECE_BYTES * min(1 + len(needed) // 100, 8)  # Each column of a piece has a cost.
         for file in self._files:
             if not needed <= set(map(folded, columns_of(file.fields))):
                 return
             if isinstance(file, ParquetFile):
-                for part in file.parts(_SAMPLE_PIECE_BYTES, 0.0):
+                for part in file.parts(size, 0.0):
                     yield from part.pieces()
             else:
-                yield from StreamPart(file, _SAMPLE_PIECE_BYTES, 0.0).pieces()
+                yield from StreamPart(file, size, 0.0).pieces()
