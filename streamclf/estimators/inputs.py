@@ -25,7 +25,7 @@ from streamclf.running.job import Reading, Running
 from streamclf.running.scheduler import Position, Threads
 
 _NAME = "X"
-_CELLS_AT_ONCE = 1 << 19
+_ROWS_AT_ONCE = 1 << 15
 
 
 def is_paths(X: Any) -> bool:
@@ -139,11 +139,10 @@ class Access:
         names = list(self.layout.names(X))
         if is_lazy(X):
             return _lazily(X, names, function, columns)
-        size = _CELLS_AT_ONCE // len(names)
-        if len(X) <= size:
+        if len(X) <= _ROWS_AT_ONCE:
             return _on_rows(function, names, columns, X)
-        table = to_table(X, _spelt(names, columns))
-        batches = [typed_batch(table.slice(row, size), _NAME, row) for row in range(0, len(X), size)]
+        table, starts = to_table(X, _spelt(names, columns)), range(0, len(X), _ROWS_AT_ONCE)
+        batches = [typed_batch(table.slice(row, _ROWS_AT_ONCE), _NAME, row) for row in starts]
         return join(Threads(self.running.threads).map(function, batches))
 
 

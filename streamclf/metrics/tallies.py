@@ -90,9 +90,8 @@ class CoarseTally:
 
     def __add__(self, other: "CoarseTally") -> "CoarseTally":
         shift = max(self.shift, other.shift)
-        return CoarseTally(
-            self.capacity, self.fitted(shift).tally + other.fitted(shift).tally, shift
-        ).fitted()
+        both = self.fitted(shift).tally + other.fitted(shift).tally
+        return CoarseTally(self.capacity, both, shift).fitted()
 
     @property
     def starts(self) -> np.ndarray:
@@ -109,7 +108,7 @@ def ordered(bits: np.ndarray) -> np.ndarray:
 def _sum_runs(
     keys: np.ndarray, counts: np.ndarray, order: np.ndarray, places: np.ndarray, sums: np.ndarray
 ) -> int:
-    size, last, first = 0, 0, 0
+    size, last, first = 0, 0, np.int64(0)
     for at in order.view(np.uint64):
         is_new = (size == 0) | (keys[at] != last)  # As likely as not, so nothing branches on it.
         size, last, first = size + is_new, keys[at], np.int64(at) if is_new else first

@@ -49,9 +49,8 @@ class Scheduler(Protocol):
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         graph, size = Graph(), 1 + len(items) // (TASKS_PER_THREAD * self.threads)
-        tasks = [
-            graph.call(_each, function, tuple(items[at : at + size])) for at in range(0, len(items), size)
-        ]
+        groups = (tuple(items[at : at + size]) for at in range(0, len(items), size))
+        tasks = [graph.call(_each, function, group) for group in groups]
         return list(chain.from_iterable(self.run(graph, tasks)[0]))
 
     def stream(

@@ -13,8 +13,8 @@ def find_column(source: Source, name: str, why: str) -> str:
     """The column as the source spells it. `why` ends the message if there is none."""
     if name in source.columns:
         return name
-    for column in spellings_of(name, source.columns):
-        return column
+    if spelt := spellings_of(name, source.columns):
+        return spelt[0]
     raise StreamclfError(f"{source.name}: no column {name!r}.{suggestion(name, source.columns)} {why}")
 
 

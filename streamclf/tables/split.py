@@ -154,6 +154,5 @@ def _render(
     else:
         keys, rows = way.keys(piece.read([way.column]))
     chosen = way.outputs(keys, position)
-    return outputs.render(
-        piece, [rows.compress(chosen == number) for number in range(len(outputs.paths))]
-    ), len(rows)
+    by_output = [rows.compress(chosen == number) for number in range(len(outputs.paths))]
+    return outputs.render(piece, by_output), len(rows)

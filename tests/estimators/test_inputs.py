@@ -122,14 +122,14 @@ def test_a_late_token_is_never_made_a_number(tmp_path):
 
 @pytest.mark.parametrize("form", ["pandas", "reordered", "arrow", "records", "numpy"])
 def test_a_long_table_is_predicted_in_pieces(form, fitted, table, path, expected, monkeypatch):
-    monkeypatch.setattr(inputs, "_CELLS_AT_ONCE", 999)
+    monkeypatch.setattr(inputs, "_ROWS_AT_ONCE", 199)
     X = (FORMS | UNNAMED)[form](table, path)
     assert_array_equal(fitted.predict_proba(X), expected)
     assert_array_equal(fitted.predict(X), expected.argmax(axis=1))
 
 
 def test_a_bad_cell_in_a_later_piece_is_given_its_row(fitted, table, monkeypatch):
-    monkeypatch.setattr(inputs, "_CELLS_AT_ONCE", 999)
+    monkeypatch.setattr(inputs, "_ROWS_AT_ONCE", 199)
     prices = table.price.astype(object)
     prices[1200] = "free"
     with pytest.raises(StreamclfError, match="X, row 1201: 'free'"):

@@ -94,11 +94,8 @@ class DirectRows(_Rows):
     def reduce(self, summarise: Callable[[Terms], S], stage: str) -> S:
         coded = partial(self._coder.summarise, summarise=summarise)
         task = partial(_summarise_piece, self._surveyor, self._survey, coded)
-        parts, progress = (
-            self._data.parts(self._survey.encoder.roles),
-            partial(self._observer.progress, stage),
-        )
-        total = add_up(self._data.scheduler, task, parts, progress) or _Total()
+        parts = self._data.parts(self._survey.encoder.roles)
+        total = add_up(self._data.scheduler, task, parts, partial(self._observer.progress, stage)) or _Total()
         self.tally = total.tally
         return total.summary
 
