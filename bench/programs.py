@@ -14,7 +14,7 @@ from bench.predictions import Predictions
 STREAMCLF = Path(sys.executable).with_name("streamclf")
 
 # The best of the rates 0.05, 0.1, 0.2 and its default, 0.5, on 400,000 rows of another world.
-_VW_SETTINGS = ("-l", "0.2")
+VW_SETTINGS = ("-l", "0.2")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def on_cluster(space: Workspace, local: Job, workers: int = 2, warm_up: Dataset 
 def vowpal_wabbit(
     space: Workspace,
     data: Dataset,
-    settings: tuple[str, ...] = _VW_SETTINGS,
+    settings: tuple[str, ...] = VW_SETTINGS,
     cached: bool = False,
     namespaces: bool = False,
 ) -> Model:

@@ -10,6 +10,7 @@ import pytest
 
 import streamclf
 from streamclf.reading import ReadOptions, open_source
+from streamclf.training.streaming import plan
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 START = 1_700_006_400  # A midnight, in epoch seconds.
@@ -96,3 +97,11 @@ def predicted(write, tmp_path):
         return pd.read_csv(tmp_path / "predictions.csv", skip_blank_lines=False)
 
     return predicted
+
+
+@pytest.fixture
+def many_blocks(monkeypatch):
+    """Treat tens of thousands of rows as a large input: blocks of 32 slices, and two blocks to a chunk."""
+    for name in ("WHOLE_ROWS", "BLOCK_ROWS", "SAMPLE_ROWS"):
+        monkeypatch.setattr(plan, name, 8192)
+    monkeypatch.setattr(plan, "CHUNK_ROWS", 16_384)

@@ -82,6 +82,12 @@ def cases(space: Workspace, inputs: Mapping[str, Input]) -> Iterator[Case]:
         if kind == "ensemble" and name in _FOR_LOSS:
             yield case("`train` `ensemble`, for its loss", name, ours, _FOR_LOSS[name])
 
+    source, passes = inputs["1M"], "5"
+    again = ("--passes", passes, "--holdout_off", "-k", "--cache_file", str(space.scratch / "passes.cache"))
+    ours = of_kind(space, source.data, "linear", "-p", f"passes={passes}").training(source.test)
+    theirs = programs.vowpal_wabbit(space, source.data, (*programs.VW_SETTINGS, *again)).training(source.test)
+    yield Case(f"`train` `linear`, {passes} passes", "1M", source.data, ours, {VW: theirs})
+
     for kind, use, name, peer in (
         ("LinearClassifier", "fit-linear", "10M", VW),
         ("EnsembleClassifier", "fit-pandas", "100k", LIGHTGBM),

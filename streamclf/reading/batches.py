@@ -1,4 +1,4 @@
-"""Joining batches end to end."""
+"""Joining batches end to end, and taking some of their rows or columns."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -33,6 +33,14 @@ def join(batches: Sequence[Batch]) -> Batch:
 def first_rows(batch: Batch, rows: int) -> Batch:
     table = batch.table.slice(0, min(rows, batch.table.num_rows))
     return Batch(table, batch.place, batch.malformed[batch.malformed < rows], batch.decimal_comma)
+
+
+def taken(batch: Batch, rows: np.ndarray) -> Batch:
+    malformed = np.flatnonzero(np.isin(rows, batch.malformed))
+    place = batch.place
+    return Batch(
+        take_rows(batch.table, rows), lambda row: place(int(rows[row])), malformed, batch.decimal_comma
+    )
 
 
 def picked(table: pa.Table, fields: Fields, columns: Sequence[str], name: str) -> pa.Table:

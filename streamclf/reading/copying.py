@@ -12,7 +12,7 @@ from streamclf.reading.layout import TextFile
 from streamclf.reading.names import folded
 from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Piece
-from streamclf.reading.spans import SpanPiece
+from streamclf.reading.spans import SpanPiece, Spans
 from streamclf.reading.streams import StreamPiece
 
 _TAB, _LF, _CR, _SPACE = b"\t\n\r "
@@ -20,9 +20,32 @@ _FIRST_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
+class RowText:
+    spans: Spans  # Where it is from.
+    text: np.ndarray  # uint8; UTF-8
+    ends: np.ndarray  # The offset just past the first line-end byte of each row.
+
+    @staticmethod
+    def of(piece: Piece, line_end: bytes = b"\n") -> "RowText":
+        assert isinstance(piece, SpanPiece | StreamPiece)
+        (whole,) = piece.spans if isinstance(piece, SpanPiece) else (piece,)
+        spans, size = whole if isinstance(whole, Spans) else whole.spans, whole.size
+        text = np.empty(size + 2, np.uint8)
+        whole.read_into(text.data[:size])
+        # A piece may be cut between CR and LF, and the last row of a file may have no line end.
+        cut = size > 0 and text[size - 1] == _CR and line_end != b"\r"
+        text.data[size:] = (b"\n" if cut else line_end).ljust(2)
+        return RowText(spans, text, row_ends(text, spans.file.layout.separator)[0])
+
+    def copy(self, rows: np.ndarray) -> np.ndarray:
+        """The bytes of those `rows`, without the blank lines between them."""
+        copied = np.empty(len(self.text), np.uint8)
+        return copied[: _copy(self.text, self.ends, rows, ord(self.spans.file.layout.separator), copied)]
+
+
+@dataclass(frozen=True)
 class Dialect:
     header: bytes  # All that stands above the first row, in the file's encoding.
-    separator: str
     line_end: bytes
     encoding: str | None  # None for UTF-8, which is copied as it is.
 
@@ -42,24 +65,11 @@ class Dialect:
         is_utf8 = "\u00e9".encode(first.text.encoding, "replace").endswith("\u00e9".encode())
         encoding, header = None if is_utf8 else first.text.encoding, head[: first.start]
         header = header.decode().encode(encoding) if encoding else header
-        return Dialect(header, first.layout.separator, found[0] if found else b"\n", encoding)
+        return Dialect(header, found[0] if found else b"\n", encoding)
 
-    def rows(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        """The piece's text, and the offset just past the first line-end byte of each row."""
-        assert isinstance(piece, SpanPiece | StreamPiece)
-        (whole,) = piece.spans if isinstance(piece, SpanPiece) else (piece,)
-        size = whole.size
-        text = np.empty(size + 2, np.uint8)
-        whole.read_into(text.data[:size])
-        # A piece may be cut between CR and LF, and the last row of a file may have no line end.
-        cut = size > 0 and text[size - 1] == _CR and self.line_end != b"\r"
-        text.data[size:] = (b"\n" if cut else self.line_end).ljust(2)
-        return text, row_ends(text, self.separator)[0]
-
-    def copy(self, text: np.ndarray, ends: np.ndarray, rows: np.ndarray) -> bytes:
-        """Those `rows`, in the file's encoding, without the blank lines between them."""
-        copied = np.empty(len(text), np.uint8)
-        body = copied[: _copy(text, ends, rows, ord(self.separator), copied)].tobytes()
+    def encoded(self, copied: np.ndarray) -> bytes:
+        """Rows that were copied from a `RowText`, in the file's encoding."""
+        body = copied.tobytes()
         if self.encoding is None:
             return body
         return body.decode().encode(self.encoding).removeprefix("".encode(self.encoding))

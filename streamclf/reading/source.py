@@ -84,4 +84,4 @@ class Source(Protocol):
     def parts(self, parallel_map: ParallelMap) -> Sequence[Part]: ...
 
     def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:
-        """Random access to the rows, or None where it is not cheap: anything but plain local text."""
+        """Random access to the rows, if that is cheap. Of files, only plain local text has it."""

@@ -79,7 +79,7 @@ class Input:
             replace(part, coded=names) if isinstance(part, ParquetPart) else part
             for part in self.source.parts(self.scheduler.map)
         ]
-        return select(parts, self.reading, roles, self.source.columns[0], self.running.seed, self.scheduler)
+        return select(parts, self.reading, roles, self.running.seed, self.scheduler)
 
     def slice_index(self) -> SliceIndex | None:
         return None if self.reading.selects else self.source.slice_index(self.scheduler.map)

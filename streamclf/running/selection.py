@@ -1,7 +1,7 @@
 """Use only some of a source's rows: those in a span of time, or a seeded sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,8 @@ from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_TIME
 from streamclf.features.times import parse_instant
 from streamclf.reading import Batch, Part, Piece
-from streamclf.reading.batches import take_rows
+from streamclf.reading.batches import taken
+from streamclf.reading.picking import count_rows, read_rows
 from streamclf.reading.wrapping import wrapped
 from streamclf.running.job import Reading
 from streamclf.running.scheduler import Position, Scheduler
@@ -87,34 +88,38 @@ class _SelectedPiece:
     def share(self) -> float:
         return self.piece.share
 
-    def whole(self, columns: Sequence[str]) -> tuple[Batch, np.ndarray]:
-        times = self.period.clock.columns(labelled=False) if self.period else []
-        batch = self.piece.read([*columns, *(name for name in times if name not in columns)])
-        kept = self.period.rows(batch) if self.period else np.arange(batch.table.num_rows)
-        if self.draw:
-            kept = kept[self.draw.rows(self.start, len(kept))]
-        return batch, kept
+    def rows(self) -> np.ndarray:
+        """Those of the piece that are used."""
+        if not self.period:
+            return self._drawn(count_rows(self.piece))
+        return self._in_period([])[1]
 
     def read(self, columns: Sequence[str]) -> Batch:
-        batch, kept = self.whole(columns)
-        return Batch(
-            take_rows(batch.table.select(list(columns)), kept),
-            lambda row: batch.place(int(kept[row])),
-            np.flatnonzero(np.isin(kept, batch.malformed)),
-            batch.decimal_comma,
-        )
+        if not self.period:
+            return read_rows(self.piece, columns, self._drawn)
+        batch, kept = self._in_period(columns)
+        return taken(replace(batch, table=batch.table.select(list(columns))), kept)
+
+    def _in_period(self, columns: Sequence[str]) -> tuple[Batch, np.ndarray]:
+        assert self.period is not None
+        batch = self.piece.read(list(dict.fromkeys([*columns, *self.period.clock.columns(labelled=False)])))
+        kept = self.period.rows(batch)
+        return batch, kept[self._drawn(len(kept))]
+
+    def _drawn(self, count: int) -> np.ndarray:
+        return self.draw.rows(self.start, count) if self.draw else np.arange(count)
 
 
 def select(
-    parts: Sequence[Part], reading: Reading, roles: Roles, column: str, seed: int, scheduler: Scheduler
+    parts: Sequence[Part], reading: Reading, roles: Roles, seed: int, scheduler: Scheduler
 ) -> Sequence[Part]:
-    """Narrow the parts as `reading` asks. For a sample, the rows of any one `column` are counted first."""
+    """Narrow the parts as `reading` asks. For a sample, the rows are counted first."""
     period = Period.of(reading, roles)
     in_period = [wrapped(part, partial(_selected, period, None, [])) for part in parts] if period else parts
     if reading.sample is None:
         return in_period
     counts: list[tuple[int, int]] = []
-    scheduler.stream(partial(_count_rows, column), in_period, counts.append)
+    scheduler.stream(partial(_count, period), parts, counts.append)
     starts: list[list[int]] = [[] for _ in parts]
     total = 0
     for part, count in counts:
@@ -132,7 +137,7 @@ def unselected(piece: Piece) -> tuple[Piece, np.ndarray | None]:
     """The reader's own piece behind one of `select`, and which of its rows are used, unless all are."""
     if not isinstance(piece, _SelectedPiece):
         return piece, None
-    return piece.piece, piece.whole([])[1]
+    return piece.piece, piece.rows()
 
 
 def _selected(
@@ -141,5 +146,5 @@ def _selected(
     return _SelectedPiece(piece, period, draw, starts[number] if draw else 0)
 
 
-def _count_rows(column: str, piece: Piece, position: Position) -> tuple[int, int]:
-    return position[0], piece.read([column]).table.num_rows
+def _count(period: Period | None, piece: Piece, position: Position) -> tuple[int, int]:
+    return position[0], len(_SelectedPiece(piece, period, None, 0).rows())

@@ -13,7 +13,7 @@ from streamclf.atomic.urls import is_url, local_path
 from streamclf.errors import StreamclfError
 from streamclf.reading import Piece, Source
 from streamclf.reading.batches import take_rows
-from streamclf.reading.copying import Dialect
+from streamclf.reading.copying import Dialect, RowText
 from streamclf.reading.opening import FileSource
 from streamclf.running.inputs import Path
 from streamclf.running.selection import unselected
@@ -87,8 +87,8 @@ class Outputs:
             if self.dialect and isinstance(output_format, DelimitedFormat):
                 if text is None:
                     whole, kept = unselected(piece)
-                    text = self.dialect.rows(whole)
-                body = self.dialect.copy(*text, own if kept is None else kept[own])
+                    text = RowText.of(whole, self.dialect.line_end)
+                body = self.dialect.encoded(text.copy(own if kept is None else kept[own]))
                 rendered.append(_compressed(body, output_format))
             else:
                 table = piece.read(self.columns).table if table is None else table

@@ -1,4 +1,4 @@
-"""Encoded rows by slice: straight from plain text, and through the spill from anything else."""
+"""Encoded rows by slice: straight from plain text, or through the spill."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +19,7 @@ from streamclf.running.spill import Spill, Spilled, read_spilled
 from streamclf.training.order import moments, slice_count
 
 HEADS_PER_TASK = 16_384
+MOST_PARSES = 2  # For more passes, the time that the spill saves is worth its room on the disk.
 TEXT_BYTES_AT_ONCE = 16 << 20  # A block of long rows is parsed in parts: only its encoded rows are small.
 
 
@@ -45,8 +46,8 @@ class Store(Protocol):
         """The `moments` of each slice's first row."""
 
 
-def open_store(data: Input, encoder: Encoder, spill: Spill, observer: Observer) -> Store:
-    if (index := data.slice_index()) is not None:
+def open_store(data: Input, encoder: Encoder, passes: int, spill: Spill, observer: Observer) -> Store:
+    if passes <= MOST_PARSES and (index := data.slice_index()) is not None:
         return _TextStore(index, PieceEncoder(encoder, data.reading.skip_bad_rows), data.scheduler)
     return spill_store(data, encoder, spill, observer)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import NO_LABEL, Rows
-from streamclf.reading import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece
+from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex
 from streamclf.reading.batches import typed_batch
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
@@ -35,17 +35,17 @@ class Subset:
         return tuple(self.table.column_names)
 
     def only(self, which: np.ndarray | slice) -> "Subset":
-        return replace(self, rows=self.rows[which])
+        rows = self.rows[which]
+        return replace(self, rows=rows, share=len(rows) / max(len(self.rows), 1))
 
     def sample(self) -> Batch:
         return self.only(slice(SAMPLE_ROWS)).read(self.columns)
 
     def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
-        cuts = np.split(self.rows, range(PIECE_ROWS, len(self.rows), PIECE_ROWS))
-        return [replace(self, rows=rows, share=len(rows) / len(self.rows)) for rows in cuts]
+        return [self.only(slice(at, at + PIECE_ROWS)) for at in range(0, len(self.rows), PIECE_ROWS)]
 
-    def slice_index(self, parallel_map: ParallelMap) -> None:
-        return None
+    def slice_index(self, parallel_map: ParallelMap) -> SliceIndex:
+        return _Slices(self)
 
     def pieces(self) -> Iterator[Piece]:
         yield self
@@ -57,6 +57,28 @@ class Subset:
     def __dask_tokenize__(self) -> int:
         """Dask would otherwise hash the whole table for each fold."""
         return id(self)
+
+
+@dataclass(frozen=True)
+class _Slices:
+    """Spares each fit a spill of its own."""
+
+    whole: Subset
+
+    @property
+    def rows(self) -> int:
+        return len(self.whole.rows)
+
+    @cached_property
+    def size(self) -> int:
+        return self.whole.table.nbytes * self.rows // self.whole.table.num_rows
+
+    def take(self, slices: np.ndarray) -> Piece:
+        rows = (slices[:, None] * SLICE_ROWS + np.arange(SLICE_ROWS)).ravel()
+        return self.whole.only(rows[rows < self.rows])
+
+    def heads(self, slices: np.ndarray) -> Piece:
+        return self.whole.only(slices * SLICE_ROWS)
 
 
 def read_sample(
@@ -102,4 +124,5 @@ def _labelled(
     for at, name in enumerate(table.column_names):  # Otherwise every fit would parse the same numbers.
         if name in roles.numeric and name not in (*extra, *roles.user):
             table = table.set_column(at, name, [parse_numbers(table.column(at), batch.decimal_comma)[0]])
-    return table.take(kept), targets, batch.decimal_comma, piece.share
+    table = table if len(kept) == len(rows) else table.take(kept)
+    return table, targets, batch.decimal_comma, piece.share

@@ -3,20 +3,11 @@ import pytest
 import streamclf
 from streamclf.models.kinds import KINDS
 from streamclf.models.online import StreamParameters
-from streamclf.training.streaming import plan
 
 
 @pytest.fixture(params=[kind for kind in KINDS if issubclass(KINDS[kind], StreamParameters)])
 def kind(request):
     return request.param
-
-
-@pytest.fixture
-def many_blocks(monkeypatch):
-    """Treat tens of thousands of rows as a large input: blocks of 32 slices, and two blocks to a chunk."""
-    for name in ("WHOLE_ROWS", "BLOCK_ROWS", "SAMPLE_ROWS"):
-        monkeypatch.setattr(plan, name, 8192)
-    monkeypatch.setattr(plan, "CHUNK_ROWS", 16_384)
 
 
 @pytest.fixture(params=["one block", "many blocks"])

@@ -6,6 +6,7 @@ from sklearn.metrics import log_loss
 
 import streamclf
 from streamclf import Observer, Reading, Running, StreamclfError
+from streamclf.training import store
 from streamclf.training.streaming import passes
 
 ROWS = 26_000
@@ -54,6 +55,23 @@ def test_the_tree_budget_holds_however_many_chunks(chunk_rows, trees, any_blocks
 def test_more_passes_help_a_slow_learner(any_blocks, clicks, train, gain):
     once, often = (gain(train(clicks(ROWS), "linear", {"rate": 0.005, "passes": n})) for n in (1, 5))
     assert often > once + 0.015
+
+
+def test_many_passes_over_the_spill_give_what_the_text_gives(
+    many_blocks, clicks, write, train, saved, monkeypatch
+):
+    path, stages = write(clicks(ROWS)), []
+
+    class Listener(Observer):
+        def progress(self, stage, *_, **__):
+            stages.append(stage)
+
+    spilled = saved(train(path, "linear", {"passes": 3}, observer=Listener()))
+    assert "reading" in stages
+    stages.clear()
+    monkeypatch.setattr(store, "MOST_PARSES", 3)
+    assert saved(train(path, "linear", {"passes": 3}, observer=Listener())) == spilled
+    assert "reading" not in stages
 
 
 def test_cutting_a_pass_into_several_graphs_changes_nothing(many_blocks, clicks, train, saved, monkeypatch):

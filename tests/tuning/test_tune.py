@@ -41,6 +41,15 @@ def test_scores_are_weighted_and_the_best_is_refitted_on_both_files(files, tmp_p
     assert (refitted.training["rows"], refitted.parameters.l2) == (3000, 1.0)
 
 
+@pytest.mark.parametrize("time", [None, "time"])
+def test_a_fit_of_many_blocks_scores_as_training_on_the_file_does(time, many_blocks, clicks, write):
+    frame, spec = clicks(26_001, hours=48), Spec(label="click", time=time)
+    learned, scored = write(frame[:22_001]), write(frame[22_001:])
+    result = streamclf.tune(learned, spec, "linear", grid={"rate": [0.3]}, validation=scored)
+    model = streamclf.train(learned, spec, "linear", {"rate": 0.3})
+    assert result["score"] == pytest.approx(streamclf.evaluate(model, scored)["log_loss"], rel=1e-9)
+
+
 def test_the_command_samples_and_keeps_the_order_of_ties(files):
     words = "--label y --drop w --model linear --grid bits=17,16 --metric accuracy --sample 900 --json"
     result = json.loads(CliRunner().invoke(group, ["tune", str(files[0]), *words.split()]).stdout)

@@ -51,10 +51,10 @@ class Basis:
 
     def centred(self, rows: Terms) -> Points:
         """The rows from the origin, but still along the terms' own axes."""
-        z = np.empty((len(rows), 1 + len(self.origin)))
-        z[:, 0] = 1
-        np.subtract(rows.x, self.origin, out=z[:, 1:])
-        return self._weighed(z.T, rows)
+        z = np.empty((1 + len(self.origin), len(rows)))
+        z[0] = 1
+        np.subtract(rows.x.T, self.origin[:, None], out=z[1:])
+        return self._weighed(z, rows)
 
     def _weighed(self, z: np.ndarray, rows: Terms) -> Points:
         return Points(z, rows.y, (np.ones(len(rows)) if rows.weight is None else rows.weight) / self.weight)

@@ -1,4 +1,7 @@
-"""The losses of some rows, with their derivatives by the coefficients."""
+"""The losses of some rows, with their derivatives by the coefficients.
+
+Sums over rows use `np.dot`: where the result is small, `@` holds the GIL however many rows there are.
+"""
 
 from enum import Enum, auto
 
@@ -33,11 +36,12 @@ def soft_hinge(
     likelier = 1 / (1 + odds)
     value = smoothing * rows.weight @ (np.maximum(short, 0) + np.log1p(odds))
     slope = -sign * rows.weight * likelier * np.maximum(odds, short > 0)
+    gradient = np.dot(rows.z, slope)
     if second is Second.NOTHING:
-        return Quadratic(value, rows.z @ slope, np.zeros(()))
+        return Quadratic(value, gradient, np.zeros(()))
     root = slope if second is Second.SCORES else likelier * np.sqrt(rows.weight * odds / smoothing)
     scaled = rows.z * root
-    return Quadratic(value, rows.z @ slope, scaled @ scaled.T)
+    return Quadratic(value, gradient, np.dot(scaled, scaled.T))
 
 
 def multinomial(second: Second, point: np.ndarray, rows: Points) -> Quadratic:
@@ -51,11 +55,11 @@ def multinomial(second: Second, point: np.ndarray, rows: Points) -> Quadratic:
     slope = p.copy()
     slope[own] -= 1
     p, slope = p[1:], slope[1:] * rows.weight
-    gradient = (slope @ rows.z.T).ravel()
+    gradient = np.dot(slope, rows.z.T).ravel()
     if second is Second.NOTHING:
         return Quadratic(value, gradient, np.zeros(()))
     blocks = np.empty((len(p), width, len(p), width))
     for j, k in zip(*np.triu_indices(len(p)), strict=True):
         factor = slope[j] * slope[k] if second is Second.SCORES else rows.weight * p[j] * ((j == k) - p[k])
-        blocks[j, :, k] = blocks[k, :, j] = (rows.z * factor) @ rows.z.T
+        blocks[j, :, k] = blocks[k, :, j] = np.dot(rows.z * factor, rows.z.T)
     return Quadratic(value, gradient, blocks.reshape(len(point), -1))

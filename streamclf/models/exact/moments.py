@@ -32,11 +32,11 @@ class Moments:
             moments.weights[k] = weight.sum()
             origin = x[0].copy()  # So that a constant column has exactly no scatter.
             x -= origin
-            offset = weight @ x / moments.weights[k]
+            offset = np.dot(weight, x) / moments.weights[k]
             x -= offset
             if rows.weight is not None:
                 x *= np.sqrt(weight)[:, None]
-            moments.means[k], moments.scatters[k] = origin + offset, x.T @ x
+            moments.means[k], moments.scatters[k] = origin + offset, np.dot(x.T, x)  # `@` would hold the GIL.
         return moments
 
     def __add__(self, other: "Moments") -> "Moments":

@@ -36,7 +36,7 @@ def _from_the_start(job: Job) -> Model:
     data, spill = job.data, Spill(job.data.running.temp_dir)
     are_given = job.previous or job.labels is not None
     try:
-        store = open_store(data, job.encoder, spill, job.observer)
+        store = open_store(data, job.encoder, job.parameters.passes, spill, job.observer)
         if store.rows == 0:
             raise StreamclfError(f"{data.source.name}: no rows to train on{data.reading.why_none}.")
         labels = (job.checkpoint and job.checkpoint.labels) or job.labels
