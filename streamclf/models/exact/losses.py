@@ -1,6 +1,6 @@
 """The losses of some rows, with their derivatives by the coefficients.
 
-Sums over rows use `np.dot`: where the result is small, `@` holds the GIL however many rows there are.
+The derivatives use `np.dot`: where the result is small, `@` holds the GIL however many rows there are.
 """
 
 from enum import Enum, auto
