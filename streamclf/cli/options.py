@@ -72,9 +72,13 @@ def spec_files() -> list[str]:
     return [spec] if spec and spec.casefold() not in packaged_specs() else []
 
 
-def _reading(separator: str | None, **values: Any) -> "streamclf.Reading":
+def _reading(separator: str | None, missing: str | None, **values: Any) -> "streamclf.Reading":
     """A tab is hard to type in a shell, so it can be spelt out."""
-    return streamclf.Reading(separator="\t" if separator in ("tab", r"\t") else separator, **values)
+    return streamclf.Reading(
+        separator="\t" if separator in ("tab", r"\t") else separator,
+        missing=None if missing is None else tuple(word.strip() for word in missing.split(",")),
+        **values,
+    )
 
 
 role_options = _option_group(
@@ -86,9 +90,10 @@ role_options = _option_group(
     _option("--label", "COL", "The column to predict."),
     _option("--positive", "VALUE", "The label whose probability is predicted."),
     _option("--id", "COL", "A row id: not learned from, and copied to predictions."),
-    _option("--time", "COL", "The rows' time. The latest rows are held out."),
+    _option("--time", "COL|none", "The rows' time. By default, a time column that the rows are sorted by."),
     _option("--time-format", "FORMAT", "How times are written: iso, YYMMDDHH, or a pattern like %d/%m/%Y."),
     _option("--weight", "COL", "How much each row counts."),
+    _option("--group", "COL", "Rows that share its value stay together: held out, or in a split."),
     _option("--drop", "COL,...", "Columns to leave out. Repeatable.", multiple=True),
     _option("--categorical", "COL,...", "Columns that hold categories. Repeatable.", multiple=True),
     _option("--numeric", "COL,...", "Columns that hold quantities. Repeatable.", multiple=True),
@@ -104,6 +109,8 @@ reading_options = _option_group(
     _reading,
     _option("--encoding", "NAME", "The text encoding.", default="utf-8", show_default=True),
     _option("--separator", "CHAR", "Between fields: a character, or tab. By default it is detected."),
+    _option("--quote", "CHAR|none", "Around fields that hold separators. By default it is detected."),
+    _option("--missing", "WORD,...", "What stands for a missing cell, in place of NA, null and the like."),
     _option("--skip-bad-rows", None, "Count rows that cannot be read, and go on.", is_flag=True),
     _option("--sample", "N", "Use only N rows, drawn from all over the input.", type=COUNT),
     _option("--since", "TIME", "Use only rows at or after this time."),

@@ -28,7 +28,6 @@ _HOW = {"random": "at random", "stratified": "stratified by", "group": "by group
     type=click.Choice(list(_HOW)),
     help="By default random. stratified needs --label, group needs --group, and time may need --time.",
 )
-@click.option("--group", metavar="COL", help="Keep the rows that share a value of this column together.")
 @options.role_options
 @options.reading_options
 @options.running_options

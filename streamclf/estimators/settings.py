@@ -30,6 +30,7 @@ class _Shared:
     time: str | None = None
     time_format: str | None = None
     weight: str | None = None
+    group: str | None = None
     drop: Columns = None
     categorical: Columns = None
     numeric: Columns = None
@@ -42,6 +43,8 @@ class _Shared:
     truncate: float | None = None
     file_encoding: str = "utf-8"  # Not `encoding`, which is how a model encodes categories.
     separator: str | None = None
+    quote: str | None = None
+    missing: Sequence[str] | None = None
     skip_bad_rows: bool = False
     random_state: Any = 0
     threads: int | None = None
@@ -101,7 +104,10 @@ class Settings(_Shared, BaseEstimator):
         return spec_of(self.spec).overridden_by(Spec(**own))
 
     def _reading(self) -> Reading:
-        return Reading(self.file_encoding, self.separator, self.skip_bad_rows)
+        missing = None if self.missing is None else tuple(self.missing)
+        return Reading(
+            self.file_encoding, self.separator, self.skip_bad_rows, quote=self.quote, missing=missing
+        )
 
     def _running(self, training: bool) -> Running:
         if not training:

@@ -55,6 +55,7 @@ class Encoder:
         names = [*roles.categorical, *roles.integer, *roles.numeric, *(name for name, _ in roles.times)]
         if labelled:
             names += [roles.label] if roles.weight is None else [roles.label, roles.weight]
+            names += [roles.group] if roles.group and roles.group not in names else []
         return names
 
     def encode(self, batch: Batch, labelled: bool, skip_bad_rows: bool = False) -> Rows:
@@ -94,7 +95,11 @@ class Encoder:
         if bad.any():  # A label that only skipped rows have is not a class.
             label[bad] = NO_LABEL
             label_names = {key: label_names[key] for key in np.unique(label).tolist() if key != NO_LABEL}
-        return Rows(tokens, numbers, bad, label, weight, time, label_names)
+        group = None
+        if roles.group:
+            group = hash_column(columns[roles.group], roles.group, batch.decimal_comma)
+            group[group == missing_token(roles.group)] = 0
+        return Rows(tokens, numbers, bad, label, weight, time, label_names, group)
 
     def value_names(self, batch: Batch, field: int, tokens: np.ndarray, rows: np.ndarray) -> list[str]:
         """The text behind `tokens`, which token column `field` has at these `rows` of the batch."""

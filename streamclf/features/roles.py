@@ -30,6 +30,7 @@ class Roles:
     ignored: tuple[str, ...] = ()
     user: tuple[str, ...] = ()  # The user key, then the columns that stand in where it is unknown.
     user_placeholder: str | None = None
+    group: str | None = None  # Rows that share its value are held out together.
     reasons: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # (column, why)
 
     def describe(self) -> list[tuple[str, str, str]]:
@@ -52,6 +53,7 @@ class Roles:
     @classmethod
     def from_json(cls, stored: Any) -> "Roles":
         """The inverse of `to_json`. It trusts nothing, since a model file can come from anywhere."""
+        stored = {"group": None, **stored} if isinstance(stored, dict) else stored
         _require(isinstance(stored, dict) and stored.keys() == {each.name for each in fields(cls)}, "fields")
         values = {}
         for name, value in stored.items():
@@ -120,6 +122,7 @@ def infer_roles(sample: Batch, spec: Spec, source_name: str) -> Roles:
         user_placeholder=spec.user_placeholder if has_user else None,
         label=named("label")[0],
         positive=spec.positive,
+        group=next((name for name in guesses if folded(name) == folded(spec.group or "")), None),
         id=next(iter(named("id")), None),
         time=next((name for name, role in declared.items() if role == "time"), None),
         weight=next(iter(named("weight")), None),
@@ -147,6 +150,7 @@ def _declared_roles(columns: list[str], spec: Spec, source_name: str) -> dict[st
         (name, f"Set it with --{role}." if role in ONE_COLUMN else f"It is listed in --{role}.")
         for name, role in declared
     ]
+    fixes += [(spec.group, "Set it with --group.")] if spec.group else []
     for name, fix in fixes + [(name, "It is in the spec's user or user_fallback.") for name, _ in implied]:
         if folded(name) not in by_folded:
             hint = suggestion(name, columns) or listed

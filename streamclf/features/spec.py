@@ -37,6 +37,7 @@ class Spec:
     confounders: tuple[str, ...] = ()  # Not features. Each row is weighted by 1 / P(its class | these).
     stabilise: bool = False  # Those weights are multiplied by the class's share.
     truncate: float | None = None  # Probabilities below this percentile are raised to it.
+    group: str | None = None  # Rows that share its value are held out together. It keeps its own role too.
 
     def __post_init__(self) -> None:
         for setting in _LISTS:
@@ -78,6 +79,7 @@ class Spec:
         merged["confounders"] = tuple(dict.fromkeys(self.confounders + other.confounders))
         merged["stabilise"] = self.stabilise or other.stabilise
         merged["truncate"] = self.truncate if other.truncate is None else other.truncate
+        merged["group"] = other.group or self.group
         for setting in ("user", "user_fallback", "user_placeholder"):
             merged[setting] = getattr(other if other.user else self, setting)
         for role in ONE_COLUMN:

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.head import Head
 from streamclf.reading.header import Record, find_header, usual_width
 from streamclf.reading.inflating import Text
-from streamclf.reading.names import Fields, check_width, field_names, folded
+from streamclf.reading.names import Fields, check_width, field_names
 from streamclf.reading.options import MAX_ROW_BYTES, ReadOptions
-from streamclf.reading.styles import dressed_fields, has_decimal_commas
+from streamclf.reading.styles import Style, has_decimal_commas, styles_of
 
 _OTHER_SEPARATORS = "\t;|"
 _HEAD_BYTES = 1 << 18
@@ -25,8 +25,7 @@ class Layout:
     separator: str
     fields: Fields
     skip_bad_rows: bool
-    decimal_comma: bool = False
-    dressed: tuple[tuple[int, str], ...] = ()  # Fields with numbers such as 1,234, and their marks.
+    style: Style = field(default_factory=Style)
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,8 @@ def describe(texts: Sequence[Text], options: ReadOptions) -> list[TextFile]:
     rows: dict[Layout, list[Record]] = defaultdict(list)
     for each in sampled:
         rows[each.file.layout] += each.rows
-    # A decimal comma that one file shows holds for all that have its separator.
-    commas = {own.separator for own in rows if own.separator != "," and has_decimal_commas(rows[own])}
-    styled = {own: _styled(own, rows[own], own.separator in commas, options) for own in rows}
+    found_styles = styles_of([(own.separator, own.fields, rows[own]) for own in rows], options)
+    styled = {own: replace(own, style=style) for own, style in zip(rows, found_styles, strict=True)}
     return [replace(each.file, layout=styled[each.file.layout]) for each in sampled]
 
 
@@ -117,13 +115,6 @@ def _like(known: _Sampled, text: Text, size: int, options: ReadOptions) -> _Samp
         return None
     file = TextFile(text, layout, head.bom_bytes + len(above.encode()), ends[-1] // len(rows))
     return replace(known, file=file, rows=rows)
-
-
-def _styled(layout: Layout, rows: list[Record], decimal_comma: bool, options: ReadOptions) -> Layout:
-    fields, verbatim = layout.fields, folded(options.verbatim or "")
-    found = dressed_fields(rows, len(fields), layout.separator, decimal_comma)
-    dressed = tuple((at, marks) for at, marks in found.items() if folded(fields[at] or "") != verbatim)
-    return replace(layout, decimal_comma=decimal_comma, dressed=dressed)
 
 
 def _choose_separator(head: Head, options: ReadOptions) -> str:

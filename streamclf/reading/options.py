@@ -15,6 +15,8 @@ class ReadOptions:
     optional_name: str | None = None  # The one of `names` that a file with one field fewer lacks.
     encoding: str = "utf-8"
     separator: str | None = None  # Worked out from the file if not given.
+    quote: str | None = None  # A character, or "none". Worked out from the file if not given.
+    missing: tuple[str, ...] | None = None  # The words for a missing cell, in place of the usual ones.
     skip_bad_rows: bool = False
     temp_dir: str | None = None
     piece_bytes: int = 8 << 20

@@ -14,7 +14,6 @@ from streamclf.reading.layout import TextFile
 from streamclf.reading.names import positions
 from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Batch
-from streamclf.reading.styles import undressed
 
 _BLOCK_BYTES = 3 << 19
 _MOST_CHUNKS = 512  # Of all the columns together. Each costs a few microseconds of Python later on.
@@ -45,12 +44,8 @@ def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Call
         table, malformed = _read_ragged(buffer, file, wanted, place)
     if table.num_columns * table.column(0).num_chunks > _MOST_CHUNKS:
         table = table.combine_chunks()
-    for position, marks in file.layout.dressed:
-        if (at := table.schema.get_field_index(str(position))) >= 0:
-            table = table.set_column(at, str(position), undressed(table.column(at), marks))
-    return Batch(
-        table.select(wanted).rename_columns(list(columns)), place, malformed, file.layout.decimal_comma
-    )
+    batch = Batch(table.select(wanted).rename_columns(list(columns)), place, malformed)
+    return file.layout.style.applied(batch)
 
 
 def _block_bytes(buffer: pa.Buffer) -> int:

@@ -5,11 +5,15 @@ Only a column whose first rows show such a cell is rewritten, so other files pay
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import pyarrow as pa
 
 from streamclf.reading.header import Record
+from streamclf.reading.names import Fields, folded
+from streamclf.reading.options import ReadOptions
+from streamclf.reading.source import Batch
 
 # The patterns are for both Python's `re` and Arrow's RE2.
 _SPACES = " \u00a0\u202f'\u2019"  # And apostrophes: these are never a decimal mark.
@@ -20,6 +24,34 @@ _NO_DECIMAL_COMMA = re.compile(r"[-+]?([\d,]*\.\d+|[1-9]\d{0,2}(,\d{3}){2,})")
 _MILLIONS_POINTS = re.compile(r"\n[-+]?[1-9]\d{0,2}\.\d{3}\.\d{3}\n")
 _DECIMAL_POINT = re.compile(r"\n[-+]?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))\n")
 _IP_ADDRESS = re.compile(r"[12]\d\d(\.[12]\d\d){3}")
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the first rows of a file write their numbers."""
+
+    decimal_comma: bool = False
+    dressed: tuple[tuple[str, str], ...] = ()  # `folded` columns with numbers such as 1,234, and their marks.
+
+    def applied(self, batch: Batch) -> Batch:
+        table, marks = batch.table, dict(self.dressed)
+        for at, name in enumerate(table.column_names if marks else ()):
+            if folded(name) in marks:
+                table = table.set_column(at, name, undressed(table.column(at), marks[folded(name)]))
+        return replace(batch, table=table, decimal_comma=self.decimal_comma)
+
+
+def styles_of(tables: Sequence[tuple[str, Fields, list[Record]]], options: ReadOptions) -> list[Style]:
+    """One for each separator, fields and first rows."""
+    # A decimal comma that one file shows holds for all that have its separator.
+    commas = {separator for separator, _, rows in tables if separator != "," and has_decimal_commas(rows)}
+    styles = []
+    for separator, fields, rows in tables:
+        found = dressed_fields(rows, len(fields), separator, separator in commas)
+        named = {folded(fields[at] or ""): marks for at, marks in found.items()}
+        named.pop(folded(options.verbatim or ""), None)
+        styles.append(Style(separator in commas, tuple(named.items())))
+    return styles
 
 
 def has_decimal_commas(rows: Sequence[Record]) -> bool:

@@ -53,6 +53,8 @@ class Input:
                 verbatim=spec.id,
                 encoding=reading.encoding,
                 separator=reading.separator,
+                quote=reading.quote,
+                missing=reading.missing,
                 skip_bad_rows=reading.skip_bad_rows,
                 temp_dir=running.temp_dir,
             )

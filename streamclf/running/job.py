@@ -19,6 +19,8 @@ class Reading:
     sample: int | None = None  # This many rows, drawn from all over the input.
     since: str | None = None  # Rows at or after this time.
     until: str | None = None  # Rows before this time.
+    quote: str | None = None  # A character, or "none". By default it is worked out from the file.
+    missing: tuple[str, ...] | None = None  # The words for a missing cell, in place of the usual ones.
 
     def __post_init__(self) -> None:
         if self.sample is not None and self.sample < 1:

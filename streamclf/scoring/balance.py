@@ -11,7 +11,6 @@ from streamclf import writing
 from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError
 from streamclf.features.cells import arrow_column
-from streamclf.features.roles import infer_roles
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
 from streamclf.metrics.binary import ratio
@@ -20,6 +19,7 @@ from streamclf.reading import Piece
 from streamclf.reading.names import folded
 from streamclf.running.inputs import Data, Input, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.roles import roles_of
 from streamclf.running.scheduler import Position
 from streamclf.running.totals import Subtotal, add_up
 from streamclf.scoring.needs import find_column
@@ -52,7 +52,7 @@ def weights(
             find_column(source, name, "It is listed in --confounders.")
         # The confounders may be the only columns that there are to learn from.
         plain = replace(spec, confounders=(), stabilise=False, truncate=None)
-        roles = infer_roles(source.sample(), plain, source.name)
+        roles = roles_of(opened, plain)
         weighting = fit_weighting(opened, spec, roles, observer)
         names = _output_names(source.columns, observer) if table_format else {}
         weigh, parts = partial(_weigh, weighting, names, table_format), opened.parts(roles)

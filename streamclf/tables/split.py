@@ -43,6 +43,7 @@ def split(
     `output` is a folder, or a path for each ratio. `by` is one of `WAYS`: by default "group" if a `group`
     column is given, and otherwise "random". `spec` names the label or the time.
     """
+    group = group or (spec and spec.group) or None
     shares, by = _shares(ratios), by or ("group" if group else "random")
     if by not in WAYS:
         raise StreamclfError(f"--by {by!r} is not one of {', '.join(WAYS)}.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import spelt, stray_classes
-from streamclf.features.roles import Roles, infer_roles
+from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.models.kinds import parameters_for
 from streamclf.models.online import StreamParameters
@@ -15,6 +15,7 @@ from streamclf.reading import Source
 from streamclf.reading.names import spellings_of
 from streamclf.running.inputs import Data, Input, Path
 from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.roles import roles_of
 from streamclf.running.spill import respilling
 from streamclf.training import update
 from streamclf.training.exact.fitting import train_exact
@@ -68,7 +69,7 @@ def train(
         checked = parameters_for(model, parameters or {})
     with Input.open(data, spec, reading, running) as opened:
         source, checkpoint, learned = opened.source, None, opened
-        roles = previous.roles if previous else roles or infer_roles(source.sample(), spec, source.name)
+        roles = previous.roles if previous else roles or roles_of(opened, spec)
         if not previous and isinstance(checked, StreamParameters) and checked.member_names() == ("linear",):
             # As a weight the user only repeats its columns, and crowds the table.
             roles = replace(roles, user=(), user_placeholder=None)

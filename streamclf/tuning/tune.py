@@ -9,10 +9,11 @@ from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import UNKNOWN, choose_classes, class_codes
-from streamclf.features.roles import Roles, infer_roles
+from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.running.inputs import Data, Input, Path, paths_of
 from streamclf.running.job import Observer, Reading, Running, WithoutRoles
+from streamclf.running.roles import roles_of
 from streamclf.training.streaming.fading import HalfLife
 from streamclf.training.train import train
 from streamclf.tuning.candidates import Grid, list_candidates
@@ -61,7 +62,7 @@ def tune(
 
     sampling = replace(reading, sample=reading.sample or SAMPLE_ROWS)
     with Input.open(data, spec, sampling, running) as opened:
-        roles = infer_roles(opened.source.sample(), spec, opened.source.name)
+        roles = roles_of(opened, spec)
         for values in whole:
             HalfLife.parse(
                 None if values.get("half_life") in (None, "auto") else str(values["half_life"]), roles

@@ -114,7 +114,7 @@ def test_many_like_files_share_the_number_styles_that_any_of_them_shows(tmp_path
         written(tmp_path / f"{day}.csv", f"site;amount\na;{amount}\n" + "b;8\n" * 2000)
     source = opened(tmp_path)
     (layout,) = {file.layout for file in source.texts}
-    assert layout.decimal_comma
+    assert layout.style.decimal_comma
     assert {cell for (cell,) in all_rows(source, ["amount"])} == {"7", "8", "1234,5"}
 
 
