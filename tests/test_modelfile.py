@@ -20,7 +20,7 @@ def table(size, filled):
     return random.standard_normal(size, np.float32) * (random.random(size) < filled) + np.float32(0)
 
 
-def by_the_docs(listing, *blocks, version=1):
+def by_the_docs(listing, *blocks, version=2):
     """A file with valid checksums, built from docs/model-format.md alone."""
     text = json.dumps({"header": {}, "arrays": listing}).encode()
     opening = b"\x89streamclf\r\n" + struct.pack("<II", version, len(text)) + text
@@ -96,7 +96,7 @@ def declaring(dtype, shape, *blocks):
 
 REFUSED = {
     "foreign": (b"id,click\n1,0\n", "not a streamclf model"),
-    "newer": (by_the_docs({}, version=2), "version 2.*Upgrade"),
+    "newer": (by_the_docs({}, version=3), "version 3.*Upgrade"),
     "truncated": (by_the_docs({})[:-1], "truncated"),
     "huge": (declaring("float32", [2_000_000_001]), "limit of 8 GB"),
     "huge but empty": (declaring("float32", [0, 2**80]), "damaged"),

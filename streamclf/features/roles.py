@@ -53,7 +53,6 @@ class Roles:
     @classmethod
     def from_json(cls, stored: Any) -> "Roles":
         """The inverse of `to_json`. It trusts nothing, since a model file can come from anywhere."""
-        stored = {"group": None, **stored} if isinstance(stored, dict) else stored
         _require(isinstance(stored, dict) and stored.keys() == {each.name for each in fields(cls)}, "fields")
         values = {}
         for name, value in stored.items():

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamclf.errors import StreamclfError
 
-VERSION = 1
+VERSION = 2
 MAX_UNPACKED_BYTES = 8_000_000_000
 MAX_JSON_BYTES = 256_000_000
 

@@ -29,20 +29,26 @@ from streamclf.modelfile.layout import (
     check_limits,
     codec_pool,
 )
+from streamclf.modelfile.migration import migrate
 
 
 def read(
     path: str | os.PathLike[str], threads: int | None = 1
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Load the header and the arrays, which are writable, aligned and C-contiguous."""
+    """Load the header and the arrays, in today's format. The arrays are writable, aligned and C-contiguous."""
     name = os.fspath(path)
     with _opened(name) as file, codec_pool(threads) as pool:
         reader = _Reader(file, name)
-        header, listing = reader.contents()
+        version, header, listing = reader.contents()
         arrays = {key: reader.array(dtype, shape, pool) for key, (dtype, shape) in listing.items()}
         reader.verify()
         if file.read(1):
             raise reader.damaged("it goes on past its end")
+    if version < VERSION:
+        try:
+            migrate(header, arrays)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise reader.damaged("its description is incomplete") from error
     return header, arrays
 
 
@@ -78,8 +84,8 @@ class _Reader:
             raise self.damaged("its checksum does not match")
         self._checksum = expected  # A CRC that takes in its own value forgets all that came before.
 
-    def contents(self) -> tuple[dict[str, Any], dict[str, tuple[str, list[int]]]]:
-        """The header, and the type and shape of each array."""
+    def contents(self) -> tuple[int, dict[str, Any], dict[str, tuple[str, list[int]]]]:
+        """The format version, the header, and the type and shape of each array."""
         if self._file.read(len(MAGIC)) != MAGIC:
             raise StreamclfError(f"{self._name}: not a streamclf model file. `streamclf train` makes one.")
         self._checksum = crc32(MAGIC)
@@ -101,7 +107,7 @@ class _Reader:
             raise self.damaged("its list of contents makes no sense") from error
         sizes = (np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape in listing.values())
         check_limits(self._name, length, sum(sizes))
-        return header, listing
+        return version, header, listing
 
     def array(self, dtype: str, shape: list[int], pool: Executor) -> np.ndarray:
         try:

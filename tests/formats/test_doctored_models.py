@@ -17,7 +17,7 @@ from streamclf.cli.results import print_json
 from streamclf.cli.summary import model_lines
 from streamclf.errors import StreamclfError
 
-STORED = Path(__file__).parent / f"v{modelfile.VERSION}"
+STORED = max(Path(__file__).parent.glob("v*"))
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))
 VALUES = [None, True, -1, 0, 1, 3, 2**31, 10**400, 0.5, 1e308, np.nan, np.inf, "", "site", "\ud800"]
 VALUES += [[], {}, [[]], [None], ["site"], ["a", "b", "c"], [{"a": []}], {"a": None}]
