@@ -1,6 +1,7 @@
 # Needs only Python 3.11 or later and make. Each target sets up $(VENV) if it has to.
 PYTHON ?= python3
 VENV ?= .venv
+LOWEST ?= $(VENV)/lowest
 BENCH_ARGS ?= --size quick
 
 BIN := $(VENV)/bin
@@ -10,7 +11,7 @@ KERNEL_TESTS := tests/formats tests/reading/test_round_trip.py tests/reading/tes
 	$(addprefix tests/models/,test_linear.py test_statistics.py forest) tests/writing/test_decimals.py \
 	tests/writing/test_output.py tests/models/exact/test_class_geometry.py
 
-.PHONY: demo test bounds lint wheel-check docs bench clean
+.PHONY: demo test test-lowest bounds lint wheel-check docs bench clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -25,10 +26,12 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n 2
 
-# numba's cache does not tell checked kernels from unchecked ones, so these get an empty one.
+# Not part of CI. Each `>=` of setup.cfg becomes `==`.
+test-lowest: $(LOWEST)/.installed-lowest
+	$(LOWEST)/bin/pytest -n 2
+
 bounds: $(VENV)/.installed-dev
-	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$cache" $(BIN)/pytest -n 2 --dist loadfile $(KERNEL_TESTS)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist loadfile $(KERNEL_TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -61,3 +64,9 @@ $(VENV)/.installed: setup.cfg | $(BIN)/pip
 $(VENV)/.installed-%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	touch $@ $(VENV)/.installed
+
+$(LOWEST)/.installed-lowest: setup.cfg
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -nE 's/^ +([a-z][a-z0-9.-]*)(\[.*\])?>=([0-9.]+).*/\1==\3/p' setup.cfg > $(LOWEST)/floors.txt
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check --constraint $(LOWEST)/floors.txt --editable '.[dev]'
+	touch $@

@@ -1,8 +1,4 @@
-"""How hot loops are compiled, and the machine instructions that numba does not expose.
-
-numba's cache does not notice an edit to a function that a kernel calls from another file. After editing this
-file, or an `inlined` function that is used elsewhere, run `make clean`.
-"""
+"""How hot loops are compiled, and the machine instructions that numba does not expose."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,9 +8,9 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic
+
+from streamclf.kernelcache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,20 +18,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
-class _Cache(FunctionCache):
-    """Loads machine code without first importing everything that numba can compile, which is slow."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def _compile(function: F, **options: Any) -> F:
     compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     if not numba.config.DISABLE_JIT:
-        with suppress(RuntimeError):  # No folder is writable: each process compiles for itself.
-            compiled._cache = _Cache(function)
+        # With no writable folder, or no source to compare, each process compiles for itself.
+        with suppress(RuntimeError, OSError):
+            compiled._cache = KernelCache(function)
     return cast(F, compiled)
 
 

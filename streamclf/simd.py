@@ -1,8 +1,7 @@
 """Eight float32 lanes as one numba value, for loops too short for the compiler to vectorise.
 
 LLVM lowers the lanes to whatever the processor has. `+`, `-`, `*` and `/` work lane by lane, and take a
-scalar on the right. Bounds are checked only under NUMBA_BOUNDSCHECK. As with `jit.py`, run `make clean`
-after editing this file.
+scalar on the right. Bounds are checked only under NUMBA_BOUNDSCHECK.
 """
 
 import operator
