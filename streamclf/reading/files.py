@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from streamclf.atomic.scratch import scratch_folder
 from streamclf.atomic.urls import is_url, remote
 from streamclf.errors import StreamclfError
+from streamclf.reading.hive import Partition
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
 
@@ -43,6 +44,7 @@ class InputFile:
     size: int
     version: str  # Changes when the file is written.
     spool: Spool | None = field(default=None, compare=False, repr=False)
+    partition: Partition = field(default_factory=Partition)
 
     @classmethod
     def at(cls, path: str, name: str, spool: Spool | None = None) -> "InputFile":

@@ -25,6 +25,13 @@ def paths_of(data: Data) -> list[str]:
     return [os.fspath(path) for path in data] if isinstance(data, Sequence) else []
 
 
+def files_behind(data: Data | None) -> list[str]:
+    """What an output must not replace: the paths, or the files of a source or a pyarrow dataset."""
+    if isinstance(data, FileSource):
+        return [file.path for file in data.files]
+    return [] if data is None else paths_of(data)
+
+
 def _choose_scheduler(running: Running) -> Scheduler:
     named = bool(running.scheduler or running.scheduler_file)
     if named or "distributed" in sys.modules:  # There is no active Client until that has been imported.
@@ -44,8 +51,13 @@ class Input:
     scheduler: Scheduler
 
     @staticmethod
-    def open(data: Data, spec: Spec, reading: Reading, running: Running) -> "Input":
-        """`spec` gives the names for a file with no header. Use the result in a `with` block."""
+    def open(
+        data: Data, spec: Spec, reading: Reading, running: Running, roles: Roles | None = None
+    ) -> "Input":
+        """`spec` gives the names for a file with no header, and `roles` are those of a trained model.
+
+        Use the result in a `with` block.
+        """
         if isinstance(data, str | os.PathLike | Sequence):
             options = ReadOptions(
                 names=spec.names,
