@@ -18,8 +18,8 @@ def redacted(text: str) -> str:
 class StreamclfError(ValueError):
     """A mistake in the data, the settings or a model file. The message gives the cause and the fix."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(redacted(message))
+    def __init__(self, *sentences: str) -> None:
+        super().__init__(*map(redacted, sentences))
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
