@@ -1,10 +1,10 @@
 """From the bytes of a file to its text as UTF-8: decompression and decoding, as streams."""
 
-import bz2
 import codecs
 import io
 import lzma
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +18,11 @@ from isal import igzip, isal_zlib
 from streamclf.errors import StreamclfError
 from streamclf.reading.files import InputFile
 from streamclf.reading.paths import is_side_file
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
@@ -34,8 +39,11 @@ _DAMAGE: tuple[Any, ...] = (
     lzma.LZMAError,
     zipfile.BadZipFile,
     zlib.error,
+    zstd.ZstdError,
     pa.ArrowInvalid,
 )
+_ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # As `zstd --long=31` needs.
+_XZ_READ_BYTES = 1 << 16
 
 
 def file_format(file: InputFile) -> str:
@@ -83,12 +91,12 @@ class Text:
         match self.format:
             case "gzip":
                 return stack.enter_context(igzip.IGzipFile(fileobj=raw, mode="rb"))
-            case "bzip2":
-                return stack.enter_context(bz2.BZ2File(raw))
+            case "bzip2":  # The standard library takes a damaged later stream for trailing data, and stops.
+                return stack.enter_context(pa.CompressedInputStream(raw, "bz2"))
             case "xz":
-                return stack.enter_context(lzma.LZMAFile(raw))
-            case "zstd":  # Arrow's reader reports a frame that is cut short; `zstandard`'s just stops.
-                return stack.enter_context(pa.CompressedInputStream(raw, "zstd"))
+                return stack.enter_context(io.BufferedReader(_XzStreams(raw)))
+            case "zstd":
+                return stack.enter_context(zstd.ZstdFile(raw, options=_ZSTD_OPTIONS))
             case "zip":
                 return stack.enter_context(self._only_member(stack.enter_context(zipfile.ZipFile(raw))))
         return raw
@@ -106,6 +114,33 @@ class Text:
             return archive.open(members[0])
         except RuntimeError as error:  # A password, or a compression method that Python lacks.
             raise StreamclfError(f"{name}: {error}. Unpack it first.") from None
+
+
+class _XzStreams(io.RawIOBase):
+    """All the streams of an xz file. `lzma.LZMAFile` stops silently at padding or at a damaged one."""
+
+    def __init__(self, raw: Any) -> None:
+        self._raw = raw
+        self._stream = lzma.LZMADecompressor(lzma.FORMAT_XZ)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        text = b""
+        while not text:
+            packed = b""
+            if self._stream.eof:
+                packed = self._stream.unused_data
+                while not (packed := packed.lstrip(b"\0")):
+                    if not (packed := self._raw.read(_XZ_READ_BYTES)):
+                        return 0
+                self._stream = lzma.LZMADecompressor(lzma.FORMAT_XZ)
+            elif self._stream.needs_input and not (packed := self._raw.read(_XZ_READ_BYTES)):
+                raise EOFError("the last stream has no end")
+            text = self._stream.decompress(packed, len(buffer))
+        buffer[: len(text)] = text
+        return len(text)
 
 
 class TextStream:

@@ -33,6 +33,8 @@ def text_buffer(size: int) -> tuple[pa.Buffer, memoryview]:
 
 def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Callable[[int], str]) -> Batch:
     """Parse rows that are laid out as in `file`."""
+    partition, asked = file.text.file.partition, columns
+    columns = partition.stored(asked)
     wanted = [str(position) for position in positions(file.fields, columns, file.name)]
     _check_utf8(buffer, file, place)
     malformed = np.empty(0, np.int64)
@@ -45,7 +47,7 @@ def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Call
     if table.num_columns * table.column(0).num_chunks > _MOST_CHUNKS:
         table = table.combine_chunks()
     batch = Batch(table.select(wanted).rename_columns(list(columns)), place, malformed)
-    return file.layout.style.applied(batch)
+    return partition.completed(file.layout.style.applied(batch), asked)
 
 
 def _block_bytes(buffer: pa.Buffer) -> int:

@@ -58,7 +58,7 @@ class SpanPiece:
         yield self
 
     def read(self, columns: Sequence[str]) -> Batch:
-        alike = groupby(self.spans, key=lambda spans: spans.file.layout)
+        alike = groupby(self.spans, key=lambda spans: (spans.file.layout, spans.file.text.file.partition))
         return join([self._read_alike(tuple(group), columns) for _, group in alike])
 
     def _read_alike(self, group: tuple[Spans, ...], columns: Sequence[str]) -> Batch:
