@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from streamclf.errors import StreamclfError
 from streamclf.jit import kernel
 from streamclf.reading.layout import TextFile
 from streamclf.reading.names import folded
-from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Piece
-from streamclf.reading.spans import SpanPiece, Spans
+from streamclf.reading.spans import SpanPiece, Spans, place_of_row
 from streamclf.reading.streams import StreamPiece
+from streamclf.reading.syntax import Syntax
 
-_TAB, _LF, _CR, _SPACE = b"\t\n\r "
+_LF, _CR = b"\n\r"
 _FIRST_BYTES = 1 << 16
 
 
@@ -35,12 +36,12 @@ class RowText:
         # A piece may be cut between CR and LF, and the last row of a file may have no line end.
         cut = size > 0 and text[size - 1] == _CR and line_end != b"\r"
         text.data[size:] = (b"\n" if cut else line_end).ljust(2)
-        return RowText(spans, text, row_ends(text, spans.file.layout.separator)[0])
+        return RowText(spans, text, spans.file.layout.screen.clear(text, partial(place_of_row, [spans])))
 
     def copy(self, rows: np.ndarray) -> np.ndarray:
         """The bytes of those `rows`, without the blank lines between them."""
         copied = np.empty(len(self.text), np.uint8)
-        return copied[: _copy(self.text, self.ends, rows, ord(self.spans.file.layout.separator), copied)]
+        return copied[: _copy(self.text, self.ends, rows, copied)]
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,8 @@ class Dialect:
         for file in files:
             if _shape(file) != _shape(first):
                 raise StreamclfError(
-                    f"{file.name}: its separator or its columns differ from those of {first.name}, so the "
-                    "rows cannot be copied into one file. Write .parquet files, or split each on its own."
+                    f"{file.name}: its separator, quoting or columns differ from those of {first.name}, so "
+                    "the rows cannot be copied into one file. Write .parquet files, or split each on its own."
                 )
         with first.text.open() as stream:
             head = b"".join(stream.between(0, first.start + _FIRST_BYTES))
@@ -75,21 +76,17 @@ class Dialect:
         return body.decode().encode(self.encoding).removeprefix("".encode(self.encoding))
 
 
-def _shape(file: TextFile) -> tuple[str, list[str]]:
-    return file.layout.separator, [folded(name or "") for name in file.fields]
+def _shape(file: TextFile) -> tuple[Syntax, list[str]]:
+    return file.layout.syntax, [folded(name or "") for name in file.fields]
 
 
 @kernel
-def _copy(
-    text: np.ndarray, ends: np.ndarray, rows: np.ndarray, separator: int, copied: np.ndarray
-) -> np.int64:
+def _copy(text: np.ndarray, ends: np.ndarray, rows: np.ndarray, copied: np.ndarray) -> np.int64:
     size = np.int64(0)
     for row in rows:
-        start = at = np.int64(ends[row - 1]) if row else 0
-        while text[at] != separator and text[at] in (_TAB, _LF, _CR, _SPACE):
-            at += 1
-            if text[at - 1] == _LF or text[at - 1] == _CR:
-                start = at
+        start = np.int64(ends[row - 1]) if row else 0
+        while text[start] == _LF or text[start] == _CR:
+            start += 1
         stop = np.int64(ends[row])
         if stop < len(text) and text[stop - 1] == _CR and text[stop] == _LF:
             stop += 1

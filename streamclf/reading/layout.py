@@ -1,18 +1,25 @@
 """The layout of a table's text files, worked out from a sample: separator, names, where the data starts."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from streamclf.errors import StreamclfError
-from streamclf.reading.head import Head
-from streamclf.reading.header import Record, find_header, usual_width
+from streamclf.reading.head import Head, split_line
+from streamclf.reading.header import Record, find_header, header_lines, is_number, usual_width
 from streamclf.reading.inflating import Text
 from streamclf.reading.names import Fields, check_width, field_names
 from streamclf.reading.options import MAX_ROW_BYTES, ReadOptions
+from streamclf.reading.screening import Screen, choose_quoting, screen_for
+from streamclf.reading.shape import Shape
 from streamclf.reading.styles import Style, has_decimal_commas, styles_of
+from streamclf.reading.syntax import QUOTE_ADVICE, Syntax
 
-_OTHER_SEPARATORS = "\t;|"
+_OTHER_SEPARATORS = "\t;|\x01"
+_RARE_SEPARATORS = " :~^"  # They are more often part of a cell.
+_LONG_SEPARATOR = re.compile(r"::+|~\|~|\^\^+|~~+|  +")
+_TAIL_BYTES = 1 << 13
 _HEAD_BYTES = 1 << 18
 _HEAD_LINES = 40
 _LEAST_ROWS = 4  # Of each file, however many there are.
@@ -22,10 +29,18 @@ _RECORDS_SEARCHED = 5000
 
 @dataclass(frozen=True)
 class Layout:
-    separator: str
+    screen: Screen
     fields: Fields
     skip_bad_rows: bool
     style: Style = field(default_factory=Style)
+
+    @property
+    def syntax(self) -> Syntax:
+        return self.screen.syntax
+
+    @property
+    def separator(self) -> str:
+        return self.syntax.separator
 
 
 @dataclass(frozen=True)
@@ -76,7 +91,8 @@ def describe(texts: Sequence[Text], options: ReadOptions) -> list[TextFile]:
 
 def row_too_long(place: str) -> StreamclfError:
     return StreamclfError(
-        f"{place}: a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB. Is a quote left open?"
+        f"{place}: a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB. Is a quote left open? "
+        + QUOTE_ADVICE
     )
 
 
@@ -84,18 +100,26 @@ def _work_out(text: Text, options: ReadOptions) -> _Sampled:
     name = text.file.name
     head = Head.read(text, _HEAD_BYTES, _HEAD_LINES)
     separator = options.separator or _choose_separator(head, options)
-    records, ends = head.records(separator, _RECORDS_SEARCHED)
+    syntax = Syntax(separator).with_quote(options.quote) if options.quote else choose_quoting(head, separator)
+    records, ends = head.records(syntax, _RECORDS_SEARCHED)
     if not records:
         if head.whole:
             raise StreamclfError(f"{name}: the file is empty.")
         raise row_too_long(f"{name}, line 1")
     check_width(usual_width(records), name)
+    _check_format(records[:_RECORDS_COMPARED], syntax, name)
 
     titles, has_header = find_header(records[:_RECORDS_COMPARED], options.names)
-    first = titles + has_header
-    rows = records[first:]
-    written = _fit_header(records[titles], rows) if has_header else _given_names(rows, options, name)
-    layout = Layout(separator, field_names(written, name), options.skip_bad_rows)
+    named, lines = (
+        header_lines(records[titles:_RECORDS_COMPARED], options.optional_name) if has_header else (0, 0)
+    )
+    first, header = titles + lines, records[titles + named] if has_header else []
+    shape = Shape.of(records[first:], usual_width(records), records[:first], header)
+    shape = shape.with_footer(_last_record(text, head, syntax))
+    rows = list(filter(shape.is_data, records[first:]))
+    written = _fit_header(header, rows) if has_header else _given_names(rows, options, name)
+    screen = screen_for(head, syntax, shape, stated=options.quote is not None)
+    layout = Layout(screen, field_names(written, name), options.skip_bad_rows)
     above = head.text[: ends[first - 1] if first else 0]
     row_bytes = (ends[-1] - len(above)) // len(rows) if rows else 0 if head.whole else len(head.text)
     file = TextFile(text, layout, head.bom_bytes + len(above.encode()), row_bytes)
@@ -108,13 +132,55 @@ def _like(known: _Sampled, text: Text, size: int, options: ReadOptions) -> _Samp
     head = Head.read(text, known.file.start + size + 1, len(above.splitlines()) + _LEAST_ROWS)
     if not (known.rows and head.text.startswith(above)):
         return None
-    rows, ends = replace(head, text=head.text[len(above) :]).records(layout.separator, _RECORDS_SEARCHED)
+    if '"' in head.text and not options.quote and (not layout.syntax.quote or layout.screen.misquotes(head)):
+        return None
+    rows, ends = replace(head, text=head.text[len(above) :]).records(layout.syntax, _RECORDS_SEARCHED)
+    rows = list(filter(layout.screen.shape.is_data, rows))
     if not rows or {len(rows[0]), usual_width(rows)} != {len(layout.fields)}:
         return None
     if not known.has_header and find_header(rows[:_RECORDS_COMPARED], options.names) != (0, False):
         return None
+    shape = layout.screen.shape.with_footer(_last_record(text, head, layout.syntax))
+    layout = replace(layout, screen=replace(layout.screen, shape=shape))
     file = TextFile(text, layout, head.bom_bytes + len(above.encode()), ends[-1] // len(rows))
     return replace(known, file=file, rows=rows)
+
+
+def _last_record(text: Text, head: Head, syntax: Syntax) -> Record:
+    """Empty where the end of the file is costly to reach."""
+    tail = head.text[-_TAIL_BYTES:] if head.whole else ""
+    if not tail and text.plain and text.file.local:
+        with text.file.open() as stream:
+            stream.seek(max(text.file.size - _TAIL_BYTES, 0))
+            tail = stream.read().decode(errors="replace")
+    lines = tail.rstrip(" \t\r\n" + syntax.separator).splitlines()
+    return split_line(lines[-1], syntax) if len(lines) > 1 else []
+
+
+def _check_format(records: list[Record], syntax: Syntax, name: str) -> None:
+    """Name the formats that would otherwise pass for a table of one column."""
+    lines = [record[0] for record in records if len(record) == 1]
+    if len(lines) < 2 or 2 * len(lines) <= len(records):
+        return
+
+    def splits(separator: str) -> bool:
+        pieces = [re.split(separator, line.strip()) for line in lines]
+        return all(len(each) == usual_width(pieces) > 1 for each in pieces)
+
+    if all(syntax.separator in line for line in (syntax.separator.join(records[0]), *lines)):
+        raise quoted_whole(name)
+    if len(records[0]) == 1 and (found := _LONG_SEPARATOR.search(lines[0].strip())):
+        aligned = found[0].isspace()
+        if splits(" +" if aligned else re.escape(found[0])):
+            form = "aligned with spaces" if aligned else f"separated by {found[0]!r}"
+            raise StreamclfError(f"{name}: the fields are {form}. Put one tab or comma between them instead.")
+
+
+def quoted_whole(place: str) -> StreamclfError:
+    return StreamclfError(
+        f"{place}: whole rows are in quotes, as a spreadsheet saves a file that it opened as one column. "
+        "Split them there (Text to Columns) and save again, or use the original file."
+    )
 
 
 def _choose_separator(head: Head, options: ReadOptions) -> str:
@@ -122,9 +188,18 @@ def _choose_separator(head: Head, options: ReadOptions) -> str:
 
     `csv.Sniffer` is misled by a title and by decimal commas, so each candidate is tried with `csv.reader`.
     """
+    stated = Syntax().with_quote(options.quote or '"')
+
+    def records_under(separator: str) -> list[Record]:
+        return head.records(replace(stated, separator=separator), _RECORDS_COMPARED)[0]
+
+    def is_plainly_table(separator: str) -> bool:
+        records = records_under(separator)
+        regular = len({len(record) for record in records}) == 1 and all(records[0][1:])
+        return regular and len(records[0]) > 1 and any(map(is_number, records[-1]))
 
     def merit(separator: str) -> tuple[float, ...]:
-        records, _ = head.records(separator, _RECORDS_COMPARED)
+        records = records_under(separator)
         width = usual_width(records) if records else 0
         if width < 2:
             return 0, bool(records) and len(records[0]) > 1
@@ -134,8 +209,14 @@ def _choose_separator(head: Head, options: ReadOptions) -> str:
         decimals = separator != "," and has_decimal_commas(records)
         return 1, has_names, regular >= 0.8, decimals and regular >= 0.8, -titles, regular, width
 
-    others = [separator for separator in _OTHER_SEPARATORS if separator in head.text]
-    return max([",", *others], key=merit) if others else ","
+    found = [
+        separator for separator in _OTHER_SEPARATORS if separator in head.text and separator != stated.quote
+    ]
+    best = max([",", *found], key=merit) if found else ","
+    if best in head.text.lstrip().partition("\n")[0] or merit(best)[:2] == (1, True):
+        return best
+    rare = (separator for separator in _RARE_SEPARATORS if separator != stated.quote)
+    return next(filter(is_plainly_table, rare), best)
 
 
 def _fit_header(header: Record, rows: list[Record]) -> list[str]:

@@ -4,6 +4,7 @@ import io
 from dataclasses import dataclass
 
 from streamclf.errors import StreamclfError
+from streamclf.reading.syntax import Syntax
 
 MAX_ROW_BYTES = 16 << 20
 MAX_COLUMNS = 20_000
@@ -15,7 +16,7 @@ class ReadOptions:
     optional_name: str | None = None  # The one of `names` that a file with one field fewer lacks.
     encoding: str = "utf-8"
     separator: str | None = None  # Worked out from the file if not given.
-    quote: str | None = None  # A character, or "none". Worked out from the file if not given.
+    quote: str | None = None  # As `Syntax.with_quote` takes it. Worked out from the file if not given.
     missing: tuple[str, ...] | None = None  # The words for a missing cell, in place of the usual ones.
     skip_bad_rows: bool = False
     temp_dir: str | None = None
@@ -34,3 +35,5 @@ class ReadOptions:
             raise StreamclfError(
                 f"The separator must be one ASCII character, no quote or line end, not {separator!r}."
             )
+        if self.quote is not None:
+            Syntax(separator or ",").with_quote(self.quote)

@@ -10,9 +10,9 @@ import pyarrow.csv
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.inflating import wrong_encoding
-from streamclf.reading.layout import TextFile
+from streamclf.reading.layout import TextFile, quoted_whole
 from streamclf.reading.names import positions
-from streamclf.reading.rowends import row_ends
+from streamclf.reading.rowends import row_ends, unescape
 from streamclf.reading.source import Batch
 
 _BLOCK_BYTES = 3 << 19
@@ -31,16 +31,24 @@ def text_buffer(size: int) -> tuple[pa.Buffer, memoryview]:
     return buffer, view[1:-1]
 
 
-def parse(buffer: pa.Buffer, file: TextFile, columns: Sequence[str], place: Callable[[int], str]) -> Batch:
-    """Parse rows that are laid out as in `file`."""
+def parse(
+    buffer: pa.Buffer,
+    file: TextFile,
+    columns: Sequence[str],
+    place: Callable[[int], str],
+    screened: bool = False,
+) -> Batch:
+    """Parse rows that are laid out as in `file`. They are `screened` if known to be all plain data."""
     partition, asked = file.text.file.partition, columns
     columns = partition.stored(asked)
     wanted = [str(position) for position in positions(file.fields, columns, file.name)]
+    if not screened:
+        file.layout.screen.clear(memoryview(buffer).cast("B"), place)
     _check_utf8(buffer, file, place)
+    if file.layout.syntax.backslash:
+        unescape(buffer, file.layout.syntax)
     malformed = np.empty(0, np.int64)
     try:
-        if len(file.fields) == 1:
-            buffer = _without_blank_lines(buffer, file.layout.separator)
         table = _read_csv(buffer, file, wanted, _block_bytes(buffer))
     except pa.ArrowInvalid:
         table, malformed = _read_ragged(buffer, file, wanted, place)
@@ -71,7 +79,10 @@ def _read_csv(
             column_names=[str(position) for position in range(len(file.fields))],
         ),
         pyarrow.csv.ParseOptions(
-            delimiter=file.layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+            delimiter=file.layout.separator,
+            quote_char=file.layout.syntax.quote or False,
+            newlines_in_values=True,
+            invalid_row_handler=on_ragged,
         ),
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
@@ -89,15 +100,13 @@ def _read_ragged(
 ) -> tuple[pa.Table, np.ndarray]:
     """Parse again as one block, which any row fits, with a call into Python for each ragged row."""
     malformed: list[int] = []
-    blank_lines = found = 0
+    found, whole = 0, False
 
     def on_ragged(row: Any) -> str:
-        nonlocal blank_lines, found
-        if row.actual_columns == 1 and not row.text.strip(" \t"):
-            blank_lines += 1
-            return "skip"
-        malformed.append(row.number - 1 - blank_lines)
+        nonlocal found, whole
+        malformed.append(row.number - 1)
         found = row.actual_columns
+        whole = found == 1 and row.text.count(file.layout.separator) >= len(file.fields) - 1
         return "skip" if file.layout.skip_bad_rows else "error"
 
     try:
@@ -105,6 +114,8 @@ def _read_ragged(
     except pa.ArrowInvalid as error:
         if not malformed:
             raise StreamclfError(f"{place(0)} or after: {error}") from None
+        if whole:
+            raise quoted_whole(place(malformed[-1])) from None
         raise StreamclfError(
             f"{place(malformed[-1])}: expected {len(file.fields)} fields but found {found}. "
             "Mend the row, or leave such rows out with --skip-bad-rows."
@@ -122,27 +133,6 @@ def _with_null_rows(table: pa.Table, rows: list[int]) -> pa.Table:
     return table.take(pa.Array.from_buffers(pa.int64(), len(present), list(map(pa.py_buffer, buffers))))
 
 
-def _without_blank_lines(buffer: pa.Buffer, separator: str) -> pa.Buffer:
-    """With one column a line of spaces is not ragged, so pyarrow would keep it where `row_ends` does not."""
-    data = buffer.to_pybytes()
-    if b" " not in data and b"\t" not in data:
-        return buffer
-    ends = row_ends(data, separator)[0].tolist()
-    rows = b"".join(
-        data[start + blank_prefix(data[start:stop], separator) : stop]
-        for start, stop in zip([0, *ends], ends, strict=False)
-    )
-    buffer, view = text_buffer(len(rows))
-    view[:] = rows
-    return buffer
-
-
-def blank_prefix(text: bytes, separator: str) -> int:
-    """The length of the blank lines that `text` starts with."""
-    blanks = text[: len(text) - len(text.lstrip(b" \t\r\n".replace(separator.encode(), b"")))]
-    return max(blanks.rfind(b"\n"), blanks.rfind(b"\r")) + 1
-
-
 def _check_utf8(buffer: pa.Buffer, file: TextFile, place: Callable[[int], str]) -> None:
     """Validate the buffer as one long string, which is several times faster than cell by cell."""
     offsets = pa.py_buffer(np.array([0, buffer.size], np.int64))
@@ -152,6 +142,6 @@ def _check_utf8(buffer: pa.Buffer, file: TextFile, place: Callable[[int], str]) 
         try:
             str(buffer, "utf-8")
         except UnicodeDecodeError as error:  # Unlike Arrow's error, this one says where.
-            row = np.searchsorted(row_ends(buffer, file.layout.separator)[0], error.start, "right")
+            row = np.searchsorted(row_ends(buffer, file.layout.syntax).ends, error.start, "right")
             raise wrong_encoding(place(int(row)), file.text.encoding) from None
         raise

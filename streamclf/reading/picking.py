@@ -26,7 +26,9 @@ def read_rows(piece: Piece, columns: Sequence[str], choose: Callable[[int], np.n
     copied = text.copy(rows)
     buffer, view = text_buffer(len(copied))
     np.asarray(view)[:] = copied
-    return parse(buffer, spans.file, columns, lambda row: place_of_row([spans], int(rows[row])))
+    return parse(
+        buffer, spans.file, columns, lambda row: place_of_row([spans], int(rows[row])), screened=True
+    )
 
 
 def _is_whole_rows(piece: Piece) -> bool:

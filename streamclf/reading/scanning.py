@@ -8,7 +8,6 @@ import numpy as np
 
 from streamclf.reading.layout import TextFile, row_too_long
 from streamclf.reading.options import MAX_ROW_BYTES
-from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import SLICE_ROWS, ParallelMap
 from streamclf.reading.spans import place_of_offset, quote_left_open
 
@@ -27,6 +26,7 @@ class Marks:
     rows: int
     piece_edges: np.ndarray  # (pieces + 1,)
     heads: np.ndarray  # (slices that start in this file, 2): start and stop of the first row of each.
+    screened: bool  # Whether no line needs a closer look.
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class _Rows:
     lengths: np.ndarray | None  # Of the later rows, in the narrowest type. None if no row ends here.
     quoted: bool  # Whether the range ends inside quotes.
     overlong: bool  # The scan stopped at a line longer than the limit.
+    flagged: bool
 
 
 def scan(files: Sequence[TextFile], piece_bytes: int, parallel_map: ParallelMap) -> list[Marks]:
@@ -76,13 +77,13 @@ def _in_waves(ranges: list[_Range], parallel_map: ParallelMap) -> Iterator[_Rows
 def _mark(
     file: TextFile, results: Iterator[tuple[_Range, _Rows]], rows_before: int, piece_bytes: int
 ) -> Marks:
-    rows, last_end, quoted = 0, file.start, False
+    rows, last_end, quoted, screened = 0, file.start, False, True
     piece_edges = [file.start]
     heads = [np.empty((0, 2), np.int64)]
     for scanned, found in results:
         if quoted:  # The range was scanned on the guess that it starts outside quotes.
             found = _scan_range(replace(scanned, quoted=True))
-        quoted = found.quoted
+        quoted, screened = found.quoted, screened and not (found.flagged or found.quoted)
         if found.lengths is not None:
             edges = np.empty(len(found.lengths) + 2, np.int64)
             edges[:2] = last_end, found.first_end - last_end
@@ -103,11 +104,13 @@ def _mark(
     if piece_edges[-1] < last_end:
         piece_edges.append(last_end)
     # A last row with no line end was scanned with one added.
-    return Marks(rows, np.minimum(piece_edges, file.size), np.minimum(np.concatenate(heads), file.size))
+    return Marks(
+        rows, np.minimum(piece_edges, file.size), np.minimum(np.concatenate(heads), file.size), screened
+    )
 
 
 def _scan_range(scanned: _Range) -> _Rows:
-    file, quoted, overlong = scanned.file, scanned.quoted, False
+    file, quoted, overlong, flagged = scanned.file, scanned.quoted, False, False
     read_bytes = _LOCAL_READ_BYTES if file.text.file.local else _REMOTE_READ_BYTES
     buffer = bytearray(min(read_bytes, 2 * (scanned.stop - scanned.start)) + 1)  # Room for a last line end.
     lengths = []
@@ -120,7 +123,8 @@ def _scan_range(scanned: _Range) -> _Rows:
             if at + size == file.size:
                 buffer[size] = ord("\n")
                 size += 1
-            ends, whole_lines, quoted = row_ends(memoryview(buffer)[:size], file.layout.separator, quoted)
+            ends, whole_lines, quoted, flags = file.layout.screen.rows(memoryview(buffer)[:size], quoted)
+            flagged |= len(flags) > 0
             if len(ends):
                 if first_end < 0:
                     first_end = last_end = at + int(ends[0])
@@ -134,9 +138,9 @@ def _scan_range(scanned: _Range) -> _Rows:
                 overlong = len(buffer) > MAX_ROW_BYTES
                 buffer = bytearray(2 * len(buffer))
     if not lengths:
-        return _Rows(first_end, None, quoted, overlong)
+        return _Rows(first_end, None, quoted, overlong, flagged)
     joined = np.concatenate(lengths)
-    return _Rows(first_end, joined[1:].astype(np.min_scalar_type(joined.max())), quoted, overlong)
+    return _Rows(first_end, joined[1:].astype(np.min_scalar_type(joined.max())), quoted, overlong, flagged)
 
 
 def _line_start(stream: Any, file: TextFile, offset: int) -> int:

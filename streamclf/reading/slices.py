@@ -15,6 +15,7 @@ class TextSlices:
     def __init__(self, files: Sequence[TextFile], marks: Sequence[Marks]) -> None:
         self.rows = sum(each.rows for each in marks)
         self._files = files
+        self._screened = all(each.screened for each in marks)
         self._bases = np.cumsum([0] + [each.piece_edges[-1] - each.piece_edges[0] for each in marks])
         self.size = int(self._bases[-1])
         heads = np.concatenate(
@@ -46,4 +47,6 @@ class TextSlices:
             file, base = self._files[at], self._bases[at]
             within = edges[firsts[at] : lasts[at]].clip(base, self._bases[at + 1])
             spans.append(Spans(file, within + (file.start - base)))
-        return SpanPiece(tuple(spans), float((stops - starts).sum() / self._bases[-1]))
+        return SpanPiece(
+            tuple(spans), float((stops - starts).sum() / self._bases[-1]), screened=self._screened
+        )

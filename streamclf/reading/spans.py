@@ -10,10 +10,11 @@ import numpy as np
 from streamclf.errors import StreamclfError
 from streamclf.reading.batches import join
 from streamclf.reading.layout import TextFile
-from streamclf.reading.parsing import blank_prefix, parse, text_buffer
+from streamclf.reading.parsing import parse, text_buffer
 from streamclf.reading.ranges import read_ranges
 from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Batch
+from streamclf.reading.syntax import QUOTE_ADVICE
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,7 @@ class SpanPiece:
     spans: tuple[Spans, ...]
     share: float
     scanned: bool = True  # If not, this is a whole file, and nothing has checked that its quotes close.
+    screened: bool = False  # Whether the scan flagged nothing, so that parsing need not look again.
 
     def pieces(self) -> Iterator["SpanPiece"]:
         yield self
@@ -71,19 +73,22 @@ class SpanPiece:
             at = stop + 1
         if not self.scanned:
             check_quotes_close(group[0].file, group[0].file.start, bytes(view))
-        return parse(buffer, group[0].file, columns, partial(place_of_row, group))
+        return parse(buffer, group[0].file, columns, partial(place_of_row, group), self.screened)
 
 
 def check_quotes_close(file: TextFile, offset: int, tail: bytes) -> None:
     """Refuse a file that ends inside quotes, as pyarrow would make one cell of all the rest."""
-    if b'"' in tail:
-        ends, _, quoted = row_ends(tail + b"\n", file.layout.separator)
+    syntax = file.layout.syntax
+    if syntax.quote and syntax.quote.encode() in tail:
+        ends, _, quoted, _ = row_ends(tail + b"\n", syntax)
         if quoted:
             raise quote_left_open(file, offset + (int(ends[-1]) if len(ends) else 0))
 
 
 def quote_left_open(file: TextFile, offset: int) -> StreamclfError:
-    return StreamclfError(f"{place_of_offset(file, offset)}: a quote is opened and never closed.")
+    return StreamclfError(
+        f"{place_of_offset(file, offset)}: a quote is opened and never closed. {QUOTE_ADVICE}"
+    )
 
 
 def place_of_row(group: Sequence[Spans], row: int) -> str:
@@ -91,9 +96,10 @@ def place_of_row(group: Sequence[Spans], row: int) -> str:
     for spans in group:
         text = bytearray(b"\n" * (spans.size + 1))
         spans.read_into(memoryview(text)[:-1])
-        ends, _, _ = row_ends(text, spans.file.layout.separator)
+        ends = spans.file.layout.screen.clear(text, None)
         if row < len(ends):
             within = int(ends[row - 1]) if row else 0
+            within += _blank_prefix(bytes(text[within : ends[row]]))
             stops = np.cumsum(spans.edges[:, 1] - spans.edges[:, 0])
             span = np.searchsorted(stops, within, "right")
             return place_of_offset(spans.file, int(spans.edges[span, 1] - (stops[span] - within)))
@@ -109,7 +115,7 @@ def place_of_offset(file: TextFile, offset: int) -> str:
     with file.text.open() as stream:
         while block := stream.read(1 << 20):
             before = min(max(offset - seen, 0), len(block))
-            counted = block[: before + blank_prefix(block[before:], file.layout.separator)]
+            counted = block[: before + _blank_prefix(block[before:])]
             line += counted.count(b"\n") - (after_cr and counted.startswith(b"\n"))
             if b"\r" in counted:
                 line += counted.count(b"\r") - counted.count(b"\r\n")
@@ -118,3 +124,9 @@ def place_of_offset(file: TextFile, offset: int) -> str:
             after_cr = block.endswith(b"\r")
             seen += len(block)
     return f"{file.name}, line {line}"
+
+
+def _blank_prefix(text: bytes) -> int:
+    """The length of the blank lines that `text` starts with."""
+    blanks = text[: len(text) - len(text.lstrip(b" \t\r\n"))]
+    return max(blanks.rfind(b"\n"), blanks.rfind(b"\r")) + 1

@@ -12,6 +12,7 @@ from streamclf.reading.parsing import parse, text_buffer
 from streamclf.reading.rowends import row_ends
 from streamclf.reading.source import Batch
 from streamclf.reading.spans import SpanPiece, Spans, check_quotes_close, place_of_offset, place_of_row
+from streamclf.reading.syntax import Syntax
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class StreamPart:
             rest = rest[offset:]
             # A long row doubles the read, so that it is not scanned over and over.
             while block := stream.read(asked := max(self.piece_bytes, len(rest))):
-                cut = _last_row_end(rest, block, file.layout.separator)
+                cut = _last_row_end(rest, block, file.layout.syntax)
                 if cut:
                     stop = offset + len(rest) + cut
                     done = self.share * (1 if len(block) < asked else min(stream.consumed / file.size, 1))
@@ -81,14 +82,14 @@ class StreamPart:
             yield SpanPiece((Spans.one(self.file, start, stop),), share)
 
 
-def _last_row_end(rest: bytes, block: bytes, separator: str) -> int:
+def _last_row_end(rest: bytes, block: bytes, syntax: Syntax) -> int:
     """The offset in `block` just past its last whole row, or 0. `rest` comes before it and starts a row."""
-    if b'"' not in block and b'"' not in rest:
+    if not syntax.quote or not any(syntax.quote.encode() in text for text in (block, rest)):
         line_feed = block.rfind(b"\n")
         return max(line_feed, block.rfind(b"\r", line_feed + 1)) + 1
     seam = block.find(b"\n") + 1 or len(block)  # Only the first line is copied, to join it to `rest`.
-    first_ends, _, quoted = row_ends(rest + block[:seam], separator)
-    ends, _, _ = row_ends(memoryview(block)[seam:], separator, quoted)
+    first_ends, _, quoted, _ = row_ends(rest + block[:seam], syntax)
+    ends = row_ends(memoryview(block)[seam:], syntax, quoted).ends
     if len(ends):
         return seam + int(ends[-1])
     return max(int(first_ends[-1]) - len(rest), 0) if len(first_ends) else 0

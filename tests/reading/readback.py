@@ -69,10 +69,11 @@ def as_csv(rows, **dialect):
 
 def awkward_rows(seed, rows, width):
     generator = random.Random(seed)
-    return [
+    drawn = [
         ["".join(generator.choices(AWKWARD, k=generator.randrange(4))) for _ in range(width)]
         for _ in range(rows)
     ]
+    return [row if "".join(row).strip(" \t") else ["a", *row[1:]] for row in drawn]  # Or it is a blank line.
 
 
 def numbered_rows(rows):

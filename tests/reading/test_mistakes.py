@@ -63,7 +63,7 @@ def test_skipped_rows_stay_in_place_as_nulls(tmp_path):
 
 @every_way
 def test_an_open_quote_does_not_swallow_the_rest(tmp_path, pack, piece_bytes):
-    path = written(tmp_path / "t", pack(b'a,b\n1,2\n3,"4\n5,6\n'))
+    path = written(tmp_path / "t", pack(b'a,b\n1,"2,0"\n3,"4\n5,6\n'))
     with pytest.raises(StreamclfError, match="line 3: a quote is opened and never closed"):
         all_rows(opened(path, piece_bytes=piece_bytes, skip_bad_rows=True))
 

@@ -64,4 +64,9 @@ def test_only_a_chosen_row_is_faulted_and_it_keeps_its_line(tmp_path, pack):
 def test_an_open_quote_cannot_hide_rows_from_the_count(tmp_path, piece_bytes):
     text = as_csv([HEADER, *numbered_rows(400)]).replace("\n390,", '\n390,"')
     with pytest.raises(StreamclfError, match="line 392: a quote is opened"):
-        sum(map(count_rows, pieces_of(opened(written(tmp_path / "rows", text), piece_bytes=piece_bytes))))
+        sum(
+            map(
+                count_rows,
+                pieces_of(opened(written(tmp_path / "rows", text), piece_bytes=piece_bytes, quote='"')),
+            )
+        )

@@ -14,6 +14,7 @@ import pytest
 from streamclf.errors import StreamclfError
 from streamclf.reading import SAMPLE_ROWS
 from streamclf.reading.rowends import row_ends
+from streamclf.reading.syntax import Syntax
 from tests.reading.readback import (
     AWKWARD,
     HEADER,
@@ -76,11 +77,13 @@ def test_random_text_is_split_as_csv_splits_it(tmp_path, seed):
     lines = io.StringIO(text, newline="")
     expected, start = [], 0
     for record in csv.reader(lines):
-        if text[start : lines.tell()].strip():
+        if text[start : lines.tell()].strip(", \r\n"):
             expected.append(record if len(record) == 2 else [None, None])
         start = lines.tell()
-    assert len(row_ends(text.encode(), ",")[0]) == len(expected)
-    source = opened(written(tmp_path / "t", text), piece_bytes=generator.randint(50, 300), skip_bad_rows=True)
+    assert len(row_ends(text.encode(), Syntax()).ends) == len(expected)
+    source = opened(
+        written(tmp_path / "t", text), quote='"', piece_bytes=generator.randint(50, 300), skip_bad_rows=True
+    )
     assert all_rows(source) == expected[1:]
     assert source.slice_index(serial).rows == len(expected) - 1
 

@@ -69,5 +69,5 @@ def test_a_file_is_scanned_once_and_only_if_needed(tmp_path):
     index = source.slice_index(counting)
     assert len(scans) == 1
     assert scans[0] > 1
-    assert len(pickle.dumps(parts[0])) < 1500
-    assert len(pickle.dumps(index.take(np.arange(0, 20, 2)))) < 1500
+    assert len(pickle.dumps(parts[0])) < 2500
+    assert len(pickle.dumps(index.take(np.arange(0, 20, 2)))) < 2500
