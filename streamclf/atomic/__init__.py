@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import BinaryIO
 
 from streamclf.atomic.local import check_local, local_output
-from streamclf.atomic.urls import check_url, is_url, local_path, uploading
+from streamclf.atomic.urls import check_url, innermost, is_url, local_path, uploading
 
 
 def atomic_output(path: str | os.PathLike[str]) -> AbstractContextManager[BinaryIO]:
@@ -21,8 +21,8 @@ def atomic_output(path: str | os.PathLike[str]) -> AbstractContextManager[Binary
 
 def check_output(path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> None:
     """Refuse now an output that would fail after the work is done, or that would destroy an input."""
-    name = os.fspath(path)
+    name, stored = innermost(os.fspath(path)), list(map(innermost, inputs))
     if is_url(name):
-        check_url(name, inputs)
+        check_url(name, stored)
     else:
-        check_local(local_path(name), [local_path(source) for source in inputs if not is_url(source)])
+        check_local(local_path(name), [local_path(source) for source in stored if not is_url(source)])

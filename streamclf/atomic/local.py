@@ -9,7 +9,8 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from glob import glob
+from glob import escape, glob
+from itertools import chain
 from typing import Any, BinaryIO
 
 from streamclf.errors import StreamclfError
@@ -189,11 +190,9 @@ def _refuse_input(name: str, inputs: Sequence[str]) -> None:
     if not stat.S_ISREG(output.st_mode):
         return
     for source in inputs:
-        if os.path.isdir(source):
-            files = [os.path.join(folder, file) for folder, _, names in os.walk(source) for file in names]
-        else:
-            files = [source, *glob(source, recursive=True)]
-        for file in files:
+        matches = [source] if os.path.exists(source) else [source, *glob(source, recursive=True)]
+        below = (glob(os.path.join(escape(match), "**"), recursive=True) for match in matches)
+        for file in chain(matches, *below):
             with suppress(OSError):
                 if os.path.samestat(output, os.stat(0 if file == "-" else file)):
                     raise also_an_input(name, file)

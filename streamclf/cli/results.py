@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from streamclf.cli.text import escaped
+from streamclf.errors import redacted
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
@@ -23,7 +24,7 @@ def print_lines(lines: Iterable[str], err: bool = False) -> None:
 
 def say(message: str) -> None:
     """On standard error, as it is no part of the result."""
-    click.echo(escaped(message), err=True)
+    click.echo(escaped(redacted(message)), err=True)
 
 
 def claims_stdout(output: str | None, as_json: bool) -> bool:

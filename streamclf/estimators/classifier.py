@@ -15,14 +15,14 @@ from sklearn.utils.metaestimators import available_if
 
 from streamclf.errors import StreamclfError
 from streamclf.estimators.classes import checked_labels, in_order, label_values, spellings
-from streamclf.estimators.inputs import Access, Layout, checked, is_lazy
+from streamclf.estimators.inputs import Access, Layout, checked
 from streamclf.estimators.settings import Settings
 from streamclf.features.labels import BLANK, class_codes
 from streamclf.features.spec import Spec
 from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.kinds import KINDS
 from streamclf.reading import Batch
-from streamclf.reading.memory import numbered
+from streamclf.reading.memory import is_dask, numbered
 from streamclf.reading.names import folded
 from streamclf.training.model import Model
 from streamclf.training.train import train
@@ -100,7 +100,7 @@ class Classifier(ClassifierMixin, Settings):
         access = replace(self._access(previous), spec=spec, running=self._running(training=True))
         spec, added = _targets(access, X, spec, y, sample_weight)
         seen = (
-            [] if classes is None else np.asarray(classes.compute() if is_lazy(classes) else classes).tolist()
+            [] if classes is None else np.asarray(classes.compute() if is_dask(classes) else classes).tolist()
         )
         options: dict[str, Any] = {"classes": [str(value) for value in seen]} if seen else {}
         if previous is not None:
@@ -163,7 +163,7 @@ def _targets(access: Access, X: Any, spec: Spec, y: Any, weights: Any) -> tuple[
                 name = own if isinstance(own, str) and own and not hasattr(values, "chunks") else role
                 while folded(name) in taken:
                     name += "_"
-            is_column = is_lazy(values) or hasattr(values, "dtype") or hasattr(values, "type")
+            is_column = is_dask(values) or hasattr(values, "dtype") or hasattr(values, "type")
             added[name] = (
                 checked_labels(values) if role == "label" else values if is_column else np.asarray(values)
             )

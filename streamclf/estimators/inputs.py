@@ -14,12 +14,22 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from streamclf.errors import StreamclfError
-from streamclf.estimators.read import origin
 from streamclf.features.spec import Spec
-from streamclf.reading import Batch, Piece, Source, table_source
+from streamclf.reading import Batch, Piece, Source
 from streamclf.reading.batches import typed_batch
-from streamclf.reading.memory import column_names, from_records, numbered, to_table, with_columns
-from streamclf.reading.names import positions, spellings_of
+from streamclf.reading.given import given_source
+from streamclf.reading.memory import (
+    column_names,
+    from_records,
+    in_hand,
+    is_dask,
+    is_streamed,
+    numbered,
+    origin,
+    tables_of,
+    to_table,
+)
+from streamclf.reading.names import positions
 from streamclf.running.inputs import Input
 from streamclf.running.job import Reading, Running
 from streamclf.running.scheduler import Position, Threads
@@ -33,30 +43,27 @@ def is_paths(X: Any) -> bool:
     return bool(items) and all(isinstance(item, str | os.PathLike) for item in items)
 
 
-def is_lazy(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__")
-
-
 def checked(X: Any) -> Any:
-    """Paths, a Dask collection, an Arrow table, a pandas frame or a 2-D array."""
-    if isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch) or is_paths(X):
+    """Paths, a Dask collection, a stream of batches, an Arrow table, a pandas frame or a 2-D array."""
+    X = in_hand(X)
+    if isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch) or is_paths(X) or is_streamed(X):
         return X
     is_records = isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)
     if is_records or (isinstance(X, Mapping) and not issparse(X)):  # SciPy's DOK matrix is a dict.
         return from_records(X)
-    if is_lazy(X):
+    if is_dask(X):
         if X.ndim != 2:
             raise StreamclfError(f"X must have rows and columns, but has {X.ndim} dimension(s).")
         return X
-    if hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.Series):
-        return pa.table(X)
     if isinstance(X, list | tuple):  # NumPy would make floats of a row's long ids.
         X = np.array(X, object)
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
 
 
 def width(X: Any) -> int:
-    return len(X.columns) if is_lazy(X) and hasattr(X, "columns") else X.shape[1]
+    if is_streamed(X):
+        return len(column_names(X) or ())
+    return len(X.columns) if is_dask(X) and hasattr(X, "columns") else X.shape[1]
 
 
 @dataclass(frozen=True)
@@ -101,22 +108,17 @@ class Access:
     @contextmanager
     def source(self, X: Any, added: Mapping[str, Any], label: str) -> Iterator[tuple[Source, list[Any]]]:
         """X with the `added` columns, and the label's values where they are at hand."""
-        files = self.files(X) if is_paths(X) else origin(X) if is_lazy(X) else None
+        files = self.files(X) if is_paths(X) else origin(X)
         if files is not None and not added:
             yield files, []
-        elif files is not None or is_lazy(X):
+            return
+        if files is not None and is_paths(X):
             from streamclf.reading.frame import to_dask
-            from streamclf.reading.partitions import partition_source
 
-            X, running = to_dask(files) if files is not None and is_paths(X) else X, self.running
-            names = self.layout.names(X)
-            with partition_source(X, names, added, label, running.threads, running.temp_dir) as source:
-                yield source, source.labels
-        else:
-            added = {name: each.compute() if is_lazy(each) else each for name, each in added.items()}
-            table = with_columns(to_table(X, self.layout.names(X)), added)
-            named = spellings_of(label, table.schema.names)
-            yield table_source(table), table.column(named[0]).unique().to_pylist() if named else []
+            X = to_dask(files)
+        running = self.running
+        with given_source(X, running.threads, running.temp_dir, self.layout.names(X), added, label) as found:
+            yield found
 
     def stream(self, data: Any, function: Callable[[Batch], Any], columns: Sequence[str]) -> list[Any]:
         """The results of `function` for the pieces of paths or a source, in order."""
@@ -137,8 +139,11 @@ class Access:
         if is_paths(X):
             return join(self.stream(X, function, columns))
         names = list(self.layout.names(X))
-        if is_lazy(X):
+        if is_dask(X):
             return _lazily(X, names, function, columns)
+        if is_streamed(X):
+            results = [_on_rows(function, names, columns, table) for table in tables_of(X)]
+            return join(results or [_on_rows(function, names, columns, _no_rows(names))])
         if len(X) <= _ROWS_AT_ONCE:
             return _on_rows(function, names, columns, X)
         table, starts = to_table(X, _spelt(names, columns)), range(0, len(X), _ROWS_AT_ONCE)
@@ -152,6 +157,10 @@ def _on_piece(function: Callable[[Batch], Any], columns: Sequence[str], piece: P
 
 def _on_rows(function: Callable[[Batch], Any], names: list[str], columns: Sequence[str], rows: Any) -> Any:
     return function(typed_batch(to_table(rows, _spelt(names, columns), brief=True), _NAME, 0))
+
+
+def _no_rows(names: list[str]) -> pa.Table:
+    return pa.table([pa.array([], pa.string())] * len(names), names)
 
 
 def _spelt(names: list[str], columns: Sequence[str]) -> list[str]:
@@ -178,7 +187,7 @@ def _lazily(X: Any, names: list[str], function: Callable[[Batch], Any], columns:
     else:
         X, names, sizes = X[[X.columns[at] for at in used]], list(columns), [np.nan] * X.npartitions
     on_rows = partial(_on_rows, function, names, columns)
-    meta = on_rows(pa.table([pa.array([], pa.string())] * len(names), names))
+    meta = on_rows(_no_rows(names))
     shared = dask.delayed([on_rows], traverse=False)  # One task holds the model, so that it travels once.
     results = [dask.delayed(_call)(shared, block) for block in blocks(X)]
     return da.concatenate(

@@ -1,5 +1,6 @@
 """One input file, local or remote: opening it, and noticing that it has changed."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -7,20 +8,29 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import Any
 
 from streamclf.atomic.scratch import scratch_folder
-from streamclf.atomic.urls import is_url, remote
-from streamclf.errors import StreamclfError
+from streamclf.atomic.urls import is_url, remote, remote_errors
+from streamclf.errors import StreamclfError, redacted
 from streamclf.reading.hive import Partition
 
-_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
+_VERSION_KEYS = (
+    "ETag",
+    "etag",
+    "generation",
+    "mtime",
+    "LastModified",
+    "Last-Modified",
+    "last_modified",
+    "created",
+)
 
 
 class Spool:
-    """A temporary copy of a pipe, which lasts as long as anything in this process refers to it."""
+    """A temporary copy of a pipe or a download, kept while anything in this process refers to it."""
 
-    def __init__(self, pipe: BinaryIO, name: str, folder: str | None) -> None:
+    def __init__(self, pipe: Any, name: str, folder: str | None) -> None:
         try:
             kept = ExitStack()
             self.path = str(kept.enter_context(scratch_folder(folder)) / "input")
@@ -39,17 +49,19 @@ class Spool:
 
 @dataclass(frozen=True)
 class InputFile:
-    path: str  # Absolute, or a URL, so that it means the same on a worker.
-    name: str  # What messages call it.
-    size: int
+    path: str = field(repr=False)  # Absolute, or a URL, so that it means the same on a worker.
+    name: str  # What messages call it. Unlike a URL in `path`, it holds no secret.
+    size: int  # -1 if a server does not give it.
     version: str  # Changes when the file is written.
     spool: Spool | None = field(default=None, compare=False, repr=False)
     partition: Partition = field(default_factory=Partition)
 
     @classmethod
-    def at(cls, path: str, name: str, spool: Spool | None = None) -> "InputFile":
+    def at(
+        cls, path: str, name: str, spool: Spool | None = None, partition: Partition | None = None
+    ) -> "InputFile":
         with reporting(name):
-            return cls(path, name, *_state(path), spool)
+            return cls(path, redacted(name), *_state(path), spool, partition or Partition())
 
     @property
     def local(self) -> bool:
@@ -78,10 +90,43 @@ class InputFile:
     def _open(self, sequential: bool) -> Any:
         if self.local:
             return open(self.path, "rb")
-        filesystem, path = remote(self.path)
-        return filesystem.open(
-            path, "rb", block_size=4 << 20, cache_type="readahead" if sequential else "none"
-        )
+        return RemoteStream(self.path, block_size=4 << 20, cache_type="readahead" if sequential else "none")
+
+
+class RemoteStream(io.RawIOBase):
+    """A remote file that reports its own failures, which a decoder would take for damage to the data."""
+
+    def __init__(self, url: str, **options: Any) -> None:
+        self._url, self._opened = url, ExitStack()
+        self._filesystem, path = remote(url)  # An archive closes when its file system is dropped.
+        with remote_errors(url, "read"):
+            self._file = self._opened.enter_context(self._filesystem.open(path, "rb", **options))
+
+    def read(self, size: int = -1) -> bytes:
+        with remote_errors(self._url, "read"):
+            return self._file.read(size)
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer).cast("B")
+        data = self.read(len(view))
+        view[: len(data)] = data
+        return len(data)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._opened.close()
+        super().close()
 
 
 @contextmanager
@@ -100,16 +145,11 @@ def _state(path: str) -> tuple[int, str]:
         status = os.stat(path)
         return status.st_size, str(status.st_mtime_ns)
     filesystem, inner = remote(path)
-    try:
+    with remote_errors(path, "read"):
         filesystem.invalidate_cache(inner)
         info = filesystem.info(inner)
-    except OSError:
-        raise
-    except Exception as error:  # Each store's client has errors of its own, for credentials and the like.
-        raise OSError(str(error)) from error
-    if info.get("size") is None:
-        raise OSError("the server does not give its size")
-    return int(info["size"]), next((str(info[key]) for key in _VERSION_KEYS if key in info), "")
+    size = -1 if info.get("size") is None else int(info["size"])
+    return size, next((str(info[key]) for key in _VERSION_KEYS if key in info), "")
 
 
 def _cause(error: OSError) -> str:

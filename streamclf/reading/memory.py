@@ -1,6 +1,7 @@
 """What a Python program holds in memory, as an Arrow table: frames, arrays, lists and dictionaries."""
 
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -10,9 +11,12 @@ import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.names import spellings_of
+from streamclf.reading.source import Source
+from streamclf.reading.views import without_views
 
 # Up to this many rows, writing every cell as text is quicker than converting each column by its type.
 _FEW_ROWS = 8
+_BATCH_ROWS = 1 << 16
 _BLANKS = frozenset({type(None), type(pd.NA), type(pd.NaT)})
 _PLAIN = _BLANKS | {str, int, float, bool}
 
@@ -22,9 +26,48 @@ def numbered(width: int) -> list[str]:
     return [f"x{position}" for position in range(width)]
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
+def is_streamed(data: Any) -> bool:
+    """Whether its rows come in batches, and may not fit in memory."""
+    is_arrow = _is_a(data, "pyarrow.dataset", "Dataset") or isinstance(data, pa.RecordBatchReader)
+    return is_arrow or _is_a(data, "polars", "LazyFrame")
+
+
+def tables_of(data: Any) -> Iterator[pa.Table]:
+    """The rows of what `is_streamed`, in order."""
+    if _is_a(data, "polars", "LazyFrame"):
+        return (frame.to_arrow() for frame in data.collect_batches(chunk_size=_BATCH_ROWS))
+    if not isinstance(data, pa.RecordBatchReader):
+        options = {
+            "batch_size": _BATCH_ROWS,
+            "batch_readahead": 1,
+            "fragment_readahead": 1,
+            "use_threads": False,
+        }
+        data = data.to_batches(**options)
+    return (without_views(pa.Table.from_batches([batch])) for batch in data)
+
+
+def in_hand(data: Any) -> Any:
+    """Another library's frame, such as a polars DataFrame, as an Arrow table. Anything else as it is."""
+    known = isinstance(data, pd.DataFrame | pd.Series | pa.Table | pa.RecordBatch) or is_streamed(data)
+    return data if known or not hasattr(type(data), "__arrow_c_stream__") else without_views(pa.table(data))
+
+
+def origin(frame: Any) -> Source | None:
+    """The files behind a frame that `read` gave, unless it has since been changed in place."""
+    name, source = vars(frame).get("_streamclf_origin", (None, None)) if is_dask(frame) else (None, None)
+    return source if source is not None and name == frame._name else None
+
+
 def column_names(data: Any) -> list[str] | None:
     """None where the columns are known only by their position."""
-    if isinstance(data, pa.Table | pa.RecordBatch):
+    if _is_a(data, "polars", "LazyFrame"):
+        return data.collect_schema().names()
+    if isinstance(data, pa.Table | pa.RecordBatch) or is_streamed(data):
         return data.schema.names
     names = data.columns.tolist() if hasattr(data, "columns") else []
     return names if names and all(isinstance(name, str) for name in names) else None
@@ -82,6 +125,11 @@ def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
 def check_rows(name: str, rows: int, wanted: int) -> None:
     if rows != wanted:
         raise StreamclfError(f"Inconsistent numbers of samples: {rows:,} of {name!r} for {wanted:,} rows.")
+
+
+def _is_a(data: Any, module: str, name: str) -> bool:
+    """Without importing the module: if nothing has, then `data` is not of its class."""
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))
 
 
 def _keys(rows: Sequence[Mapping[str, Any]]) -> dict[str, None]:

@@ -1,12 +1,15 @@
 """Files of any kind, as one source."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import compress, pairwise
 
 import pyarrow as pa
 
-from streamclf.errors import StreamclfError
-from streamclf.reading.batches import first_rows, join
+from streamclf.errors import StreamclfError, redacted
+from streamclf.reading.batches import first_rows, join, typed_batch
 from streamclf.reading.files import InputFile
 from streamclf.reading.inflating import Text, file_format
 from streamclf.reading.layout import TextFile, describe
@@ -16,42 +19,81 @@ from streamclf.reading.parquet import ParquetFile
 from streamclf.reading.paths import find_files
 from streamclf.reading.scanning import Marks, scan
 from streamclf.reading.slices import TextSlices
-from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex, Source
+from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex
 from streamclf.reading.spans import SpanPiece, Spans
 from streamclf.reading.streams import StreamPart
 
 _SAMPLE_PIECE_BYTES = 1 << 20
 _SAMPLE_BYTES = 64 << 20
+_BLANK_BYTES = 256
 
 _DEFAULTS = ReadOptions()
 
 _File = TextFile | ParquetFile
 
 
-def open_source(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> Source:
+def open_source(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> "FileSource":
     """Open files, folders, patterns, URLs or "-" as one table. Its columns are those of the first file."""
-    files = _describe(find_files(paths, options.temp_dir), options)
+    source = open_files(find_files(paths, options.temp_dir), paths, options)
+    source.check_has_rows()
+    return source
+
+
+def open_files(found: list[InputFile], paths: Sequence[str], options: ReadOptions) -> "FileSource":
+    """The table, which may have no rows, of files that were found at `paths`."""
+    files = _describe(found, options)
     name = files[0].name
-    if len(files) > 1:
-        name = str(paths[0]) if len(paths) == 1 else f"{name} and {len(files) - 1} more"
-    filled = [file for file in files if (file.row_bytes if isinstance(file, TextFile) else file.rows)]
-    if not filled:
-        raise StreamclfError(f"{name}: has column names but no rows.")
-    return FileSource(name, filled, options.piece_bytes)
+    if len(found) > 1:
+        name = redacted(str(paths[0])) if len(paths) == 1 else f"{name} and {len(found) - 1} more"
+    return FileSource(name, list(filter(_has_rows, files)) or files[:1], options.piece_bytes)
 
 
 def _describe(files: list[InputFile], options: ReadOptions) -> list[_File]:
     texts = [Text(file, file_format(file), options.encoding) for file in files]
+    texts = [text for text in texts if not _is_blank(text)] or texts
     described = iter(describe([text for text in texts if text.format != "parquet"], options))
     return [
-        ParquetFile.describe(text.file) if text.format == "parquet" else next(described) for text in texts
+        _own_columns_first(ParquetFile.describe(text.file) if text.format == "parquet" else next(described))
+        for text in texts
     ]
+
+
+def _is_blank(text: Text) -> bool:
+    """Spark and Hadoop write a part, compressed or not, even for a task that had no rows."""
+    if text.format == "parquet" or text.file.size > _BLANK_BYTES:
+        return False
+    with text.open() as stream:
+        head = stream.read(_BLANK_BYTES)
+    return len(head) < _BLANK_BYTES and not head.removeprefix(BOM_UTF8).strip()
+
+
+def _own_columns_first(file: _File) -> _File:
+    """A column that the file stores is read from it, even if a folder has its name."""
+    stored = _stored(file)
+    if not stored.partition.values:
+        return file
+    stored = replace(stored, partition=stored.partition.without(columns_of(file.fields)))
+    if isinstance(file, TextFile):
+        return replace(file, text=replace(file.text, file=stored))
+    return replace(file, file=stored)
+
+
+def _stored(file: _File) -> InputFile:
+    return file.text.file if isinstance(file, TextFile) else file.file
+
+
+def _columns(file: _File) -> tuple[str, ...]:
+    return columns_of(file.fields) + _stored(file).partition.columns
+
+
+def _has_rows(file: _File) -> bool:
+    return bool(file.row_bytes if isinstance(file, TextFile) else file.rows)
 
 
 class FileSource:
     def __init__(self, name: str, files: Sequence[_File], piece_bytes: int) -> None:
         self.name = name
-        self.columns = columns_of(files[0].fields)
+        self.columns = _columns(files[0])
         self._files = files
         self._piece_bytes = piece_bytes
         self._size = sum(file.size for file in files)
@@ -61,12 +103,22 @@ class FileSource:
 
     @property
     def files(self) -> list[InputFile]:
-        return [file.text.file if isinstance(file, TextFile) else file.file for file in self._files]
+        return list(map(_stored, self._files))
 
     @property
     def texts(self) -> list[TextFile]:
         """Those of the files that are text."""
         return [file for file in self._files if isinstance(file, TextFile)]
+
+    @property
+    def partition_columns(self) -> list[str]:
+        """The columns that no file stores."""
+        stored = {folded(name) for file in self._files for name in columns_of(file.fields)}
+        return [name for name in self.columns if folded(name) not in stored]
+
+    def check_has_rows(self) -> None:
+        if not any(map(_has_rows, self._files)):
+            raise StreamclfError(f"{self.name}: has column names but no rows.")
 
     def only(self, wanted: Sequence[bool]) -> "FileSource":
         """The source of those `files` that are wanted."""
@@ -84,10 +136,10 @@ class FileSource:
         needs_scan = any(file.size - file.start > self._piece_bytes for file in self._plain)
         marks = iter(self._scan(parallel_map) if needs_scan else ())
         parts: list[Part] = []
-        for file in self._files:
+        for file in filter(_has_rows, self._files):
             share = file.size / self._size
             if isinstance(file, ParquetFile):
-                parts += file.parts(self._piece_bytes, share)
+                parts += file.parts(self._piece_bytes, share, self._coded_bytes)
             elif not file.text.plain:
                 parts.append(StreamPart(file, self._piece_bytes, share))
             else:
@@ -101,6 +153,12 @@ class FileSource:
         if len(self._plain) < len(self._files) or not all(file.text.file.local for file in self._plain):
             return None
         return TextSlices(self._plain, self._scan(parallel_map))
+
+    @cached_property
+    def _coded_bytes(self) -> int:
+        """Measured in one Parquet file for all, as it takes some decoding."""
+        files = [file for file in self._files if isinstance(file, ParquetFile)]
+        return max(files, key=lambda file: file.rows).coded_bytes()
 
     def _scan(self, parallel_map: ParallelMap) -> list[Marks]:
         if self._marks is None:
@@ -119,7 +177,10 @@ class FileSource:
         return batches
 
     def _read_sample(self) -> Batch:
-        batches = self.first_batches()
+        if not (batches := self.first_batches()):
+            return typed_batch(
+                pa.table([pa.nulls(0, pa.string())] * len(self.columns), self.columns), self.name, 0
+            )
         try:
             return join(batches)
         except (pa.ArrowInvalid, pa.ArrowTypeError):  # Files type a column differently; one table cannot.
@@ -130,10 +191,10 @@ class FileSource:
         needed = set(map(folded, self.columns))
         size = _SAMPLE_PIECE_BYTES * min(1 + len(needed) // 100, 8)  # Each column of a piece has a cost.
         for file in self._files:
-            if not needed <= set(map(folded, columns_of(file.fields))):
+            if not needed <= set(map(folded, _columns(file))):
                 return
             if isinstance(file, ParquetFile):
-                for part in file.parts(size, 0.0):
+                for part in file.parts(size, 0.0, self._coded_bytes):
                     yield from part.pieces()
             else:
                 yield from StreamPart(file, size, 0.0).pieces()

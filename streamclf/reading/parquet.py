@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
@@ -14,8 +15,10 @@ from streamclf.reading.batches import typed_batch
 from streamclf.reading.files import InputFile
 from streamclf.reading.names import Fields, field_names, folded, positions
 from streamclf.reading.source import Batch
+from streamclf.reading.views import without_views
 
 _PIECES_KEPT = 8
+_PROBED_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,29 @@ class ParquetFile:
     def size(self) -> int:
         return self.file.size
 
-    def parts(self, piece_bytes: int, share: float) -> list["ParquetPart"]:
+    def coded_bytes(self) -> int:
+        """What a row's dictionary-coded strings come to once decoded, which the footer does not say."""
+        footer = _footer(self.file)
+        groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
+        largest = max(range(len(groups)), key=lambda at: groups[at].total_byte_size)
+        coded = [
+            chunk.path_in_schema
+            for chunk in map(groups[largest].column, range(footer.num_columns))
+            if _is_coded_text(chunk) and chunk.path_in_schema in self.fields
+        ]
+        if not coded or not groups[largest].num_rows:
+            return 0
+        with _opened(self.file, coded) as reader:
+            head = next(reader.iter_batches(_PROBED_ROWS, [largest], coded, use_threads=False))
+        return sum(_mean_length(column) for column in head.columns if pa.types.is_dictionary(column.type))
+
+    def parts(self, piece_bytes: int, share: float, coded_bytes: int) -> list["ParquetPart"]:
+        """`coded_bytes` is that of this file or of one like it."""
         footer = _footer(self.file)
         groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
         # Dictionary encoding makes the stored size far smaller than the decoded one.
-        row_bytes = max(
-            sum(group.total_byte_size for group in groups) // max(self.rows, 1), 8 * len(self.fields)
-        )
+        stored_bytes = sum(group.total_byte_size for group in groups) // max(self.rows, 1)
+        row_bytes = max(stored_bytes, 8 * len(self.fields), coded_bytes)
         piece_rows = max(piece_bytes // row_bytes, 1)
         parts = []
         first_group = first_row = rows = 0
@@ -87,7 +106,7 @@ class ParquetPart:
                 while left and sum(map(len, held)) >= (rows := min(self.piece_rows, left)):
                     table = pa.Table.from_batches(held)
                     held, left = table.slice(rows).to_batches(), left - rows
-                    yield table.slice(0, rows).combine_chunks().select(names)
+                    yield without_views(table.slice(0, rows)).combine_chunks().select(names)
             if left:
                 raise pa.ArrowInvalid("it has fewer rows than its footer says")
 
@@ -118,12 +137,14 @@ class ParquetPiece:
 
     def read(self, columns: Sequence[str]) -> Batch:
         file = self.part.file
-        wanted = tuple(positions(file.fields, columns, file.name))
+        stored = file.file.partition.stored(columns)
+        wanted = tuple(positions(file.fields, stored, file.name))
         table = self.cursor.table(self.part, wanted, self.start // self.part.piece_rows)
         file.file.check_unchanged()
-        if columns:
-            table = table.rename_columns(list(columns))
-        return typed_batch(table, file.name, self.part.first_row + self.start)
+        if stored:
+            table = table.rename_columns(list(stored))
+        batch = typed_batch(table, file.name, self.part.first_row + self.start)
+        return file.file.partition.completed(batch, columns)
 
 
 class _Cursor:
@@ -162,6 +183,22 @@ class _Cursor:
             return table
 
 
+def _is_coded_text(chunk: Any) -> bool:
+    encodings = str(chunk.encodings)
+    return chunk.physical_type == "BYTE_ARRAY" and "DICTIONARY" in encodings and "DELTA" not in encodings
+
+
+def _mean_length(column: pa.DictionaryArray) -> int:
+    """Over these rows or, as later rows may have longer values, over the dictionary: whichever is more."""
+    values, indices = column.dictionary, column.indices
+    if not len(values):
+        return 0
+    width = 8 if values.type in (pa.large_string(), pa.large_binary()) else 4
+    lengths = np.diff(np.frombuffer(values.buffers()[1], f"i{width}", len(values) + 1))
+    codes = np.frombuffer(indices.buffers()[1], f"u{indices.type.byte_width}", len(indices))
+    return int(max(lengths.take(codes, mode="clip").mean(), lengths.mean()))
+
+
 def _footer(file: InputFile) -> Any:
     return _cached_footer(replace(file, spool=None))  # The cache must not keep a temporary file alive.
 
@@ -187,6 +224,7 @@ def _opened(file: InputFile, dictionaries: Sequence[str] = ()) -> Iterator[Any]:
             buffer_size=1 << 20,
             pre_buffer=False,
             page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # In nanoseconds, the customary 9999-12-31 would overflow.
         )
 
 

@@ -1,6 +1,6 @@
-"""A Dask DataFrame or array as a source.
+"""A Dask DataFrame or array, or a stream of batches, as a source.
 
-Its graph is run once, as a whole, so that work which partitions share is not repeated. The partitions wait as
+A graph is run once, as a whole, so that work which partitions share is not repeated. The partitions wait as
 Arrow tables: on a cluster with the workers, which spill what does not fit, and otherwise in temporary files.
 """
 
@@ -22,13 +22,16 @@ from dask.task_spec import Task
 from streamclf.atomic.scratch import scratch_folder
 from streamclf.errors import StreamclfError
 from streamclf.reading.batches import join, picked, typed_batch
-from streamclf.reading.memory import check_rows, to_column, to_table, with_columns
+from streamclf.reading.memory import check_rows, is_dask, tables_of, to_column, to_table, with_columns
 from streamclf.reading.names import columns_of, field_names, spellings_of
 from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part
+from streamclf.reading.views import without_views
 
-_NAME = "the Dask collection"
+_NAME = "the table"
 _PIECE_ROWS = 1 << 17
 _MOST_LABELS = 4096
+
+_Survey = tuple[int, list[Any]]  # A partition's number of rows, and its labels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,19 +115,17 @@ def partition_source(
     temp_dir: str | None = None,
 ) -> Iterator[PartitionSource]:
     """`data` under these `names`, with `added` columns matched to its rows by position."""
-    lazy = {name: values for name, values in added.items() if _cut_alike(data, values)}
+    lazy = {name: values for name, values in added.items() if is_dask(data) and _cut_alike(data, values)}
     held = {name: to_column(dask.compute(added[name])[0]) for name in added if name not in lazy}
-    tables = _tables(data, names, lazy)
     client = getattr(get_scheduler(), "__self__", None)
     with ExitStack() as stack:
-        if hasattr(client, "gather"):
-            partitions = client.compute(tables)  # type: ignore[union-attr]
-            surveys = dask.compute(*(dask.delayed(_survey)(future, label) for future in partitions))
+        folder = None if hasattr(client, "gather") else stack.enter_context(scratch_folder(temp_dir))
+        if is_dask(data):
+            partitions, surveys = _computed(_tables(data, names, lazy), label, client, folder, threads)
         else:
-            folder = stack.enter_context(scratch_folder(temp_dir))
-            partitions = [folder / f"{number}.arrow" for number in range(len(tables))]
-            writes = map(dask.delayed(_write), partitions, tables, [label] * len(tables))
-            surveys = dask.compute(*writes, scheduler="threads", num_workers=threads)
+            partitions, surveys = _kept(
+                (_table(names, [], t) for t in tables_of(data)), label, client, folder
+            )
         sizes = [rows for rows, _ in surveys]
         empty = with_columns(pa.table([pa.nulls(0)] * len(names), list(names)), {name: [] for name in added})
         columns = columns_of(field_names(empty.schema.names, _NAME))
@@ -133,6 +134,33 @@ def partition_source(
         labels = _labels(held[label]) if label in held else [each for _, some in surveys for each in some]
         sample = join([typed_batch(head, _NAME, 0) for head in heads]).table
         yield PartitionSource(columns, labels, list(pieces.values()), sample)
+
+
+def _computed(
+    tables: list[Any], label: str, client: Any, folder: Path | None, threads: int | None
+) -> tuple[list[Any], Sequence[_Survey]]:
+    """Delayed tables as files in `folder` or, with none, as futures."""
+    if folder is None:
+        futures = client.compute(tables)
+        return futures, dask.compute(*(dask.delayed(_survey)(future, label) for future in futures))
+    paths = [folder / f"{number}.arrow" for number in range(len(tables))]
+    writes = map(dask.delayed(_write), paths, tables, [label] * len(tables))
+    return paths, dask.compute(*writes, scheduler="threads", num_workers=threads)
+
+
+def _kept(
+    tables: Iterator[pa.Table], label: str, client: Any, folder: Path | None
+) -> tuple[list[Any], Sequence[_Survey]]:
+    """The same for tables that come one at a time."""
+    partitions, surveys = [], []
+    for number, table in enumerate(tables):
+        if folder is None:
+            partitions += client.scatter([table], hash=False)
+            surveys.append(_survey(table, label))
+        else:
+            partitions.append(folder / f"{number}.arrow")
+            surveys.append(_write(partitions[-1], table, label))
+    return partitions, surveys
 
 
 def _cut(
@@ -171,19 +199,19 @@ def _tables(data: Any, names: Sequence[str], lazy: Mapping[str, Any]) -> list[An
 
 
 def _table(names: Sequence[str], added: Sequence[str], rows: Any, *columns: Any) -> pa.Table:
-    return with_columns(to_table(rows, names), dict(zip(added, columns, strict=True)))
+    return with_columns(without_views(to_table(rows, names)), dict(zip(added, columns, strict=True)))
 
 
 def _labels(column: Any) -> list[Any]:
     return column.unique()[:_MOST_LABELS].to_pylist()
 
 
-def _survey(table: pa.Table, label: str) -> tuple[int, list[Any]]:
+def _survey(table: pa.Table, label: str) -> _Survey:
     named = spellings_of(label, table.schema.names)
     return table.num_rows, _labels(table.column(named[0])) if named else []
 
 
-def _write(path: Path, table: pa.Table, label: str) -> tuple[int, list[Any]]:
+def _write(path: Path, table: pa.Table, label: str) -> _Survey:
     table = table.unify_dictionaries()
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with pa.ipc.new_file(str(path), table.schema, options=options) as writer:

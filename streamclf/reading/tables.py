@@ -10,12 +10,13 @@ from streamclf.reading.batches import picked, typed_batch
 from streamclf.reading.names import Fields, columns_of, field_names
 from streamclf.reading.options import ReadOptions
 from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Source
+from streamclf.reading.views import without_views
 
 _NAME = "the table"
 
 
 def table_source(table: pa.Table, piece_bytes: int = ReadOptions.piece_bytes) -> Source:
-    return _TableSource(table, field_names(table.column_names, _NAME), piece_bytes)
+    return _TableSource(without_views(table), field_names(table.column_names, _NAME), piece_bytes)
 
 
 @dataclass(frozen=True, eq=False)

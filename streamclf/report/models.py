@@ -17,12 +17,13 @@ from streamclf.report import charts, curves, learning, scores
 from streamclf.report.markup import Html, write_page
 from streamclf.report.surface import surface_cards
 from streamclf.report.words import counted
-from streamclf.running.inputs import Data, Path, paths_of
+from streamclf.running.inputs import Data, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.scoring.evaluation import Models, named_models
 from streamclf.scoring.measurement import AVERAGE, Request
 from streamclf.scoring.measuring import Measured, measure
 from streamclf.scoring.needs import has_goal
+from streamclf.training.fitted import model_files
 from streamclf.training.model import Model
 
 # Importance predicts the sample once for each column, so wider tables get fewer rows.
@@ -53,8 +54,8 @@ def write_report(
 ) -> dict[str, Any]:
     """Write a self-contained HTML page on the models, and return `compare`'s figures of all rows."""
     given = list(models.values()) if isinstance(models, Mapping) else models
-    files = [given] if isinstance(given, str | os.PathLike | Model) else given
-    check_output(output, paths_of(data) + [os.fspath(m) for m in files if isinstance(m, str | os.PathLike)])
+    listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    check_output(output, files_behind(data) + model_files(*listed))
     named = named_models(models)
     choosing = has_goal(named.values(), costs, min_recall)
     times = [model.roles.time for model in named.values() if model.roles.time][:1]

@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.ticker import FuncFormatter
 
+from streamclf.atomic import check_output
 from streamclf.report import charts
 from streamclf.report.markup import Html, card, record_table, write_page
 from streamclf.report.words import counted
@@ -19,6 +20,7 @@ Column = Mapping[str, Any]
 
 def write_profile(profile: Mapping[str, Any], output: str | os.PathLike[str]) -> None:
     """Write what `profile` returned as a self-contained HTML page."""
+    check_output(output, [profile["source"]])
     columns = profile["columns"]
     numeric = [each for each in columns if each["quantiles"]]
     coded = [each for each in columns if each["role"] in ("categorical", "integer") and each["coverage"]]

@@ -2,34 +2,71 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
-from streamclf.reading import Part, ReadOptions, SliceIndex, Source, open_source
+from streamclf.reading import Part, ReadOptions, SliceIndex, Source
 from streamclf.reading.names import folded
-from streamclf.reading.opening import FileSource
+from streamclf.reading.opening import FileSource, open_files
 from streamclf.reading.parquet import ParquetPart
+from streamclf.reading.paths import find_files
 from streamclf.running.job import Reading, Running
 from streamclf.running.scheduler import Scheduler, Threads
 from streamclf.running.selection import select
+from streamclf.running.skipping import open_period
 
 Path = str | os.PathLike[str]
-Data = Path | Sequence[Path] | Source
+# Any: a pandas, Dask or polars DataFrame, a polars LazyFrame, or an Arrow table or dataset.
+Data = Path | Sequence[Path] | Source | Any
 
 
 def paths_of(data: Data) -> list[str]:
     if isinstance(data, str | os.PathLike):
         return [os.fspath(data)]
-    return [os.fspath(path) for path in data] if isinstance(data, Sequence) else []
+    if isinstance(data, Sequence) and all(isinstance(path, str | os.PathLike) for path in data):
+        return [os.fspath(path) for path in data]
+    return []
 
 
-def files_behind(data: Data | None) -> list[str]:
-    """What an output must not replace: the paths, or the files of a source or a pyarrow dataset."""
+def files_behind(data: Any) -> list[str]:
+    """What an output must not replace: the paths, or the files behind a source or a lazy table."""
     if isinstance(data, FileSource):
         return [file.path for file in data.files]
-    return [] if data is None else paths_of(data)
+    if hasattr(type(data), "__dask_graph__"):
+        return files_behind(vars(data).get("_streamclf_origin", (None, None))[1])
+    return paths_of(data.files if hasattr(type(data), "files") else data)
+
+
+def _source(
+    data: Any, spec: Spec, reading: Reading, running: Running, roles: Roles | None, held: ExitStack
+) -> Source:
+    if hasattr(type(data), "slice_index"):
+        return data
+    if (paths := paths_of(data)) or (isinstance(data, Sequence) and not data):
+        options = ReadOptions(
+            names=spec.names,
+            optional_name=spec.label,
+            verbatim=spec.id,
+            encoding=reading.encoding,
+            separator=reading.separator,
+            quote=reading.quote,
+            missing=reading.missing,
+            skip_bad_rows=reading.skip_bad_rows,
+            temp_dir=running.temp_dir,
+        )
+        files = find_files(paths, running.temp_dir)
+        return open_period(files, partial(open_files, paths=paths, options=options), spec, reading, roles)
+    # These import pandas, which files are spared.
+    from streamclf.reading.given import given_source
+    from streamclf.reading.memory import origin
+
+    return origin(data) or held.enter_context(given_source(data, running.threads, running.temp_dir))[0]
 
 
 def _choose_scheduler(running: Running) -> Scheduler:
@@ -49,42 +86,54 @@ class Input:
     reading: Reading
     running: Running
     scheduler: Scheduler
+    held: ExitStack = field(default_factory=ExitStack, kw_only=True)  # The scheduler, and temporary files.
 
     @staticmethod
     def open(
-        data: Data, spec: Spec, reading: Reading, running: Running, roles: Roles | None = None
+        data: Data,
+        spec: Spec,
+        reading: Reading,
+        running: Running,
+        roles: Roles | None = None,
+        may_be_empty: bool = False,
     ) -> "Input":
         """`spec` gives the names for a file with no header, and `roles` are those of a trained model.
 
         Use the result in a `with` block.
         """
-        if isinstance(data, str | os.PathLike | Sequence):
-            options = ReadOptions(
-                names=spec.names,
-                optional_name=spec.label,
-                verbatim=spec.id,
-                encoding=reading.encoding,
-                separator=reading.separator,
-                quote=reading.quote,
-                missing=reading.missing,
-                skip_bad_rows=reading.skip_bad_rows,
-                temp_dir=running.temp_dir,
-            )
-            data = open_source(paths_of(data), options)
-        scheduler = _choose_scheduler(running)
-        try:
-            if isinstance(data, FileSource):  # The first and the last: each worker asks the store about each.
-                scheduler.check_visible([data.files[0], data.files[-1]])
-        except BaseException:
-            scheduler.close()
-            raise
-        return Input(data, reading, running, scheduler)
+        with ExitStack() as held:
+            source = _source(data, spec, reading, running, roles, held)
+            if isinstance(source, FileSource) and not may_be_empty:
+                source.check_has_rows()
+            scheduler = _choose_scheduler(running)
+            held.callback(scheduler.close)
+            if isinstance(source, FileSource):  # Only two, as each worker asks the store about each.
+                scheduler.check_visible([source.files[0], source.files[-1]])
+            return Input(source, reading, running, scheduler, held=held.pop_all())
 
     def __enter__(self) -> "Input":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.scheduler.close()
+        self.held.close()
+
+    def with_constants_dropped(self, spec: Spec) -> Spec:
+        """A folder's one value teaches nothing, and a model that used it could not score a file elsewhere."""
+        if not isinstance(self.source, FileSource):
+            return spec
+        named = {folded(name) for name in [*dict(spec.declared()), *spec.user_columns(), spec.group or ""]}
+        values = Counter(folded(key) for key, _ in {p for f in self.source.files for p in f.partition.values})
+        unnamed = (name for name in self.source.partition_columns if folded(name) not in named)
+        return replace(spec, drop=(*spec.drop, *(name for name in unnamed if values[folded(name)] == 1)))
+
+    def clock(self, roles: Roles) -> Roles:
+        """Of the one time column. A folder's date does not count beside a time that the rows hold."""
+        clock = roles.clock()
+        if clock.time is None and isinstance(self.source, FileSource):
+            folders = set(map(folded, self.source.partition_columns))
+            stored = tuple(time for time in clock.times if folded(time[0]) not in folders)
+            return replace(clock, times=stored or clock.times).clock()
+        return clock
 
     def parts(self, roles: Roles, coded: Collection[str] = ()) -> Sequence[Part]:
         """The `coded` columns are only to be encoded, so their strings may come as dictionaries."""
@@ -93,7 +142,7 @@ class Input:
             replace(part, coded=names) if isinstance(part, ParquetPart) else part
             for part in self.source.parts(self.scheduler.map)
         ]
-        return select(parts, self.reading, roles, self.running.seed, self.scheduler)
+        return select(parts, self.reading, self.clock(roles), self.running.seed, self.scheduler)
 
     def slice_index(self) -> SliceIndex | None:
         return None if self.reading.selects else self.source.slice_index(self.scheduler.map)

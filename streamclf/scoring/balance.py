@@ -9,7 +9,7 @@ import numpy as np
 
 from streamclf import writing
 from streamclf.atomic import check_output
-from streamclf.errors import StreamclfError
+from streamclf.errors import StreamclfError, redacted
 from streamclf.features.cells import arrow_column
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
@@ -17,7 +17,7 @@ from streamclf.metrics.binary import ratio
 from streamclf.models.predictors import ExactPredictor
 from streamclf.reading import Piece
 from streamclf.reading.names import folded
-from streamclf.running.inputs import Data, Input, Path, paths_of
+from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.roles import roles_of
 from streamclf.running.scheduler import Position
@@ -44,7 +44,7 @@ def weights(
     if not spec.confounders:
         raise StreamclfError("Name the columns to balance with --confounders.")
     if output is not None:
-        check_output(output, paths_of(data))
+        check_output(output, files_behind(data))
     table_format = None if output is None else writing.format_for(output)
     with Input.open(data, spec, reading, running) as opened:
         source = opened.source
@@ -58,7 +58,7 @@ def weights(
         weigh, parts = partial(_weigh, weighting, names, table_format), opened.parts(roles)
         with nullcontext() if output is None else writing.open_table(output) as writer:
             total = add_up(opened.scheduler, weigh, parts, partial(observer.progress, "weighing"), writer)
-    return {**weighting_settings(spec), **total.report(weighting), "output": output and str(output)}
+    return {**weighting_settings(spec), **total.report(weighting), "output": output and redacted(str(output))}
 
 
 def _output_names(columns: tuple[str, ...], observer: Observer) -> dict[str, str]:

@@ -11,9 +11,9 @@ from streamclf import writing
 from streamclf.atomic.urls import is_url, local_path, remote, remote_errors
 from streamclf.errors import StreamclfError
 from streamclf.reading.files import InputFile
+from streamclf.reading.lakes import UNFINISHED
 from streamclf.running.scheduler import Position, Scheduler
 
-UNFINISHED = "_UNFINISHED"
 _EXTENSIONS = {".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq", ".gz", ".bz2", ".zst"}
 
 

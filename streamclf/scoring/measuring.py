@@ -50,7 +50,8 @@ def measure(
     _check(models, request)
     first, roles = next(iter(models.values())), [model.roles for model in models.values()]
     spec = next((model.spec for model in models.values() if model.spec.names), first.spec)
-    with Input.open(data, spec, reading, running) as opened:
+    timed = next((each for each in roles if each.time), first.roles)
+    with Input.open(data, spec, reading, running, timed) as opened:
         source = opened.source
         find_column(source, first.roles.label, "It holds the labels, which measuring a model needs.")
         for name, model in models.items():
@@ -64,7 +65,6 @@ def measure(
             told = {each["column"] for each in changed}
             looks = {name: look for name, look in model.looks.items() if name not in told}
             changed += changed_columns(opened, model.encoder, looks, observer)
-        timed = next((each for each in roles if each.time), first.roles)
         parts = opened.parts(timed, coded=first.encoder.columns(labelled=False))
         found = add_up(opened.scheduler, measurer.score, parts, partial(observer.progress, "evaluating"))
     if found is None or not found.counts["rows"]:

@@ -11,24 +11,25 @@ import pyarrow as pa
 
 from streamclf import writing
 from streamclf.atomic import check_output
-from streamclf.errors import StreamclfError
+from streamclf.errors import StreamclfError, redacted
 from streamclf.features.cells import arrow_column, text_array
 from streamclf.features.rows import Rows
 from streamclf.metrics.binary import check_threshold, decide
 from streamclf.reading import Piece
 from streamclf.reading.names import folded
-from streamclf.running.inputs import Data, Input, Path, paths_of
+from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.scheduler import Position
 from streamclf.running.totals import Subtotal, add_up
 from streamclf.scoring.folder import Folder, is_folder
 from streamclf.scoring.needs import is_binary, need_binary, need_columns
 from streamclf.training.familiarity import changed_columns
+from streamclf.training.fitted import ModelLike, as_model, model_files
 from streamclf.training.model import Model
 
 
 def predict(
-    model: Model,
+    model: ModelLike,
     data: Data,
     output: Path,
     *,
@@ -46,17 +47,18 @@ def predict(
 
     An `output` that ends in a slash is a folder, which gets a file for each piece of the input.
     """
+    inputs, model = files_behind(data) + model_files(model), as_model(model)
     if threshold is not None:
         need_binary([model], "--threshold")
         check_threshold(threshold)
     written = _written(model, threshold is not None, submission)
     folder = Folder.at(output) if is_folder(output) else None
     if folder is None:
-        check_output(output, paths_of(data))
+        check_output(output, inputs)
     probabilities = list(written.values()) if model.has_probabilities else []
     table_format = writing.format_for(folder.file((0, 0)) if folder else output, probabilities)
     progress = partial(observer.progress, "predicting")
-    with Input.open(data, model.spec, reading, running) as opened:
+    with Input.open(data, model.spec, reading, running, model.roles, may_be_empty=True) as opened:
         need_columns(opened.source, model)
         echoed = _echoed(model, opened.source.columns, keep, list(written.values()))
         if submission and not echoed:
@@ -67,8 +69,10 @@ def predict(
         parts, scheduler = opened.parts(model.roles, coded), opened.scheduler
         with folder.filling(scheduler) if folder else writing.open_table(output, predictor.schema) as writer:
             counts = add_up(scheduler, predictor.score, parts, progress, writer) or Counter()
+            if folder and not parts:
+                folder.write(table_format.render(predictor.schema.empty_table()), (0, 0))
     totals = {key: counts[key] for key in ("rows", "bad_rows")}
-    return {**totals, "output": str(output), "changed_columns": changed}
+    return {**totals, "output": redacted(str(output)), "changed_columns": changed}
 
 
 def _columns(model: Model, decided: bool) -> list[str]:

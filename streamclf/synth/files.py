@@ -65,7 +65,7 @@ def _parquet(file: IO[bytes], formats: Mapping[str, Format]) -> Iterator[Append]
         "read_options": pyarrow.csv.ReadOptions(column_names=schema.names),
         "convert_options": pyarrow.csv.ConvertOptions(column_types=schema, strings_can_be_null=True),
     }
-    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
+    with pyarrow.parquet.ParquetWriter(file, schema, write_page_checksum=True) as writer:
         yield lambda columns: writer.write_table(
             pyarrow.csv.read_csv(pa.BufferReader(_lines(columns, formats, ",")), **options)
         )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -67,8 +67,7 @@ class Outputs:
     dialect: Dialect | None  # Set where text goes to text, so that the rows' bytes are copied.
 
     @staticmethod
-    def of(paths: list[str], source: Source) -> "Outputs":
-        inputs = [file.path for file in source.files] if isinstance(source, FileSource) else []
+    def of(paths: list[str], source: Source, inputs: Sequence[str]) -> "Outputs":
         for path in paths:
             check_output(path, inputs)
         formats = [format_for(path, probabilities=()) for path in paths]
@@ -76,7 +75,11 @@ class Outputs:
         if isinstance(source, FileSource) and any(isinstance(each, DelimitedFormat) for each in formats):
             if 0 < len(source.texts) < len(source.files):
                 raise StreamclfError(f"{source.name}: mixes text and Parquet. Split each kind on its own.")
-            dialect = Dialect.shared_by(source.texts) if source.texts else None
+            if source.texts and source.partition_columns:  # The rows' bytes lack those columns.
+                separator = source.texts[0].layout.separator
+                formats = [_separated_by(separator, each) for each in formats]
+            elif source.texts:
+                dialect = Dialect.shared_by(source.texts)
         return Outputs(paths, formats, source.columns, dialect)
 
     def render(self, piece: Piece, rows: Sequence[np.ndarray]) -> list[Any]:
@@ -111,6 +114,14 @@ class Outputs:
                 yield writers
             for file in files:
                 file.flush()
+
+
+def _separated_by(separator: str, output_format: Format) -> Format:
+    return (
+        replace(output_format, delimiter=separator)
+        if isinstance(output_format, DelimitedFormat)
+        else output_format
+    )
 
 
 def _compressed(text: bytes, output_format: DelimitedFormat) -> bytes:

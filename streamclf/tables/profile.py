@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamclf.atomic import atomic_output, check_output
-from streamclf.errors import StreamclfError
+from streamclf.errors import StreamclfError, redacted
 from streamclf.features.cells import cell_text
 from streamclf.features.labels import choose_classes
 from streamclf.features.roles import Roles
@@ -17,11 +17,11 @@ from streamclf.features.specwriting import spec_text
 from streamclf.metrics.columns import TELLING_ROWS, Numbers, Values, confusion
 from streamclf.metrics.tallies import MAX_CLASSES_APART
 from streamclf.reading.opening import FileSource
-from streamclf.running.inputs import Data, Input, Path, paths_of
+from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.loose import loose_roles
 from streamclf.running.totals import add_up
 from streamclf.tables.summaries import ColumnSummary, Summary, summarise
-from streamclf.tables.unlabelled import loose_roles
 
 LEAK_STRENGTH = 0.9
 _USUAL_COLUMNS = 64
@@ -45,9 +45,9 @@ def profile(
     if top < 0:
         raise StreamclfError(f"--top is {top}; it must be at least 0.")
     if write_spec is not None:
-        check_output(write_spec, paths_of(data))
+        check_output(write_spec, files_behind(data))
     with Input.open(data, spec, reading, running) as opened:
-        source, roles = opened.source, loose_roles(opened.source, spec)
+        source, roles = opened.source, loose_roles(opened.source, opened.with_constants_dropped(spec))
         # Each column of each piece costs a millisecond, however few its rows.
         if isinstance(source, FileSource):
             times = min(max(len(source.columns) // _USUAL_COLUMNS, 1), 3)
@@ -60,7 +60,7 @@ def profile(
     if write_spec is not None:
         with atomic_output(write_spec) as file:
             file.write(spec_text(roles, spec).encode())
-    return {"source": source.name, **result, "spec": write_spec and os.fspath(write_spec)}
+    return {"source": source.name, **result, "spec": write_spec and redacted(os.fspath(write_spec))}
 
 
 def _describe(total: Summary, names: tuple[str, ...], roles: Roles, top: int) -> dict[str, Any]:

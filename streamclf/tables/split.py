@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from streamclf.errors import StreamclfError
+from streamclf.errors import StreamclfError, redacted
 from streamclf.features.encoder import Encoder
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.reading import Piece
 from streamclf.reading.names import positions
-from streamclf.running.inputs import Data, Input, Path
+from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.loose import loose_roles
 from streamclf.running.scheduler import Position
 from streamclf.tables.allotting import AtRandom, ByGroup, ByTime, Way
 from streamclf.tables.outputs import Outputs, output_names, output_paths
-from streamclf.tables.unlabelled import loose_roles, one_class
+from streamclf.tables.unlabelled import one_class
 
 WAYS = ("random", "stratified", "group", "time")
 MAX_OUTPUTS = 32
@@ -54,7 +55,7 @@ def split(
         output_paths(output, len(shares), opened.source) as paths,
     ):
         source, roles = opened.source, loose_roles(opened.source, spec)
-        outputs, way = Outputs.of(paths, source), _way(by, group, roles, opened)
+        outputs, way = Outputs.of(paths, source, files_behind(data)), _way(by, group, roles, opened)
         stream = partial(opened.scheduler.stream, parts=opened.parts(roles))
         census = _Census(way, observer)
         stream(partial(_count, deepcopy(way)), consume=census.add)
@@ -77,7 +78,7 @@ def split(
         "column": None if by == "random" else way.column,
         "seed": running.seed,
         "outputs": [
-            {"name": name, "path": path, "rows": size, "share": size / census.rows, "target": share}
+            {"name": name, "path": redacted(path), "rows": size, "share": size / census.rows, "target": share}
             for name, path, size, share in zip(
                 output_names(len(paths)), paths, sizes, shares.tolist(), strict=True
             )
@@ -134,7 +135,7 @@ def _way(by: str, group: str | None, roles: Roles, opened: Input) -> Way:
         if not roles.label:
             raise StreamclfError("--by stratified needs the classes. Name their column with --label.")
         return AtRandom(roles.label, roles.label, seed)
-    clock = roles.clock()
+    clock = opened.clock(roles)
     if clock.time is None:
         raise StreamclfError(f"--by time needs one time column, not {len(clock.times)}. Name it with --time.")
     return ByTime(clock.time, Encoder(clock), opened.reading.skip_bad_rows)

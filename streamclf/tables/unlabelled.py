@@ -1,35 +1,11 @@
-"""Roles and labels for the commands that learn nothing, and so need neither a label nor a feature."""
+"""Labels for the commands that learn nothing, and so may have none."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from streamclf.features.labels import MAX_CLASSES, choose_classes, encode_labels, label_token
-from streamclf.features.roles import Roles, infer_roles
-from streamclf.features.spec import Spec
-from streamclf.reading import Batch, Source
-from streamclf.reading.names import folded, positions
-
-_STAND_IN_LABEL, _STAND_IN_FEATURE = "(no label)", "(no feature)"
-
-
-def loose_roles(source: Source, spec: Spec) -> Roles:
-    """The roles that training would give. The label is "" if there is none."""
-    sample, columns = source.sample(), set(map(folded, source.columns))
-    for name, _ in spec.declared():
-        if folded(name) not in columns and not (name == spec.label and name in spec.names):
-            positions(source.columns, [name], source.name)  # Refuses it, and suggests the near name.
-    # A spec that lists a log's columns also fits that log without its label.
-    labelled = folded(spec.label or "") in columns
-    table = sample.table
-    for name in [_STAND_IN_FEATURE] if labelled else [_STAND_IN_FEATURE, _STAND_IN_LABEL]:
-        table = table.append_column(name, pa.nulls(table.num_rows))
-    spec = spec if labelled else replace(spec, label=_STAND_IN_LABEL)
-    roles = infer_roles(replace(sample, table=table), spec, source.name)
-    integer = tuple(name for name in roles.integer if name != _STAND_IN_FEATURE)
-    return replace(roles, label=roles.label if labelled else "", integer=integer)
+from streamclf.reading import Batch
 
 
 def check_few(labels: Collection[str], label: str) -> None:

@@ -7,10 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf import writing
+from streamclf.atomic import check_output
 from streamclf.features.vocabulary import OTHER, Vocabulary
 from streamclf.models.linear import Linear
-from streamclf.running.inputs import Data, Input, Path
+from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
+from streamclf.training.fitted import ModelLike, as_model, model_files
 from streamclf.training.model import Model
 from streamclf.training.vocabularies import build_vocabularies
 
@@ -30,7 +32,7 @@ _SCHEMA = pa.schema(
 
 
 def values(
-    model: Model,
+    model: ModelLike,
     data: Data | None = None,
     output: Path | None = None,
     *,
@@ -39,10 +41,13 @@ def values(
     observer: Observer = Observer(),
 ) -> list[dict[str, Any]]:
     """The table of values as counted in `data`, or else as the model remembers them; `output` gets it too."""
+    if output is not None:
+        check_output(output, files_behind(data) + model_files(model))
+    model = as_model(model)
     vocabularies: Sequence[Vocabulary] = model.streamed.features.vocabularies
     counted_in = "first rows" if model.streamed.features.encoding == "hash" else "first training input"
     if data is not None:
-        with Input.open(data, model.spec, reading, running) as opened:
+        with Input.open(data, model.spec, reading, running, model.roles) as opened:
             vocabularies = build_vocabularies(opened, model.encoder, TOP, 1, model.classes, observer)
         counted_in = "evaluated rows"
     rows = [dict.fromkeys(_SCHEMA.names) | row for row in _terms(model)]

@@ -11,13 +11,19 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf.jit import inlined, kernel, load_word, store_word
+from streamclf.reading.inflating import zstd
 from streamclf.writing.cells import Cells, echoed_cells, name_cells, probability_cells
+
+_ZSTD_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 
 # Each chunk is compressed on its own. In all three formats, streams laid end to end are one stream.
 COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": lambda text: zlib.compress(text, level=1, wbits=31),
     ".bz2": bz2.compress,
-    ".zst": lambda text: pa.compress(text, "zstd", asbytes=True),
+    ".zst": lambda text: zstd.compress(text, options=_ZSTD_OPTIONS),
 }
 
 _QUOTE, _APOSTROPHE, _NEWLINE = b"\"'\n"

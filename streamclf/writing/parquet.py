@@ -69,7 +69,9 @@ class _RowGroups:
             from pyarrow.parquet import ParquetWriter  # Slow to import, and most outputs are text.
 
             repeating = [field.name for field in self._schema if not pa.types.is_floating(field.type)]
-            self._encoder = ParquetWriter(self._file, self._schema, use_dictionary=repeating)
+            self._encoder = ParquetWriter(
+                self._file, self._schema, use_dictionary=repeating, write_page_checksum=True
+            )
         if self._waiting:
             self._encoder.write_table(pa.concat_tables(self._waiting))
         self._waiting, self._waiting_bytes = [], 0
