@@ -22,7 +22,7 @@ from streamclf.reading.names import positions
 from streamclf.running.job import Reading, Running
 
 
-class FeatureHasher(TransformerMixin, BaseEstimator):
+class FeatureHasher(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     """A 1 for each cell, at the hash of its column's name and its value, in a float32 CSR matrix.
 
     A `numeric` column puts its number at the hash of its name instead, and those in `drop` are left out.
@@ -68,6 +68,10 @@ class FeatureHasher(TransformerMixin, BaseEstimator):
         columns = [name for name in names if name not in drop]
         function = partial(_matrix, columns, numeric, int(self.n_features))
         return access.apply(X, function, columns, partial(sparse.vstack, format="csr"))
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """The output stays sparse whatever a `Pipeline` asks of its steps: a frame of it would not fit."""
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -70,10 +70,9 @@ def _is_subheader(record: Record, below: Sequence[Record]) -> bool:
         return False
     if all(map(_RULE.fullmatch, cells)):
         return len(cells) > 1 and "-" in "".join(cells).replace("=", "-")
-    if any(tells(cell) and any(row[at].strip() == cell for row in below) for at, cell in enumerate(cells)):
-        return False
-    # One word over numbers could be an odd cell in a row of data, whose id would then look like the rest.
-    return _names_over_numbers(record, below) > _like_values(record, below) and len(cells) > 1
+    # A word over numbers could be an odd cell in a row of data, whose other cells then look like the rest.
+    recurring = sum(tells(cell) and any(row[at].strip() == cell for row in below) for at, cell in enumerate(cells))
+    return len(cells) > 1 and _names_over_numbers(record, below) > recurring + _like_values(record, below)
 
 
 def _like_values(record: Record, below: Sequence[Record]) -> int:

@@ -54,7 +54,8 @@ class Spill:
 
     @property
     def folder(self) -> Path:
-        return Path(self.temp_dir or tempfile.gettempdir(), self.name)
+        """Absolute, since a worker that reads from it may have another working directory."""
+        return Path(self.temp_dir or tempfile.gettempdir(), self.name).absolute()
 
     def remove(self) -> None:
         _removed.add(self.name)

@@ -79,11 +79,14 @@ class GLMParameters(ExactParameters):
             estimate = float(estimates[at]) if spread[at] or self.C else None
             rows.append(names | _wald(estimate, 0 if separated[at] else float(spread[at]), self.confidence))
         deviance, terms = sum(fit.deviance for fit in fits), ("intercept", *data.terms)
+        # Only the ratios of sampling weights have a meaning, so the AIC takes them with a mean of 1.
+        sampled = errors == "robust" or data.inverse_probability
+        scale = data.rows / problem.basis.weight if sampled else 1
         facts = {
             "coefficients": rows,
             "errors": errors,
             "deviance": deviance,
-            "aic": deviance + 2 * sum(fit.freedom for fit in fits),
+            "aic": scale * deviance + 2 * sum(fit.freedom for fit in fits),
             "converged": all(fit.minimum.converged for fit in fits),
             "steps": max(fit.minimum.steps for fit in fits),
             "aliased": [{"term": data.terms[k], "why": why} for k, why in problem.aliased.items()],

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 
-from distributed import Client, get_worker
+from distributed import Client, Future, get_worker
 
 from streamclf import __version__
 from streamclf.errors import StreamclfError
@@ -15,7 +15,8 @@ from streamclf.reading.files import InputFile
 from streamclf.running.job import Running
 
 CONNECT_SECONDS = 4
-FIRST_WORKER_SECONDS = 4
+FIRST_WORKER_SECONDS = 10
+REQUESTED_WORKER_SECONDS = 600  # A queue or a cloud takes its time.
 
 
 def active_client() -> Client | None:
@@ -48,11 +49,20 @@ def _address_in(file: str) -> str:
         raise StreamclfError(f"{file}: not a Dask scheduler file.") from None
 
 
+def first_worker(client: Client) -> Future:
+    """Wait for a worker. An adaptive cluster starts one only for a task, and keeps it for the result."""
+    claim = client.submit(int, pure=False)
+    for seconds in (FIRST_WORKER_SECONDS, REQUESTED_WORKER_SECONDS):
+        with suppress(TimeoutError):
+            client.wait_for_workers(1, timeout=seconds)
+            return claim
+        if not getattr(client.cluster, "plan", None):
+            break
+    claim.release()
+    raise no_workers(client)
+
+
 def check_cluster(client: Client) -> None:
-    try:
-        client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
-    except TimeoutError:
-        raise no_workers(client) from None
     # A function of the standard library, as one of ours could not be unpickled where we are not installed.
     question = (resolve_name, "streamclf:__version__")
     versions = {f"worker {name}": own for name, own in client.run(*question, on_error="return").items()}

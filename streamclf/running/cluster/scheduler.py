@@ -41,8 +41,10 @@ class Cluster(Scheduler):
     def __init__(self, client: Client, temp_dir: str | None, owned: bool) -> None:
         self._client, self._temp_dir, self._owned = client, temp_dir, owned
         self._addresses: dict[str, str] = {}  # From a host's name to what Dask calls it.
+        self._claim: Future | None = None
         try:
             with _explained():
+                self._claim = connection.first_worker(client)
                 connection.check_cluster(client)
                 workers = client.nthreads()
                 client.run(override_nanny, True, on_error="ignore")
@@ -116,6 +118,8 @@ class Cluster(Scheduler):
 
     def close(self) -> None:
         self._tidy(partial(override_nanny, False))
+        if self._claim is not None:
+            self._claim.release()
         if self._owned:
             self._client.close()
 
