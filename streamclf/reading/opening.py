@@ -143,10 +143,13 @@ class FileSource:
             elif not file.text.plain:
                 parts.append(StreamPart(file, self._piece_bytes, share))
             else:
-                edges = next(marks).piece_edges.tolist() if needs_scan else [file.start, file.size]
+                own = next(marks, None)
+                edges = own.piece_edges.tolist() if own else [file.start, file.size]
+                screened = bool(own and own.screened)
                 for start, stop in pairwise(edges):
                     of_file = (stop - start) / (edges[-1] - edges[0])
-                    parts.append(SpanPiece((Spans.one(file, start, stop),), share * of_file, needs_scan))
+                    spans = (Spans.one(file, start, stop),)
+                    parts.append(SpanPiece(spans, share * of_file, needs_scan, screened=screened))
         return parts
 
     def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:

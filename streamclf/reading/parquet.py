@@ -42,6 +42,8 @@ class ParquetFile:
 
     def coded_bytes(self) -> int:
         """What a row's dictionary-coded strings come to once decoded, which the footer does not say."""
+        if not self.rows:
+            return 0
         footer = _footer(self.file)
         groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
         largest = max(range(len(groups)), key=lambda at: groups[at].total_byte_size)

@@ -35,6 +35,7 @@ _SIDE_NAME = re.compile(r"(readme|licen[cs]e)(\.txt)?|desktop\.ini|thumbs\.db")
 # What a shell makes of `out/*` includes these.
 _MARKER = re.compile(
     rf"_SUCCESS|_temporary|_(common_|spark_)?metadata|_(committed|started)_\w+|{DELTA_LOG}|{UNFINISHED}"
+    r"|desktop\.ini|Thumbs\.db"
 )
 
 

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import stat
 from typing import Protocol
 
 from streamclf.atomic.urls import is_url, local_path, remote, remote_errors
@@ -31,7 +32,8 @@ def store_of(typed: str) -> tuple[Store, str]:
     if is_url(typed):
         store = _Remote(typed)
         return store, store.root
-    path = local_path(typed)
+    if not (path := local_path(typed)):  # As from an unset variable. It must not mean the working folder.
+        raise FileNotFoundError
     return _Local(not os.path.isabs(path)), _absolute(path)
 
 
@@ -48,7 +50,12 @@ class _Local:
         self._relative = relative
 
     def kind(self, path: str) -> str | None:
-        return "directory" if os.path.isdir(path) else "file" if os.path.exists(path) else None
+        try:
+            return "directory" if stat.S_ISDIR(os.stat(path).st_mode) else "file"
+        except PermissionError:
+            raise
+        except OSError:  # On Windows a pattern is not even a valid name.
+            return None
 
     def entries(self, folder: str) -> dict[str, bool]:
         with os.scandir(folder or "/") as entries:
@@ -76,6 +83,7 @@ class _Remote:
         self._containers = "".join(
             f"::{link if is_url(link) else os.path.abspath(local_path(link))}" for link in containers
         )
+        self._typed = f"{self._protocols}://{first}{self._containers}"
         # A server's address and its user are in the URL, but not in the path.
         first, within = first.rstrip("/"), self.root.strip("/")
         self._server = first.removesuffix(within) if first.endswith(within) else ""
@@ -104,6 +112,8 @@ class _Remote:
         return [match.rstrip("/") for match in matches]
 
     def address(self, path: str) -> str:
+        if path == self.root:
+            return self._typed
         server = self._server and self._server.rstrip("/") + "/"
         return f"{self._protocols}://{server}{path.lstrip('/')}{self._containers}"
 

@@ -17,6 +17,7 @@ from streamclf.reading.opening import FileSource, open_files
 from streamclf.reading.parquet import ParquetPart
 from streamclf.reading.paths import find_files
 from streamclf.running.job import Reading, Running
+from streamclf.running.loose import loose_roles
 from streamclf.running.scheduler import Scheduler, Threads
 from streamclf.running.selection import select
 from streamclf.running.skipping import open_period
@@ -122,6 +123,8 @@ class Input:
         if not isinstance(self.source, FileSource):
             return spec
         named = {folded(name) for name in [*dict(spec.declared()), *spec.user_columns(), spec.group or ""]}
+        if (self.reading.since or self.reading.until) and self.source.partition_columns:
+            named.add(folded(self.clock(loose_roles(self.source, spec)).time or ""))
         values = Counter(folded(key) for key, _ in {p for f in self.source.files for p in f.partition.values})
         unnamed = (name for name in self.source.partition_columns if folded(name) not in named)
         return replace(spec, drop=(*spec.drop, *(name for name in unnamed if values[folded(name)] == 1)))

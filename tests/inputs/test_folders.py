@@ -77,6 +77,8 @@ def test_a_period_leaves_other_folders_unopened(tmp_path, clicks, train, time):
     reading = Reading(since="2024-03-02", until="2024-03-04")
     model = train(folder, roles={"time": time}, reading=reading)
     assert model.training["rows"] == streamclf.evaluate(model, folder, reading=reading)["rows"] == 200
+    one_day = Reading(since="2024-03-03", until="2024-03-04")
+    assert train(folder, roles={"time": time}, reading=one_day).training["rows"] == 100
 
 
 def test_a_period_goes_by_the_rows_own_time(tmp_path):
@@ -143,6 +145,11 @@ def test_what_lies_beside_the_data_is_not_read(tmp_path):
     put(tmp_path, {"desktop.ini": "[.ShellClassInfo]\nx=1\n"})
     for path in ("", "*", "**", "**/*.csv", "_temp*/*/*"):
         assert all_rows(opened(tmp_path / path)) == [["1", "2"]]
+
+
+def test_an_empty_path_is_not_the_working_folder():
+    with pytest.raises(StreamclfError, match="no such file"):
+        opened("")
 
 
 def test_a_pattern_within_a_zip(tmp_path, monkeypatch):
