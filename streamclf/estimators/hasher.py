@@ -22,7 +22,7 @@ from streamclf.reading.names import positions
 from streamclf.running.job import Reading, Running
 
 
-class FeatureHasher(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class FeatureHasher(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A 1 for each cell, at the hash of its column's name and its value, in a float32 CSR matrix.
 
     A `numeric` column puts its number at the hash of its name instead, and those in `drop` are left out.

@@ -32,7 +32,12 @@ class Standings:
 
     @classmethod
     def of(
-        cls, y: np.ndarray, outputs: Mapping[str, Outputs], weight: np.ndarray | None, threshold: float
+        cls,
+        y: np.ndarray,
+        outputs: Mapping[str, Outputs],
+        weight: np.ndarray | None,
+        threshold: float,
+        group: np.ndarray | None = None,
     ) -> "Standings":
         scores = {
             name: BinaryScores.of(y, np.ascontiguousarray(each.values[:, 1]), weight, threshold)
@@ -44,7 +49,9 @@ class Standings:
         losses = {name: row_losses(y, outputs[name].values) for name in names if len(names) > 1}
         pairs = combinations(names, 2)
         return cls(
-            len(y), scores, {(b, a): PairedDifference.of(losses[b] - losses[a], weight) for a, b in pairs}
+            len(y),
+            scores,
+            {(b, a): PairedDifference.of(losses[b] - losses[a], weight, group) for a, b in pairs},
         )
 
     def __add__(self, other: "Standings") -> "Standings":

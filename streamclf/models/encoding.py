@@ -39,5 +39,4 @@ class EncodingParameters(StreamParameters):
         return self.top or TOP, self.min_count or MIN_COUNT
 
     def shaped(self, vocabulary: Vocabulary) -> Vocabulary:
-        folded = vocabulary.folded(self.limits()[0], self.coverage or 1)
-        return folded.grouped(self.groups) if self.groups else folded
+        return vocabulary.folded(self.limits()[0], self.coverage or 1)

@@ -71,7 +71,9 @@ def _is_subheader(record: Record, below: Sequence[Record]) -> bool:
     if all(map(_RULE.fullmatch, cells)):
         return len(cells) > 1 and "-" in "".join(cells).replace("=", "-")
     # A word over numbers could be an odd cell in a row of data, whose other cells then look like the rest.
-    recurring = sum(tells(cell) and any(row[at].strip() == cell for row in below) for at, cell in enumerate(cells))
+    recurring = sum(
+        tells(cell) and any(row[at].strip() == cell for row in below) for at, cell in enumerate(cells)
+    )
     return len(cells) > 1 and _names_over_numbers(record, below) > recurring + _like_values(record, below)
 
 

@@ -81,7 +81,8 @@ class Measurer:
         def standings(places: np.ndarray) -> Standings:
             chosen = {name: each.take(places) for name, each in outputs.items()}
             weight = None if rows.weight is None else rows.weight[places]
-            return Standings.of(codes[places], chosen, weight, self.request.threshold)
+            group = None if rows.group is None else rows.group[places]
+            return Standings.of(codes[places], chosen, weight, self.request.threshold, group)
 
         used, samples = np.flatnonzero(codes != BLANK), {}
         if size := self.request.sample_rows:

@@ -18,12 +18,16 @@ from streamclf.models.parameters import Parameters
 from streamclf.reading import Piece
 from streamclf.reading.opening import FileSource
 from streamclf.reading.source import SAMPLE_ROWS, Batch
+from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
-from streamclf.running.scheduler import Position
-from streamclf.training.store import PieceEncoder
+from streamclf.running.scheduler import Position, Scheduler
+from streamclf.training.order import slice_count
+from streamclf.training.preparation import Preparer
+from streamclf.training.store import PieceEncoder, Store
 
 LEAST_CAPACITY = 1 << 16
+SLICES_PER_TASK = 256
 HEAD_TOP, HEAD_MIN_COUNT = 100, 20  # A rarer value could be a person's id, and a model gets passed around.
 
 
@@ -72,14 +76,62 @@ def for_encoding(
     """What the parameters' encoding needs. Hashing needs none."""
     if not isinstance(parameters, EncodingParameters) or parameters.encoding == "hash":
         return ()
-    if parameters.groups:
-        observer.note(
-            "Grouping sees the held-out rows' labels, so their scores flatter. Evaluate on other rows."
-        )
     classes = choose_classes(labels, encoder.roles.positive, encoder.roles.label) if labels else None
     return tuple(
         map(parameters.shaped, build_vocabularies(data, encoder, *parameters.limits(), classes, observer))
     )
+
+
+def grouped(
+    vocabularies: tuple[Vocabulary, ...],
+    parameters: Parameters,
+    store: Store,
+    preparer: Preparer,
+    scheduler: Scheduler,
+) -> tuple[Vocabulary, ...]:
+    """Join values with like rates, if the parameters ask. A pass counts the rows that are not held out."""
+    if not (isinstance(parameters, EncodingParameters) and parameters.groups and vocabularies):
+        return vocabularies
+    wanted = tuple(vocabulary.tokens for vocabulary in vocabularies)
+    totals = [np.zeros((2, len(vocabulary.counts)), np.int64) for vocabulary in vocabularies]
+    for wave in _runs(np.arange(slice_count(store.rows)), SLICES_PER_TASK * scheduler.threads):
+        graph = Graph()
+        tasks = [
+            graph.call(_count_learned, wanted, preparer, store.read(graph, slices, []), slices)
+            for slices in _runs(wave, SLICES_PER_TASK)
+        ]
+        for found in scheduler.run(graph, tasks)[0]:
+            totals = list(map(operator.add, totals, found))
+    # A value that only held-out rows have counts as one row, so that every group has a size.
+    return tuple(
+        replace(
+            own,
+            levels=replace(own, counts=np.maximum(counts, 1), positives=positives)
+            .grouped(parameters.groups)
+            .levels,
+        )
+        for own, (counts, positives) in zip(vocabularies, totals, strict=True)
+    )
+
+
+def _runs(slices: np.ndarray, size: int) -> list[np.ndarray]:
+    return [slices[start : start + size] for start in range(0, len(slices), size)]
+
+
+def _count_learned(
+    wanted: Sequence[np.ndarray], preparer: Preparer, rows: Rows, slices: np.ndarray
+) -> list[np.ndarray]:
+    codes, learned, _ = preparer.split(rows, slices)
+    return [
+        _rows_and_positives(
+            Vocabulary.numbering(tokens).codes(rows.tokens[learned, field]), codes[learned] == 1, len(tokens)
+        )
+        for field, tokens in enumerate(wanted)
+    ]
+
+
+def _rows_and_positives(places: np.ndarray, positive: np.ndarray, values: int) -> np.ndarray:
+    return np.array([np.bincount(own, minlength=values + 1) for own in (places, places[positive])])
 
 
 def with_names(features: FeatureMap, data: Input, encoder: Encoder, classes: Sequence[str]) -> FeatureMap:
@@ -134,7 +186,7 @@ def _count(
     tallies = []
     for field, tokens in enumerate(wanted):
         places = Vocabulary.numbering(tokens).codes(rows.tokens[used, field])
-        counts = np.array([np.bincount(own, minlength=len(tokens) + 1) for own in (places, places[positive])])
+        counts = _rows_and_positives(places, positive, len(tokens))
         first = np.full(len(tokens) + 1, len(rows))
         np.minimum.at(first, places, used)
         seen = np.flatnonzero(counts[0, :-1])

@@ -47,6 +47,12 @@ def test_every_command_gives_the_clean_result(tmp_path):
     assert results[0] == results[1]
 
 
+def test_a_name_in_a_second_header_may_be_one_of_its_values(tmp_path):
+    rows = [["abc"[row % 3], *ROWS[row][1:]] for row in range(50)]
+    source = opened(written(tmp_path / "t", as_csv([["X1", "X2", "Y"], ["c", "x", "y"], *rows])))
+    assert (source.columns, all_rows(source)) == (("c", "x", "y"), rows)
+
+
 def test_totals_named_in_a_later_column(tmp_path):
     rows = [row[::-1] for row in ROWS] * 50
     path = written(tmp_path / "t", as_csv([NAMES[::-1], *rows, ["10000", "99.5", "Total"]]))
