@@ -14,7 +14,7 @@ from numba.core import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from streamclf.jit import inlined, kernel
+from streamclf.jit import borrowed, inlined, kernel
 from streamclf.reading.syntax import Syntax
 
 _TAB, _LF, _CR, _SPACE, _BACKSLASH = b"\t\n\r \\"
@@ -110,6 +110,7 @@ def _scan(
     ends: np.ndarray,
     flagged: np.ndarray,
 ) -> tuple[int, int, bool, int]:
+    data, keywords = borrowed(data), borrowed(keywords)
     count = flags = line_start = row_start = 0
     line_quoted = quoted
     reason = MULTILINE if quoted else -1
@@ -126,20 +127,23 @@ def _scan(
         while special:
             at = block + trailing_zeros(special)
             special &= special - 1
-            if data[at] == _LF or data[at] == _CR:
+            byte = _byte(data, at)
+            if byte == _LF or byte == _CR:
                 if quoted:
                     reason = max(reason, MULTILINE)
                 else:
                     first = line_start
-                    while data[first] == separator or data[first] == _SPACE or data[first] == _TAB:
+                    byte = _byte(data, first)
+                    while byte == separator or byte == _SPACE or byte == _TAB:
                         first += 1
+                        byte = _byte(data, first)
                     if first < at:
-                        ends[count] = at + 1
+                        ends[np.uint64(count)] = at + 1
                         count += 1
-                        if data[first] == _BOM_START and first + 3 < at:
+                        if byte == _BOM_START and first + 3 < at:
                             first += 3
-                        first += data[first] == quote
-                        initial = _LOWER[data[first]]
+                        first += _byte(data, first) == quote
+                        initial = _LOWER[_byte(data, first)]
                         low, high = by_first_byte[initial], by_first_byte[initial + 1]
                         if (
                             low < high
@@ -157,7 +161,7 @@ def _scan(
                 line_start = at + 1
                 line_quoted = quoted
             elif quoted:
-                if at > 0 and data[at - 1] == _BACKSLASH:
+                if at > 0 and _byte(data, at - 1) == _BACKSLASH:
                     if backslash and _is_escaped(data, at):
                         continue
                     after_backslash = not backslash
@@ -168,10 +172,15 @@ def _scan(
                     if following != separator and following != quote and following > _SPACE:
                         reason = MISESCAPED
             else:
-                quoted = at == line_start or at == closed_at + 1 or data[at - 1] == separator
+                quoted = at == line_start or at == closed_at + 1 or _byte(data, at - 1) == separator
                 if after_backslash and not quoted:
                     reason = MISESCAPED
     return count, line_start, line_quoted, flags
+
+
+@inlined
+def _byte(data: np.ndarray, at: int) -> int:
+    return data[np.uint64(at)]  # An unsigned index spares numba's test for a negative one.
 
 
 @inlined

@@ -73,7 +73,8 @@ class Shape:
         return frozenset((*firsts, *names, *self.totals, *(f"{word}:" for word in self.totals)))
 
     def is_data(self, record: Record) -> bool:
-        if _key(record) in self.not_data:
+        first = next(filter(None, map(_plain, record)), "")  # Spares most rows the cost of their key.
+        if first in self.keywords and _key(record) in self.not_data:
             return False
         return not (_first_word(record) in self.totals and self._is_totals(record))
 
@@ -121,10 +122,14 @@ class Shape:
 
 def _key(record: Sequence[str]) -> tuple[str, ...]:
     """The same for a line that another program saved."""
-    cells = [cell.strip(' \t"\ufeff').encode().lower().decode() for cell in record]
+    cells = list(map(_plain, record))
     while cells and not cells[-1]:
         cells.pop()
     return tuple(cells)
+
+
+def _plain(cell: str) -> str:
+    return cell.strip(' \t"\ufeff').encode().lower().decode()  # The scanner folds only ASCII letters.
 
 
 def _first_word(record: Record) -> str:

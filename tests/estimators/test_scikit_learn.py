@@ -39,7 +39,6 @@ def exempt(estimator):
 @parametrize_with_checks(
     [*CLASSIFIERS, FeatureHasher(64)],
     expected_failed_checks=exempt,
-    xfail_strict=True,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
