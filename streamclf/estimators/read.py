@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.features.spec import Spec, load_spec
-from streamclf.reading import ReadOptions, Source, open_source
+from streamclf.reading import ReadOptions, open_source
 from streamclf.reading.names import folded, positions
 from streamclf.reading.numerals import number_type
 from streamclf.running.inputs import Data, paths_of
@@ -28,6 +28,8 @@ def read(
     dtype: type | str | Mapping[str, type | str] | None = None,
     encoding: str = "utf-8",
     separator: str | None = None,
+    quote: str | None = None,
+    missing: Sequence[str] | None = None,
     skip_bad_rows: bool = False,
     temp_dir: str | None = None,
 ) -> "dd.DataFrame":
@@ -40,7 +42,17 @@ def read(
     from streamclf.reading.frame import to_dask
 
     spec = spec_of(spec).overridden_by(Spec(names=tuple(names)))
-    options = ReadOptions(spec.names, spec.label, encoding, separator, skip_bad_rows, temp_dir)
+    options = ReadOptions(
+        names=spec.names,
+        optional_name=spec.label,
+        verbatim=spec.id,
+        encoding=encoding,
+        separator=separator,
+        quote=quote,
+        missing=None if missing is None else tuple(missing),
+        skip_bad_rows=skip_bad_rows,
+        temp_dir=temp_dir,
+    )
     source = open_source(paths_of(paths), options)
     sample, columns = source.sample(), source.columns
     types = {name: number_type(sample, name) for name in columns if folded(name) != folded(spec.id or "")}
@@ -54,12 +66,6 @@ def read(
     frame = to_dask(source, types)
     frame._streamclf_origin = (frame._name, source)
     return frame
-
-
-def origin(frame: Any) -> Source | None:
-    """The files behind a frame that `read` gave, unless it has since been changed in place."""
-    name, source = vars(frame).get("_streamclf_origin", (None, None))
-    return source if name == frame._name else None
 
 
 def spec_of(spec: Spec | str | Path | None) -> Spec:

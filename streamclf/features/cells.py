@@ -5,6 +5,7 @@ pyarrow's own `to_numpy`, `pa.array` and `pa.scalar` import pandas, and its cast
 so the first three are never used, and columns of plain text are never cast.
 """
 
+import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -12,8 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
+from streamclf.reading.grammar import POINT_GROUPS
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 _TEXT = frozenset({pa.string().id, pa.binary().id})
 _LARGE_TEXT = frozenset({pa.large_string().id, pa.large_binary().id})
@@ -41,6 +45,19 @@ def value_type(kind: pa.DataType) -> pa.DataType:
     if isinstance(kind, pa.BaseExtensionType):
         return value_type(kind.storage_type)
     return value_type(kind.value_type) if pa.types.is_dictionary(kind) else kind
+
+
+def typed_rules(kind: pa.DataType, rules: int) -> int:
+    """The rules for a column's `as_text`. Arrow writes a typed number plainly, whatever a file would do."""
+    return rules if is_text(value_type(kind)) or pa.types.is_string_view(kind) else rules & ~POINT_GROUPS
+
+
+def zone_offset(kind: pa.DataType) -> int | None:
+    """Seconds east of UTC, for a timestamp whose zone is a fixed offset."""
+    zone = getattr(kind, "tz", None) or ""
+    if match := re.fullmatch(r"([-+])(\d\d):?(\d\d)?", zone):
+        return int(f"{match[1]}1") * (3600 * int(match[2]) + 60 * int(match[3] or 0))
+    return 0 if zone in ("UTC", "Z") else None
 
 
 def whole(column: Column) -> pa.Array:
@@ -115,6 +132,14 @@ def as_text(array: pa.Array) -> pa.Array:
         return as_text(as_text(array.dictionary).take(array.indices))
     if pa.types.is_float16(kind):
         array = array.cast(pa.float32())
+    if (offset := zone_offset(kind)) is not None:  # Not every pyarrow knows a zone by its offset.
+        suffix = "Z" if kind.tz in ("UTC", "Z") else kind.tz.replace(":", "").ljust(5, "0")
+        if suffix == "Z":
+            array = array.view(pa.timestamp(kind.unit, "UTC"))
+        else:
+            ticks = raw_values(array) + offset * TICKS_PER_SECOND[kind.unit]
+            clocks = as_text(arrow_column(ticks, ~null_mask(array)).view(pa.timestamp(kind.unit)))
+            return text_array([cell and cell + suffix for cell in cell_texts(clocks, np.arange(len(array)))])
     is_bytes = pa.types.is_fixed_size_binary(kind) or pa.types.is_binary_view(kind)
     try:
         return as_text(array.cast(pa.binary() if is_bytes else pa.string()))
@@ -130,6 +155,13 @@ def cell_texts(text: pa.Array, rows: np.ndarray) -> list[str]:
     edges, view = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset), memoryview(data or b"")
     bounds = zip(edges[rows].tolist(), edges[rows + 1].tolist(), strict=True)
     return [str(view[start:end], errors="replace") for start, end in bounds]
+
+
+def text_bytes(text: pa.Array) -> memoryview:
+    """All the cells of what `as_text` returned, end to end."""
+    _, offsets, data = text.buffers()
+    edges = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return memoryview(data or b"")[edges[0] : edges[-1]]
 
 
 def cell_text(text: pa.Array, row: int) -> str:

@@ -37,9 +37,10 @@ class Survey:
     rows: int
     present: np.ndarray  # int64 (numbers,)
     sums: np.ndarray  # float64 (numbers,)
+    words: Counter[str]  # As `Encoder.encode` counts them.
 
     @staticmethod
-    def of(encoder: Encoder, batch: Batch, rows: Rows) -> "Survey":
+    def of(encoder: Encoder, batch: Batch, rows: Rows, words: Counter[str]) -> "Survey":
         used = np.flatnonzero(rows.label != NO_LABEL)
         levels = []
         for field in range(rows.tokens.shape[1]):
@@ -52,7 +53,7 @@ class Survey:
         if (present := _present(numbers)) is not None:
             numbers, counts = np.where(present, numbers, 0), present.sum(axis=0)
         labels = frozenset(rows.label_names.values())
-        return Survey(encoder, labels, tuple(levels), len(used), counts, np.ones(len(used)) @ numbers)
+        return Survey(encoder, labels, tuple(levels), len(used), counts, np.ones(len(used)) @ numbers, words)
 
     def __post_init__(self) -> None:
         sizes = Counter(dict(zip(self.encoder.token_names, map(len, self.levels), strict=True)))
@@ -74,6 +75,7 @@ class Survey:
             self.rows + other.rows,
             self.present + other.present,
             self.sums + other.sums,
+            self.words + other.words,
         )
 
     def covers(self, other: "Survey") -> bool:
@@ -161,8 +163,8 @@ class Design:
 
 
 def _terms(encoder: Encoder, gapped: np.ndarray, vocabularies: Sequence[Vocabulary]) -> list[tuple[str, str]]:
-    numbers = encoder.number_names
-    terms = [(name, name) for name in numbers] + [(f"{numbers[k]}={MISSING}", numbers[k]) for k in gapped]
+    terms = list(zip(encoder.number_names, encoder.number_sources, strict=True))
+    terms += [(f"{terms[k][0]}={MISSING}", terms[k][1]) for k in gapped]
     for name, column, vocabulary in zip(
         encoder.token_names, encoder.token_sources, vocabularies, strict=False
     ):

@@ -1,6 +1,7 @@
 """From a batch of Arrow columns to encoded rows."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -11,15 +12,16 @@ from streamclf.errors import StreamclfError
 from streamclf.features.cells import Column, as_text, cell_texts, shown, text_array, value_type, whole
 from streamclf.features.hashing import hash_column, hash_columns, missing_token
 from streamclf.features.labels import encode_labels
-from streamclf.features.numbers import parse_columns, parse_numbers
+from streamclf.features.numbers import parse_columns
 from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
 from streamclf.features.timepatterns import UNREADABLE
 from streamclf.features.times import read_times
-from streamclf.reading.source import Batch
+from streamclf.reading.source import Batch, Style
 
 _HOURS_A_WEEK = 7 * 24
 _MONDAY_TO_1970 = 3 * 24  # Hours: 1970 began on a Thursday.
+_DAY = 86_400
 _ODD = np.uint32(0x9E3779B1)
 
 # Takes a mask of rows that cannot be read, and a function that says what is wrong with one of them.
@@ -47,7 +49,19 @@ class Encoder:
 
     @cached_property
     def number_names(self) -> tuple[str, ...]:
-        return self.roles.numeric + self.roles.integer
+        roles = self.roles
+        return roles.numeric + roles.integer + roles.dates + tuple(f"{name}.age" for name in roles.ages)
+
+    @cached_property
+    def number_sources(self) -> tuple[str, ...]:
+        """The input column behind each of `number_names`."""
+        return self.roles.numeric + self.roles.integer + self.roles.dates + self.roles.ages
+
+    @cached_property
+    def offsets(self) -> tuple[float, ...]:
+        """What is taken off each of `number_names`. A float64 needs none, so its model is unshifted."""
+        own = dict(self.roles.offsets) if self.precision is np.float32 else {}
+        return tuple(own.get(name, 0.0) for name in self.number_names)
 
     def columns(self, labelled: bool) -> list[str]:
         """The columns to ask the reader for."""
@@ -58,9 +72,15 @@ class Encoder:
             names += [roles.group] if roles.group and roles.group not in names else []
         return names
 
-    def encode(self, batch: Batch, labelled: bool, skip_bad_rows: bool = False) -> Rows:
-        """One row for each row of `batch`, which may hold other columns besides `columns(labelled)`."""
-        roles, rows = self.roles, batch.table.num_rows
+    def encode(
+        self, batch: Batch, labelled: bool, skip_bad_rows: bool = False, words: Counter[str] | None = None
+    ) -> Rows:
+        """One row for each row of `batch`, which may hold other columns besides `columns(labelled)`.
+
+        `words` counts, by numeric column, the cells of text that are taken as missing.
+        """
+        roles, rows, style = self.roles, batch.table.num_rows, batch.style
+        batch, rules = roles.notation.prepared(batch, self.columns(labelled)), roles.notation.token_rules
         columns = dict(zip(batch.table.schema.names, batch.table.columns, strict=True))
         bad = np.zeros(rows, np.bool_)
         if len(batch.malformed):
@@ -74,30 +94,29 @@ class Encoder:
                 raise StreamclfError(f"{batch.place(row)}: {problem(row)} --skip-bad-rows skips such rows.")
 
         try:
-            clock_tokens, time = self._times(columns, batch.decimal_comma, reject)
+            clock_tokens, time, days = self._times(columns, style, reject)
             hashed = [columns[name] for name in roles.categorical + roles.integer]
             room = [np.zeros(rows, np.uint32)] if roles.user else []
-            tokens = hash_columns(hashed + clock_tokens + room, self.token_names, rows, batch.decimal_comma)
+            own_rules = [rules(name, style) for name in self.token_names]
+            tokens = hash_columns(hashed + clock_tokens + room, self.token_names, rows, own_rules)
             if roles.user:
                 tokens[:, -1] = self.user_tokens(tokens)
-            numbers = self._numbers(columns, rows, batch.decimal_comma, reject)
+            numbers = self._numbers(columns, days, rows, style, reject, words)
             if not labelled:
                 return Rows(tokens, numbers, bad, time=time)
-            label, label_names = encode_labels(columns[roles.label], roles.label, batch.decimal_comma)
+            label, label_names = encode_labels(columns[roles.label], roles.label, rules(roles.label, style))
         except StreamclfError:
             _refuse_nested(batch, self.columns(labelled))
             raise
         weight = (
-            None
-            if roles.weight is None
-            else _weights(batch, roles.weight, label != NO_LABEL, reject, self.precision)
+            None if roles.weight is None else self._weights(batch, roles.weight, label != NO_LABEL, reject)
         )
         if bad.any():  # A label that only skipped rows have is not a class.
             label[bad] = NO_LABEL
             label_names = {key: label_names[key] for key in np.unique(label).tolist() if key != NO_LABEL}
         group = None
         if roles.group:
-            group = hash_column(columns[roles.group], roles.group, batch.decimal_comma)
+            group = hash_column(columns[roles.group], roles.group, rules(roles.group, style))
             group[group == missing_token(roles.group)] = 0
         return Rows(tokens, numbers, bad, label, weight, time, label_names, group)
 
@@ -105,6 +124,7 @@ class Encoder:
         """The text behind `tokens`, which token column `field` has at these `rows` of the batch."""
         name, written = self.token_names[field], len(self.roles.categorical + self.roles.integer)
         if field < written:
+            batch = self.roles.notation.prepared(batch, [name])
             text, missing = as_text(whole(batch.table.column(name))), missing_token(name)
             cells = zip(tokens.tolist(), cell_texts(text, rows), strict=True)
             return ["" if token == missing else cell.strip() for token, cell in cells]
@@ -117,7 +137,8 @@ class Encoder:
     def user_tokens(self, tokens: np.ndarray) -> np.ndarray:
         """The key's token, or the fallback columns' together where the key is missing or the placeholder."""
         key, *fallback = (tokens[:, self.token_names.index(name)].copy() for name in self.roles.user)
-        unknown = hash_column(text_array(["", self.roles.user_placeholder or ""]), self.roles.user[0])
+        name, cells = self.roles.user[0], text_array(["", self.roles.user_placeholder or ""])
+        unknown = hash_column(cells, name, self.roles.notation.token_rules(name, Style()))
         joint = np.zeros_like(key)
         for column in fallback:
             joint = (joint ^ column) * _ODD
@@ -125,41 +146,84 @@ class Encoder:
         return np.where((key == unknown[0]) | (key == unknown[1]), joint, key * _ODD)
 
     def _numbers(
-        self, columns: dict[str, Column], rows: int, decimal_comma: bool, reject: _Reject
+        self,
+        columns: dict[str, Column],
+        days: list[np.ndarray],
+        rows: int,
+        style: Style,
+        reject: _Reject,
+        words: Counter[str] | None,
     ) -> np.ndarray:
+        roles = self.roles
+        parsed = [columns[name] for name in roles.numeric + roles.integer] + days
+        rules = [roles.notation.number_rules(name, style) for name in self.number_names]
+        numbers, has_text = parse_columns(parsed, rows, rules, self.precision, self.offsets)
+        if not has_text[: len(roles.numeric)].any():
+            return numbers
+        masks = dict(zip(roles.numeric, has_text, strict=False))
+
         def problem(row: int) -> str:
-            name = next(
-                n for n in self.roles.numeric if parse_numbers(columns[n].slice(row, 1), decimal_comma)[1][0]
-            )
+            name = next(name for name in roles.strict if masks[name][row])
             return (
                 f"{shown(columns[name], row)} in the numeric column {name!r} is not a number. "
                 "Training with --categorical makes the column categories;"
             )
 
-        parsed = [columns[name] for name in self.number_names]
-        numbers, has_text = parse_columns(
-            parsed, rows, len(self.roles.numeric), decimal_comma, self.precision
-        )
-        if self.roles.numeric and has_text.any():
-            reject(has_text, problem)
+        if roles.strict:
+            reject(np.any([masks[name] for name in roles.strict], axis=0), problem)
+        if words is not None:
+            words += Counter({n: int(np.count_nonzero(masks[n])) for n in masks if n not in roles.strict})
         return numbers
 
     def _times(
-        self, columns: dict[str, Column], decimal_comma: bool, reject: _Reject
-    ) -> tuple[list[np.ndarray], np.ndarray | None]:
-        """The hour and weekday tokens of every time column, and the declared time."""
-        tokens, declared = [], None
-        for name, time_format in self.roles.times:
-            times = read_times(columns[name], time_format, decimal_comma)
+        self, columns: dict[str, Column], style: Style, reject: _Reject
+    ) -> tuple[list[np.ndarray], np.ndarray | None, list[np.ndarray]]:
+        """The hour and weekday tokens of every time column, the log's time, and dates and ages in days."""
+        roles, tokens, logged, instants = self.roles, [], None, {}
+        for name, time_format in roles.times:
+            times = read_times(columns[name], time_format, roles.notation.number_rules(name, style))
             unreadable = times.instants == UNREADABLE
             if unreadable.any():
                 reject(times.per_row(unreadable), _time_problem(columns[name], name, time_format))
             hours = (times.clocks // 3600 + _MONDAY_TO_1970) % _HOURS_A_WEEK
             hours[times.clocks <= UNREADABLE] = _HOURS_A_WEEK
             tokens += [times.per_row(by_hour.take(hours)) for by_hour in _clock_tokens(name)]
-            if name == self.roles.time:
-                declared = times.per_row(np.where(unreadable, NO_TIME, times.instants))
-        return tokens, declared
+            if name == roles.time:
+                logged = times.per_row(np.where(unreadable, NO_TIME, times.instants))
+            if roles.dates:
+                instants[name] = times.per_row(np.where(times.instants > UNREADABLE, times.instants, np.nan))
+        ages = [instants[roles.time or ""] - instants[name] for name in roles.ages]
+        return (
+            tokens,
+            logged,
+            [seconds / _DAY for seconds in [*map(instants.__getitem__, roles.dates), *ages]],
+        )
+
+    def _weights(self, batch: Batch, name: str, has_label: np.ndarray, reject: _Reject) -> np.ndarray:
+        column, rules = batch.table.column(name), self.roles.notation.number_rules(name, batch.style)
+        weights = parse_columns([column], len(column), rules, self.precision)[0].reshape(-1)
+        if (weights < 0).any():
+            row = int(np.argmax(weights < 0))
+            raise StreamclfError(
+                f"{batch.place(row)}: the weight {shown(column, row)} in column {name!r} is negative. "
+                "A --weight must be 0 or more."
+            )
+        unreadable = ~np.isfinite(weights)
+        if unreadable.any():
+            reject(
+                unreadable & has_label,
+                lambda row: f"the weight {shown(column, row)} in {name!r} is not a finite number.",
+            )
+            weights[unreadable] = 0
+        return weights
+
+
+def word_notes(words: Mapping[str, int]) -> list[str]:
+    """What to tell the user of the `words` that `Encoder.encode` counted."""
+    return [
+        f"The numeric column {name!r} has text in {count:,} of its cells, which count as missing."
+        for name, count in sorted(words.items())
+    ]
 
 
 @lru_cache(maxsize=1024)
@@ -175,25 +239,6 @@ def _time_problem(column: Column, name: str, time_format: str) -> Callable[[int]
         f"{shown(column, row)} in the time column {name!r} is not in the format {time_format}. "
         "Training with --time-format sets another, and with --categorical makes the column categories;"
     )
-
-
-def _weights(batch: Batch, name: str, has_label: np.ndarray, reject: _Reject, precision: type) -> np.ndarray:
-    column = batch.table.column(name)
-    weights = parse_columns([column], len(column), 0, batch.decimal_comma, precision)[0].reshape(-1)
-    if (weights < 0).any():
-        row = int(np.argmax(weights < 0))
-        raise StreamclfError(
-            f"{batch.place(row)}: the weight {shown(column, row)} in column {name!r} is negative. "
-            "A --weight must be 0 or more."
-        )
-    unreadable = ~np.isfinite(weights)
-    if unreadable.any():
-        reject(
-            unreadable & has_label,
-            lambda row: f"the weight {shown(column, row)} in {name!r} is not a finite number.",
-        )
-        weights[unreadable] = 0
-    return weights
 
 
 def _refuse_nested(batch: Batch, names: list[str]) -> None:

@@ -3,6 +3,7 @@
 Saved models hold what they learned under these hashes, so any change to them is a new model format.
 """
 
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from hashlib import blake2b
@@ -11,14 +12,18 @@ import numpy as np
 import pyarrow as pa
 from numba import carray
 
-from streamclf.features.canonical import MAX_NUMBER_LENGTH, SCRATCH_BYTES, write_plainly
+from streamclf.features.canonical import PLAIN_BYTES, write_plainly
 from streamclf.features.cells import (
     Column,
     as_text,
+    cell_texts,
     dictionary_of,
     is_worth_a_dictionary,
     text_array,
+    text_bytes,
+    typed_rules,
 )
+from streamclf.features.levels import find_levels
 from streamclf.features.segments import (
     COLUMN,
     DATA,
@@ -32,11 +37,9 @@ from streamclf.features.segments import (
     text_of,
 )
 from streamclf.features.words import (
-    COMMA,
     HIGH_BITS,
     MASKS,
     MINUS,
-    POINT,
     RESPELLINGS,
     ZERO,
     ZEROS,
@@ -46,33 +49,52 @@ from streamclf.features.words import (
     word_at,
 )
 from streamclf.jit import borrowed, inlined, kernel, load_word
+from streamclf.reading.grammar import FORMATTED, LITERAL, MAX_NUMBER_LENGTH
 
 _ALL_BITS = np.uint64(2**64 - 1)
 # A bit for the first byte, modulo 64, of each word that is respelt and is not odd in any case.
 _RESPELT_INITIALS = np.uint64(sum({1 << ord(text[0]) % 64 for text in RESPELLINGS if text >= "0"}))
 
 
-def hash_column(array: Column, name: str, decimal_comma: bool = False) -> np.ndarray:
-    """uint32 (rows,): the token of each cell."""
-    return hash_columns([array], [name], len(array), decimal_comma).reshape(-1)
+def hash_column(array: Column, name: str, rules: int = 0) -> np.ndarray:
+    """uint32 (rows,): the token of each cell. `rules` are flags of `reading.grammar`."""
+    return hash_columns([array], [name], len(array), rules).reshape(-1)
 
 
 def hash_columns(
-    columns: Sequence[Column | np.ndarray], names: Sequence[str], rows: int, decimal_comma: bool = False
+    columns: Sequence[Column | np.ndarray], names: Sequence[str], rows: int, rules: int | Sequence[int] = 0
 ) -> np.ndarray:
     """uint32 (rows, columns). A NumPy column holds finished tokens, and is only copied into its place."""
-    segments = Segments()
-    for index, (column, name) in enumerate(zip(columns, names, strict=True)):
+    segments, each = Segments(), np.full(len(columns), rules, np.int64)
+    for index, (column, name, own) in enumerate(zip(columns, names, each.tolist(), strict=True)):
         if len(column) != rows:
             raise ValueError(f"Column {name!r} has {len(column)} rows, not {rows}.")
         if isinstance(column, np.ndarray):
             segments.add_values(index, np.ascontiguousarray(column, np.uint32))
         else:
-            segments.add_column(index, column, partial(_hash_typed, name, decimal_comma))
-    tokens = np.empty((rows, len(columns)), np.uint32)
-    scratch = np.empty(SCRATCH_BYTES, np.uint8)
-    _hash_segments(segments.table(), _seeds(tuple(names)), COMMA if decimal_comma else POINT, scratch, tokens)
+            segments.add_column(index, column, partial(_hash_typed, name, own))
+    tokens, beyond_ascii = np.empty((rows, len(columns)), np.uint32), np.zeros(len(columns), np.bool_)
+    scratch = np.empty(MAX_NUMBER_LENGTH + PLAIN_BYTES, np.uint8)
+    _hash_segments(segments.table(), _seeds(tuple(names)), each, scratch, tokens, beyond_ascii)
+    for index in beyond_ascii.nonzero()[0].tolist():
+        if not each[index] & LITERAL:
+            _compose_accents(columns[index], names[index], int(each[index]), tokens[:, index])
     return tokens
+
+
+def _compose_accents(column: Column, name: str, rules: int, tokens: np.ndarray) -> None:
+    """Give each cell the token of its NFC form. Nearly all text has that form, which is quick to see."""
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    if all(unicodedata.is_normalized("NFC", str(text_bytes(as_text(c)), errors="replace")) for c in chunks):
+        return
+    levels = find_levels(column, len(column))
+    assert levels is not None
+    cells = cell_texts(levels.text, levels.examples)
+    composed = [unicodedata.normalize("NFC", cell) for cell in cells]
+    changed = np.array([cell != other for cell, other in zip(cells, composed, strict=True)])
+    if changed.any():
+        own = hash_column(text_array(composed), name, rules | LITERAL)
+        np.copyto(tokens, own.take(levels.codes), where=changed.take(levels.codes))
 
 
 @lru_cache(maxsize=4096)
@@ -86,19 +108,25 @@ def _seeds(names: tuple[str, ...]) -> np.ndarray:
     return np.array([int.from_bytes(digest, "little") for digest in digests], np.uint64)
 
 
-def _hash_typed(name: str, decimal_comma: bool, array: pa.Array) -> np.ndarray:
+def _hash_typed(name: str, rules: int, array: pa.Array) -> np.ndarray:
+    rules = typed_rules(array.type, rules)
     if pa.types.is_dictionary(array.type) or is_worth_a_dictionary(array):
         values, codes = dictionary_of(array)
-        tokens = hash_column(as_text(values), name, decimal_comma)
+        tokens = hash_column(as_text(values), name, rules)
         return np.append(tokens, np.uint32(missing_token(name))).take(codes)
-    return hash_column(as_text(array), name, decimal_comma)
+    return hash_column(as_text(array), name, rules)
 
 
 @kernel
 def _hash_segments(
-    table: np.ndarray, seeds: np.ndarray, point: int, scratch: np.ndarray, tokens: np.ndarray
+    table: np.ndarray,
+    seeds: np.ndarray,
+    rules: np.ndarray,
+    scratch: np.ndarray,
+    tokens: np.ndarray,
+    beyond_ascii: np.ndarray,
 ) -> None:
-    scratch = borrowed(scratch)
+    digits, plain = borrowed(scratch[:MAX_NUMBER_LENGTH]), borrowed(scratch[MAX_NUMBER_LENGTH:])
     words, odd = np.empty(TILE_ROWS, np.uint64), np.empty(TILE_ROWS, np.uint64)
     for tile in range(0, len(tokens), TILE_ROWS):
         for line in range(len(table)):
@@ -112,19 +140,23 @@ def _hash_segments(
                     tokens[np.uint64(first + row), column] = finished[np.uint64(row)]
                 continue
             offsets, data = text_of(table, line)
-            offsets, seed = offsets[low : high + 1], seeds[column]
-            any_odd = _hash_words(data, offsets, seed, borrowed(words), borrowed(odd))
+            offsets, seed, own = offsets[low : high + 1], seeds[column], rules[column]
+            any_odd = _hash_words(data, offsets, seed, own, borrowed(words), borrowed(odd))
+            bits = np.uint64(0)
             for k in range(high - low if any_odd else 0):
                 if odd[k]:
                     start, end = bounds(offsets, k)
-                    words[k] = _hash_cell(data, start, end, seed, point, scratch)
+                    words[k], seen = _hash_cell(data, start, end, seed, own, digits, plain)
+                    bits |= seen
+            if bits & HIGH_BITS:
+                beyond_ascii[column] = True
             for k in range(high - low):
                 tokens[np.uint64(first + low + k), column] = words[k] >> np.uint64(32)
 
 
 @inlined
 def _hash_words(
-    data: np.ndarray, offsets: np.ndarray, seed: np.uint64, words: np.ndarray, odd: np.ndarray
+    data: np.ndarray, offsets: np.ndarray, seed: np.uint64, rules: int, words: np.ndarray, odd: np.ndarray
 ) -> bool:
     """Hash the plain cells of up to eight bytes, in loops that vectorise, and mark the others as `odd`."""
     count = len(offsets) - 1
@@ -142,7 +174,7 @@ def _hash_words(
         odd[k] = own = (_punctuation(word) & mask) | np.uint64(length > 8)
         any_odd, initials = any_odd | own, initials | np.uint64(1) << (word & np.uint64(63))
     for k in range(count if initials & _RESPELT_INITIALS else 0):
-        words[k] = respelt(words[k])
+        words[k] = respelt(words[k], rules)
     for k in range(count):
         words[k] = mixed(seed ^ words[k])
     return any_odd != 0
@@ -150,36 +182,39 @@ def _hash_words(
 
 @inlined
 def _punctuation(word: np.uint64) -> np.uint64:
-    """The high bit of each byte below "0", as spaces, points and signs are, except for a leading minus.
+    """The high bit of each byte beyond ASCII or below "0", as spaces, points and signs are.
 
-    That minus still borrows from a zero after it, which marks "-0" for rewriting, as it should.
+    A leading minus is let through, but it still borrows from a zero after it, which marks "-0".
     """
     leading_minus = np.uint64(word & np.uint64(0xFF) == MINUS) << np.uint64(7)
-    return ((word - ZEROS) & ~word & HIGH_BITS) ^ leading_minus
+    return (((word - ZEROS) | word) & HIGH_BITS) ^ leading_minus
 
 
 @inlined
 def _hash_cell(
-    data: np.ndarray, start: int, end: int, seed: np.uint64, point: int, scratch: np.ndarray
-) -> np.uint64:
-    """The hash of any cell, in the high half of the result."""
+    data: np.ndarray, start: int, end: int, seed: np.uint64, rules: int, digits: np.ndarray, plain: np.ndarray
+) -> tuple[np.uint64, np.uint64]:
+    """The hash of any cell, in the high half of a word, and the OR of the cell's words."""
     start, end = trimmed(data, start, end)
-    state, marks = _hash_bytes(data, start, end, seed)
-    if marks and data[start] <= ZERO + 9 and end - start <= MAX_NUMBER_LENGTH:
-        length = write_plainly(data, start, end, point, scratch)
+    state, marks, bits = _hash_bytes(data, start, end, seed, rules)
+    if (marks or bits & HIGH_BITS) and (data[start] <= ZERO + 9 or rules & FORMATTED):
+        length = write_plainly(data, start, end, rules, digits, plain)
         if length:
-            state, marks = _hash_bytes(scratch, 0, length, seed)
-    return state
+            state, marks, bits = _hash_bytes(plain, 0, length, seed, rules)
+    return state, bits
 
 
 @inlined
-def _hash_bytes(data: np.ndarray, start: int, end: int, state: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """The hash, and whether there is any of the punctuation that a number in need of rewriting has."""
-    marks, is_short = np.uint64(0), end - start <= 8
+def _hash_bytes(
+    data: np.ndarray, start: int, end: int, state: np.uint64, rules: int
+) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """The hash, any of the punctuation that a number in need of rewriting has, and the OR of the words."""
+    marks, bits, is_short = np.uint64(0), np.uint64(0), end - start <= 8
     while True:
         word = word_at(data, start, end)
         marks |= (word - ZEROS) & ~word & HIGH_BITS & MASKS[np.uint64(min(end - start, 8))]
-        state = mixed(state ^ (respelt(word) if is_short else word))
+        bits |= word
+        state = mixed(state ^ (respelt(word, rules) if is_short else word))
         start += 8
         if start >= end:
-            return state, marks
+            return state, marks, bits

@@ -1,7 +1,7 @@
-"""Guessing one column's role from its name and the head of the file.
+"""Guessing one column's role from its name and a sample of its cells.
 
-The file may be sorted, so the head proves little. Where it leaves doubt, the guess is a role that takes any
-later cell. Every guess is made from the cells as text, so that the type of the file does not change it.
+Where the sample leaves doubt, the guess is a role that takes any other cell. Every guess is made from the
+cells as text, so that the type of the file does not change it.
 """
 
 import re
@@ -11,23 +11,22 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
-from streamclf.features.cells import as_text, cell_texts, shown, text_array, value_type
-from streamclf.features.levels import find_levels
-from streamclf.features.numbers import parse_numbers
+from streamclf.features.cells import shown, text_array, value_type
+from streamclf.features.survey import Survey
 from streamclf.features.timeformats import declared_formats, inferred_formats, share_read
 from streamclf.features.times import ISO, is_typed_time
+from streamclf.reading.grammar import PADDED
 
 _INDEX_NAME = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 _ROW_ID_NAME = re.compile(r"(row|record)?(id|uuid|guid|index)|(row|record)(no|num|number)")
 _ID_WORDS = frozenset({"id", "uuid", "guid", "key"})
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _SEPARATED = re.compile(r"\d[-/. ]")  # As in every date that is not all digits.
-_PADDED = re.compile(r"0\d+")
+_CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "postal", "fips", "sku", "phone", "no"}
 
-_EXAMPLES = 32  # Distinct cells that are looked at one by one.
+_FEW_CODES = 32
 _ROWS_FOR_A_COUNT = 20
 _ROWS_FOR_UNNAMED_ID = 1000
-_NUMBERS_PER_TEXT = 4  # With this many distinct numbers for each distinct text, the texts are remarks.
 
 
 @dataclass(frozen=True)
@@ -39,48 +38,39 @@ class Guess:
     id_why: str = ""
 
 
-@dataclass(frozen=True)
-class _Survey:
-    """The distinct cells of a column that are not missing, in order of appearance."""
-
-    text: pa.Array  # The whole column.
-    filled_rows: int
-    numbers: np.ndarray
-    is_text: np.ndarray
-    rows: np.ndarray  # Where each first appears.
-    examples: list[str]
+def has_text_form(kind: pa.DataType) -> bool:
+    """Whether a column of this type is surveyed. The type of any other settles its role."""
+    return not (pa.types.is_nested(value_type(kind)) or is_typed_time(kind))
 
 
-def guess_role(name: str, array: pa.Array, time_format: str | None, decimal_comma: bool) -> Guess:
+def guess_role(name: str, array: pa.Array, time_format: str | None, survey: Survey | None = None) -> Guess:
     if _INDEX_NAME.fullmatch(name.strip().casefold()):
         return Guess("ignored", "an index with no name")
     if pa.types.is_nested(value_type(array.type)):
         return Guess("ignored", "lists or records, not single values")
     if is_typed_time(array.type):
         return Guess("time", f"times; {ISO}", ISO)
-    survey, words = _survey(array, decimal_comma), _words(name)
+    survey, words = survey or Survey.of(array), _words(name)
     if not survey.filled_rows:
-        return Guess("integer", "empty in the first rows, so read as both a category and a number")
+        return Guess("integer", "empty in the sample, so read as both a category and a number")
     formats = _time_formats(survey, words, time_format)
     if len(formats) == 1:
         return Guess("time", f"times; {formats[0]}", formats[0])
     if formats:
         return Guess("categorical", f"dates in {' or '.join(formats)}; say which with --time-format")
-    guess = _feature_role(survey)
+    guess = _feature_role(survey, words)
     return guess if guess.role == "numeric" else _with_id_rank(guess, survey, words)
 
 
-def declared_time_format(
-    name: str, array: pa.Array, time_format: str | None, decimal_comma: bool, source_name: str
-) -> str:
+def declared_time_format(name: str, array: pa.Array, time_format: str | None, source_name: str) -> str:
     if time_format is not None or is_typed_time(array.type):
         return time_format or ISO
-    survey = _survey(array, decimal_comma)
-    formats = declared_formats(survey.text, _words(name), decimal_comma)
+    survey = Survey.of(array)
+    formats = declared_formats(survey.text, _words(name))
     if len(formats) == 1:
         return formats[0]
     if not survey.filled_rows:
-        problem = "is empty in the first rows. Give its format with --time-format."
+        problem = "is empty in the sample. Give its format with --time-format."
     elif formats:
         choices = " or ".join(f"--time-format '{each}'" for each in formats)
         problem = f"holds {shown(array, int(survey.rows[0]))}, which can be read two ways. Give {choices}."
@@ -96,18 +86,7 @@ def _words(name: str) -> list[str]:
     return [word.casefold() for word in _WORD.findall(name)]
 
 
-def _survey(array: pa.Array, decimal_comma: bool) -> _Survey:
-    text = as_text(array)
-    levels = find_levels(text, len(text))
-    assert levels is not None
-    numbers, is_text = parse_numbers(text, decimal_comma)
-    filled = is_text | ~np.isnan(numbers)
-    rows = levels.examples[filled[levels.examples]]
-    examples = [cell.strip() for cell in cell_texts(text, rows[:_EXAMPLES])]
-    return _Survey(text, int(np.count_nonzero(filled)), numbers[rows], is_text[rows], rows, examples)
-
-
-def _time_formats(survey: _Survey, words: list[str], time_format: str | None) -> list[str]:
+def _time_formats(survey: Survey, words: list[str], time_format: str | None) -> list[str]:
     all_numbers = not survey.is_text.any()
     first = text_array(survey.examples[:1])  # One cell rules out nearly every column, and cheaply.
     if (
@@ -123,26 +102,29 @@ def _time_formats(survey: _Survey, words: list[str], time_format: str | None) ->
     return [each for each in formats if each.casefold() == (time_format or "").casefold()] or formats
 
 
-def _feature_role(survey: _Survey) -> Guess:
+def _feature_role(survey: Survey, words: list[str]) -> Guess:
     numbers = survey.numbers[~survey.is_text]
-    texts = len(survey.numbers) - len(numbers)
+    has_fractions = (numbers != np.floor(numbers)).any()
     if all(example.casefold() in ("true", "false") for example in survey.examples):
         return Guess("categorical", "true or false")
-    if texts and len(np.unique(numbers)) < _NUMBERS_PER_TEXT * texts:
+    if not survey.is_numbers:
         return Guess("categorical", "text")
-    if any(_PADDED.fullmatch(example) for example in survey.examples):
+    is_code = len(numbers) <= _FEW_CODES or not _CODE_WORDS.isdisjoint(words)
+    if survey.shows(PADDED) and is_code and not has_fractions:
         return Guess("categorical", "codes with leading zeros")
-    if texts:
+    if survey.is_text.any() and not (has_fractions and survey.odd_words):
         example = shown(survey.text, int(survey.rows[np.argmax(survey.is_text)]))
         return Guess("integer", f"numbers, and some text such as {example}")
-    if (numbers != np.floor(numbers)).any():
+    if survey.mixes_currencies:
+        return Guess("integer", "amounts in several currencies")
+    if has_fractions:
         return Guess("numeric", "numbers with fractions")
     if np.count_nonzero((np.abs(numbers) > 2**53) & (np.abs(numbers) < 1e21)) > len(numbers) / 2:
         return Guess("categorical", "whole numbers too long to be quantities")
     return Guess("integer", "whole numbers: a code or a quantity")
 
 
-def _with_id_rank(guess: Guess, survey: _Survey, words: list[str]) -> Guess:
+def _with_id_rank(guess: Guess, survey: Survey, words: list[str]) -> Guess:
     """Being unique is not enough, since a price can be: a row id also has the name or the look of one."""
     rows, distinct = survey.filled_rows, len(survey.rows)
     if rows < 0.9 * len(survey.text) or rows < 2:
@@ -154,7 +136,13 @@ def _with_id_rank(guess: Guess, survey: _Survey, words: list[str]) -> Guess:
     if distinct < rows:
         return guess
     named = bool(words) and words[-1] in _ID_WORDS
-    if rows >= _ROWS_FOR_A_COUNT and survey.numbers[0] in (0, 1) and (np.diff(survey.numbers) == 1).all():
+    steps = np.diff(survey.numbers)  # A sample of slices skips ahead between them.
+    if (
+        rows >= _ROWS_FOR_A_COUNT
+        and survey.numbers[0] in (0, 1)
+        and steps.min() > 0
+        and np.mean(steps == 1) > 0.99
+    ):
         return Guess("ignored", "counts the rows", id_rank=3 if named else 1, id_why="counts the rows")
     if named:
         return replace(guess, id_rank=2, id_why="named like an id, and unique")

@@ -1,44 +1,37 @@
 """Labels: their canonical text, the classes that they make, and each row's class."""
 
-import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
 from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
 
 from streamclf.errors import StreamclfError, suggestion
+from streamclf.features.canonical import plain_number
 from streamclf.features.cells import Column, cell_text
 from streamclf.features.levels import find_levels
 from streamclf.features.rows import NO_LABEL, Rows
-from streamclf.features.words import MISSING_SPELLINGS
+from streamclf.reading.grammar import LITERAL, NO_MISSING_WORDS, is_missing
 
 MAX_CLASSES = 1000
 BLANK = -1
 UNKNOWN = -2
 
 # (negative, positive) pairs that mean the same, so that a model trained on one accepts the others.
-USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
+USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
 
 _MAX_SPELLINGS = 4 * MAX_CLASSES
-_NUMBER = re.compile(r"[-+]?(?!0\d)(\d+\.?\d*(e[-+]\d\d?)?|\d*\.\d+(e[-+]?\d\d?)?)", re.ASCII)
-_MAX_NUMBER_LENGTH = 64
+_AS_NAMED = NO_MISSING_WORDS | LITERAL  # For names that have been through their column's rules already.
 
 
-def canonical_label(text: str, decimal_comma: bool = False) -> str:
+def canonical_label(text: str, rules: int = 0) -> str:
     """The label trimmed and case-folded, a number in its plainest form, and "" for a missing one."""
-    text = text.strip()
-    if text in MISSING_SPELLINGS:
+    if is_missing(text, rules):
         return ""
-    text = text.casefold()
-    number = text.replace(",", ".") if decimal_comma else text
-    if len(number) > _MAX_NUMBER_LENGTH or not _NUMBER.fullmatch(number):
-        return text
-    plain = f"{Decimal(number):f}"
-    plain = plain.rstrip("0").rstrip(".") if "." in plain else plain
-    return "0" if plain == "-0" else plain
+    text = text.strip().casefold()
+    return plain_number(text, rules) or (text if rules & LITERAL else unicodedata.normalize("NFC", text))
 
 
 @lru_cache(maxsize=_MAX_SPELLINGS)
@@ -49,14 +42,12 @@ def label_token(name: str) -> int:
     return int.from_bytes(blake2b(name.encode(errors="replace"), digest_size=4).digest(), "little") or 1
 
 
-def encode_labels(
-    array: Column, label_column: str, decimal_comma: bool = False
-) -> tuple[np.ndarray, dict[int, str]]:
+def encode_labels(array: Column, label_column: str, rules: int = 0) -> tuple[np.ndarray, dict[int, str]]:
     """The `label` and `label_names` of `Rows`."""
     levels = find_levels(array, _MAX_SPELLINGS)
     if levels is None:
         raise _too_many(label_column)
-    names = [canonical_label(cell_text(levels.text, row), decimal_comma) for row in levels.examples.tolist()]
+    names = [canonical_label(cell_text(levels.text, row), rules) for row in levels.examples.tolist()]
     label_names = {label_token(name): name for name in names if name}
     if len(label_names) > MAX_CLASSES:
         raise _too_many(label_column)
@@ -68,7 +59,7 @@ def choose_classes(names: Iterable[str], positive: str | None, label_column: str
 
     Unless `positive` says otherwise the later of two is the positive one, as it is in every usual pair.
     """
-    classes = sorted({canonical_label(name) for name in names} - {""}, key=label_order)
+    classes = sorted({canonical_label(name, _AS_NAMED) for name in names} - {""}, key=label_order)
     if len(classes) > MAX_CLASSES:
         raise _too_many(label_column)
     if not classes:
@@ -81,7 +72,7 @@ def choose_classes(names: Iterable[str], positive: str | None, label_column: str
         )
     if positive is None:
         return tuple(classes)
-    wanted = canonical_label(positive)
+    wanted = canonical_label(positive, NO_MISSING_WORDS)
     index = class_indices(classes).get(wanted)
     listed = ", ".join(map(repr, classes[:10])) + (", ..." if len(classes) > 10 else "")
     if index is None:
@@ -96,14 +87,14 @@ def choose_classes(names: Iterable[str], positive: str | None, label_column: str
     return classes[1 - index], classes[index]
 
 
-def stray_classes(column: Column, classes: Sequence[str], decimal_comma: bool) -> list[str]:
+def stray_classes(column: Column, classes: Sequence[str], rules: int) -> list[str]:
     """The other classes, if two fill 99% of the column: a row of totals or a spreadsheet error makes one."""
     levels = find_levels(column, _MAX_SPELLINGS) if len(classes) > 2 else None
     if levels is None:
         return []
     counts: Counter[str] = Counter()
     for row, count in zip(levels.examples.tolist(), np.bincount(levels.codes).tolist(), strict=True):
-        counts[canonical_label(cell_text(levels.text, row), decimal_comma)] += count
+        counts[canonical_label(cell_text(levels.text, row), rules)] += count
     del counts[""]
     main = dict(counts.most_common(2))
     if len(main) < 2 or sum(main.values()) < 0.99 * counts.total():
@@ -150,7 +141,7 @@ def class_indices(classes: Sequence[str]) -> dict[str, int]:
 
 def label_order(name: str) -> tuple[bool, float, str]:
     """Numbers by value, so that 10 follows 9, and then text."""
-    return (False, float(name), name) if _NUMBER.fullmatch(name) else (True, 0.0, name)
+    return (False, float(name), name) if plain_number(name) else (True, 0.0, name)
 
 
 def _too_many(label_column: str) -> StreamclfError:

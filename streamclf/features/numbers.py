@@ -1,4 +1,4 @@
-"""Numbers from cells."""
+"""Numbers from cells. Plain decimals have fast paths here, and `reading.grammar` reads the rest."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,7 +8,15 @@ import numpy as np
 import pyarrow as pa
 from numba import carray
 
-from streamclf.features.cells import Column, as_text, dictionary_of, is_number, null_mask, raw_values
+from streamclf.features.cells import (
+    Column,
+    as_text,
+    dictionary_of,
+    is_number,
+    null_mask,
+    raw_values,
+    typed_rules,
+)
 from streamclf.features.segments import (
     COLUMN,
     DATA,
@@ -37,6 +45,15 @@ from streamclf.features.words import (
     word_of,
 )
 from streamclf.jit import borrowed, inlined, kernel, load_word
+from streamclf.reading.grammar import (
+    COMMA_GROUPS,
+    DECIMAL_COMMA,
+    FORMATTED,
+    MAX_NUMBER_LENGTH,
+    NEGATIVE,
+    POINT_GROUPS,
+    read_number,
+)
 
 _POWERS = np.array([float(f"1e{power}") for power in range(309)])
 _TRUE, _FALSE, _INF, _INFINITY = map(word_of, ["true", "false", "inf", "infinity"])
@@ -54,62 +71,82 @@ _NO_SINGLES = np.empty((0, 0), np.float32)
 _NO_DOUBLES = np.empty((0, 0), np.float64)
 
 
-def parse_numbers(array: Column, decimal_comma: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def parse_numbers(array: Column, rules: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """float64 values, NaN where a cell is missing or holds text, and a mask of the cells that hold text."""
-    values, has_text = parse_columns([array], len(array), 1, decimal_comma, np.float64)
-    return values.reshape(-1), has_text
+    values, has_text = parse_columns([array], len(array), rules, np.float64)
+    return values.reshape(-1), has_text[0]
 
 
 def parse_columns(
-    columns: Sequence[Column], rows: int, strict: int, decimal_comma: bool, dtype: type = np.float32
+    columns: Sequence[Column | np.ndarray],
+    rows: int,
+    rules: int | Sequence[int] = 0,
+    dtype: type = np.float32,
+    offsets: float | Sequence[float] = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """float32 or float64 (rows, columns), and a mask of the rows with text in the first `strict` columns."""
-    segments = Segments()
-    has_text = np.zeros(rows, np.bool_)
-    for index, column in enumerate(columns):
+    """float32 or float64 (rows, columns), less each column's offset, and a (columns, rows) mask of text.
+
+    `rules` are flags of `reading.grammar`. A NumPy column holds finished float64 values.
+    """
+    segments, each = Segments(), np.full(len(columns), rules, np.int64)
+    has_text = np.zeros((len(columns), rows), np.bool_)
+    for index, (column, own) in enumerate(zip(columns, each.tolist(), strict=True)):
         if len(column) != rows:
             raise ValueError(f"Column {index} has {len(column)} rows, not {rows}.")
         masks: list[np.ndarray] = []
-        segments.add_column(index, column, partial(_parse_typed, decimal_comma, masks))
-        if masks and index < strict:
-            has_text |= np.concatenate(masks)
+        if isinstance(column, np.ndarray):
+            segments.add_values(index, column)
+        else:
+            segments.add_column(index, column, partial(_parse_typed, own, masks))
+        if masks:
+            has_text[index] = np.concatenate(masks)
     values: np.ndarray = np.empty((rows, len(columns)), dtype)
     singles, doubles = (values, _NO_DOUBLES) if values.itemsize == 4 else (_NO_SINGLES, values)
-    _parse_segments(segments.table(), strict, COMMA if decimal_comma else POINT, singles, doubles, has_text)
+    origins, scratch = np.full(len(columns), offsets, np.float64), np.empty(MAX_NUMBER_LENGTH, np.uint8)
+    _parse_segments(segments.table(), each, origins, scratch, singles, doubles, has_text)
     return values, has_text
 
 
-def _parse_typed(decimal_comma: bool, masks: list[np.ndarray], array: pa.Array) -> np.ndarray:
+def _parse_typed(rules: int, masks: list[np.ndarray], array: pa.Array) -> np.ndarray:
     if is_number(array.type):
         values, has_text = raw_values(array).astype(np.float64, copy=False), np.zeros(len(array), np.bool_)
         if array.null_count:
             values = np.where(null_mask(array), np.nan, values)
     elif pa.types.is_dictionary(array.type):
         dictionary, codes = dictionary_of(array)
-        values, has_text = parse_numbers(dictionary, decimal_comma)
+        values, has_text = parse_numbers(dictionary, rules)
         values, has_text = np.append(values, np.nan).take(codes), np.append(has_text, False).take(codes)
     else:
-        values, has_text = parse_numbers(as_text(array), decimal_comma)
+        values, has_text = parse_numbers(as_text(array), typed_rules(array.type, rules))
     masks.append(has_text)
     return values
 
 
 @kernel
 def _parse_segments(
-    table: np.ndarray, strict: int, point: int, singles: np.ndarray, doubles: np.ndarray, has_text: np.ndarray
+    table: np.ndarray,
+    rules: np.ndarray,
+    origins: np.ndarray,
+    scratch: np.ndarray,
+    singles: np.ndarray,
+    doubles: np.ndarray,
+    has_text: np.ndarray,
 ) -> None:
     """Fill whichever of `singles` and `doubles` has rows, so that one compiled kernel serves both."""
-    singles, doubles = borrowed(singles), borrowed(doubles)
-    for tile in range(0, len(has_text), TILE_ROWS):
+    singles, doubles, scratch = borrowed(singles), borrowed(doubles), borrowed(scratch)
+    for tile in range(0, has_text.shape[1], TILE_ROWS):
         for line in range(len(table)):
             column, first = table[line, COLUMN], table[line, FIRST_ROW]
             low, high = max(tile - first, 0), min(tile + TILE_ROWS - first, table[line, ROWS])
+            own, origin = rules[column], origins[column]
             if table[line, OFFSETS] == 0:
                 finished = carray(pointer(table[line, DATA]), table[line, ROWS], np.float64)
                 for row in range(low, high):
-                    _store(singles, doubles, first + row, column, finished[np.uint64(row)])
+                    _store(singles, doubles, first + row, column, finished[np.uint64(row)] - origin)
                 continue
             offsets, data = text_of(table, line)
+            comma = np.uint64(POINT ^ COMMA if own & DECIMAL_COMMA else 0)
+            unclear_places = np.uint64(3 if own & (COMMA_GROUPS | POINT_GROUPS) else 0)
             for row in range(low, high):
                 start, end = bounds(offsets, row)
                 if end - start <= 8 and start + 8 <= len(data):
@@ -117,17 +154,18 @@ def _parse_segments(
                     shape = np.uint64(end - start + 9 * (word & np.uint64(0xFF) == MINUS))
                     digits = ((word ^ ZEROS) & _KEPT[shape]) << _SHIFTS[shape]
                     if _all_digits(digits):
-                        _store(singles, doubles, first + row, column, _eight_digits(digits) * _FACTORS[shape])
+                        value = _eight_digits(digits) * _FACTORS[shape]
+                        _store(singles, doubles, first + row, column, value - origin)
                         continue
-                    digits, places = _without_point(digits, point)
-                    if places and _all_digits(digits):
+                    digits, places = _without_point(digits, comma)
+                    if places and places != unclear_places and _all_digits(digits):
                         value = _eight_digits(digits) / _POWERS[places] * _FACTORS[shape]
-                        _store(singles, doubles, first + row, column, value)
+                        _store(singles, doubles, first + row, column, value - origin)
                         continue
-                value, is_text = _parse_cell(data, start, end, point)
-                _store(singles, doubles, first + row, column, value)
-                if is_text and column < strict:
-                    has_text[first + row] = True
+                value, is_text = _parse_cell(data, start, end, own, scratch)
+                _store(singles, doubles, first + row, column, value - origin)
+                if is_text:
+                    has_text[column, first + row] = True
 
 
 @inlined
@@ -150,11 +188,14 @@ def _all_digits(digits: np.uint64) -> bool:
 
 
 @inlined
-def _without_point(digits: np.uint64, point: int) -> tuple[np.uint64, np.uint64]:
-    """Close up over the first byte that is no digit. Also gives how many follow, or 0 if it is no point."""
+def _without_point(digits: np.uint64, comma: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """Close up over the first byte that is no digit. Also gives how many follow, or 0 if it is no point.
+
+    `comma` is the bit that makes a point of a comma, or 0.
+    """
     marks = _non_digits(digits)
     unit = (marks & (~marks + np.uint64(1))) >> np.uint64(7)  # The lowest bit of that byte.
-    digits ^= unit * np.uint64(point ^ ZERO)
+    digits = (digits | unit * comma) ^ unit * np.uint64(POINT ^ ZERO)
     before, is_point = digits & (unit - np.uint64(1)), not digits & (unit * np.uint64(0xFF))
     places = (unit * np.uint64(0x0706050403020100)) >> np.uint64(56)
     return digits + before * np.uint64(0xFF), places * np.uint64(is_point)
@@ -169,11 +210,31 @@ def _eight_digits(digits: np.uint64) -> Any:
 
 
 @inlined
-def _parse_cell(data: np.ndarray, start: int, end: int, point: int) -> tuple[float, bool]:
+def _parse_cell(data: np.ndarray, start: int, end: int, rules: int, digits: np.ndarray) -> tuple[float, bool]:
     """The value of any cell, and whether it is text."""
     start, end = trimmed(data, start, end)
     if start == end:
         return np.nan, False
+    value, is_text = _parse_plain(data, start, end, rules)
+    may_be_grouped = rules & (COMMA_GROUPS | POINT_GROUPS) and end - start <= 8
+    if not (rules & FORMATTED and (is_text or may_be_grouped)):
+        return value, is_text
+    found, count, exponent = read_number(data, start, end, rules, digits)
+    if not found:
+        return value, is_text
+    mantissa = 0
+    for place in range(count):
+        if mantissa < _MANTISSA_FULL:
+            mantissa = 10 * mantissa + digits[place] - ZERO
+        else:
+            exponent += 1
+    return _scaled(mantissa, exponent) * (-1.0 if found & NEGATIVE else 1.0), False
+
+
+@inlined
+def _parse_plain(data: np.ndarray, start: int, end: int, rules: int) -> tuple[float, bool]:
+    """As `_parse_cell`, of a trimmed cell that is not formatted. Long fractions go eight digits at a time."""
+    point = COMMA if rules & DECIMAL_COMMA else POINT
     sign = -1.0 if data[start] == MINUS else 1.0
     first = start + ((data[start] == MINUS) | (data[start] == PLUS))
     position, mantissa, exponent, in_fraction = first, 0, 0, 0
@@ -200,7 +261,7 @@ def _parse_cell(data: np.ndarray, start: int, end: int, point: int) -> tuple[flo
             position -= 1
             break
     if position - first == in_fraction:
-        return _parse_word(data, start, first, end, sign)
+        return _parse_word(data, start, first, end, sign, rules)
     if position + 1 < end and data[position] | LOWER_CASE == _EXPONENT:
         mark, written = data[position + 1], 0
         position += 1 + ((mark == MINUS) | (mark == PLUS))
@@ -212,24 +273,31 @@ def _parse_cell(data: np.ndarray, start: int, end: int, point: int) -> tuple[flo
         exponent += -written if mark == MINUS else written
     if position < end:
         return np.nan, True
+    return sign * _scaled(mantissa, exponent), False
+
+
+@inlined
+def _scaled(mantissa: int, exponent: int) -> float:
     # Two steps reach the subnormal numbers, and past those the result is rightly 0 or infinity.
     size = abs(exponent)
     value = mantissa / _POWERS[min(size, 308)] if exponent < 0 else mantissa * _POWERS[min(size, 308)]
     if size > 308:
         rest = _POWERS[min(size - 308, 308)]
         value = value / rest if exponent < 0 else value * rest
-    return sign * value, False
+    return value
 
 
 @inlined
-def _parse_word(data: np.ndarray, start: int, after_sign: int, end: int, sign: float) -> tuple[float, bool]:
+def _parse_word(
+    data: np.ndarray, start: int, after_sign: int, end: int, sign: float, rules: int
+) -> tuple[float, bool]:
     if end - after_sign > 8:
         return np.nan, True
     word = word_at(data, after_sign, end)
     lower = word | ((word >> np.uint64(1)) & _LOWER_CASE_WORD)  # Letters have the bit above the case bit.
     if (lower == _INF) | (lower == _INFINITY):
         return sign * np.inf, False
-    word = respelt(word)
+    word = respelt(word, rules)
     if after_sign == start and (word == _TRUE) | (word == _FALSE):
         return 1.0 if word == _TRUE else 0.0, False
     return np.nan, after_sign > start or word != 0

@@ -1,17 +1,28 @@
 """The role of every column: settled once, from a spec and a sample, and stored in the model."""
 
-from dataclasses import dataclass, field, fields
+import math
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from streamclf.errors import StreamclfError, suggestion
-from streamclf.features.cells import whole
-from streamclf.features.inference import Guess, declared_time_format, guess_role
+from streamclf.features.cells import as_text, cell_texts, is_number, whole
+from streamclf.features.inference import Guess, declared_time_format, guess_role, has_text_form
+from streamclf.features.levels import find_levels
+from streamclf.features.notation import Notation
 from streamclf.features.spec import ONE_COLUMN, Spec
-from streamclf.features.times import check_time_format
+from streamclf.features.survey import Survey, column_rules
+from streamclf.features.targets import refuse_quantities
+from streamclf.features.timeorder import disorder
+from streamclf.features.times import check_time_format, read_times
+from streamclf.reading.grammar import DECIMAL_COMMA, MISSING_WORDS
 from streamclf.reading.names import folded
 from streamclf.reading.source import Batch
 
 _LISTS = ("categorical", "numeric", "integer", "ignored")
+_IN_ORDER = "the rows are in its order, so this is a timed log; --time none turns that off"
 
 
 @dataclass(frozen=True)
@@ -21,7 +32,7 @@ class Roles:
     label: str
     positive: str | None = None
     id: str | None = None
-    time: str | None = None  # Only a declared time orders the rows. It is also one of `times`.
+    time: str | None = None  # The log's time, which orders the rows. It is also one of `times`.
     weight: str | None = None
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
@@ -32,6 +43,36 @@ class Roles:
     user_placeholder: str | None = None
     group: str | None = None  # Rows that share its value are held out together.
     reasons: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # (column, why)
+    notation: Notation = field(default_factory=Notation)
+    dates: tuple[str, ...] = ()  # Those of `times` that also give their place in time, as a number.
+    ages: tuple[str, ...] = ()  # Those of `dates` that also give their distance from the log's time.
+    offsets: tuple[tuple[str, float], ...] = ()  # (column, what is taken off its number before float32)
+    strict: tuple[str, ...] = field(default=(), compare=False)  # Numeric columns in which text is an error.
+    mixed: tuple[str, ...] = ()  # Integer columns with too much text to be numbers alone.
+    words: tuple[
+        tuple[str, str], ...
+    ] = ()  # (column, a word of the sample that is a missing number or label)
+
+    @property
+    def plain_numeric(self) -> tuple[str, ...]:
+        """The numeric columns that could be declared so, since the sample showed no words in them."""
+        return tuple(name for name in self.numeric if not self.words_in(name))
+
+    def words_in(self, column: str) -> list[str]:
+        return [word for name, word in self.words if name == column]
+
+    def notes(self) -> list[str]:
+        """What a user should know of the `words`."""
+        notes = []
+        for name in dict(self.words):
+            listed = " or ".join(map(repr, self.words_in(name)))
+            notes.append(
+                f"Rows whose label {name!r} is {listed} are left out as blank. If that is a class, list the "
+                "words that do mean missing with --missing."
+                if name == self.label
+                else f"The column {name!r} holds numbers. Where it has {listed}, the number is missing."
+            )
+        return notes
 
     def describe(self) -> list[tuple[str, str, str]]:
         """(column, role, why) for every column."""
@@ -42,13 +83,16 @@ class Roles:
         return [(name, role, reasons.get(name, "declared")) for name, role in roles if name is not None]
 
     def clock(self) -> "Roles":
-        """Of the declared time alone or, if there is none, of every time column."""
+        """Of the log's time alone or, if there is none, of every time column."""
         times = tuple(time for time in self.times if self.time in (None, time[0]))
-        return Roles(self.label, time=times[0][0] if len(times) == 1 else None, times=times)
+        return Roles(
+            self.label, time=times[0][0] if len(times) == 1 else None, times=times, notation=self.notation
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Plain lists and strings, ready for `json.dumps`."""
-        return {name: _listed(value) for name, value in vars(self).items()}
+        stored = {name: _listed(value) for name, value in vars(self).items()}
+        return stored | {"notation": self.notation.to_json()}
 
     @classmethod
     def from_json(cls, stored: Any) -> "Roles":
@@ -56,12 +100,17 @@ class Roles:
         _require(isinstance(stored, dict) and stored.keys() == {each.name for each in fields(cls)}, "fields")
         values = {}
         for name, value in stored.items():
-            if name in (*_LISTS, "user"):
+            if name in (*_LISTS, "user", "dates", "ages", "strict", "mixed"):
                 _require(_is_texts(value), name)
                 value = tuple(value)
-            elif name in ("times", "reasons"):
+            elif name in ("times", "reasons", "words"):
                 _require(isinstance(value, list) and all(_is_texts(p) and len(p) == 2 for p in value), name)
                 value = tuple(map(tuple, value))
+            elif name in ("notation", "offsets"):
+                try:
+                    value = Notation.from_json(value) if name == "notation" else _offsets(value)
+                except (KeyError, TypeError, ValueError, OverflowError):
+                    _require(False, name)
             else:
                 _require(isinstance(value, str) or (value is None and name != "label"), name)
             values[name] = value
@@ -69,6 +118,10 @@ class Roles:
         columns = [folded(name) for name, _, _ in roles.describe()]
         _require(len(set(columns)) == len(columns), "a column has two roles")
         _require(roles.time is None or roles.time in dict(roles.times), "time")
+        _require(
+            set(roles.dates) <= dict(roles.times).keys() and set(roles.strict) <= {*roles.numeric}, "lists"
+        )
+        _require(set(roles.ages) <= set(roles.dates if roles.time else ()), "ages")
         _require(set(roles.user) <= {*roles.categorical, *roles.integer}, "user")
         for _, time_format in roles.times:
             try:
@@ -78,26 +131,50 @@ class Roles:
         return roles
 
 
-def infer_roles(sample: Batch, spec: Spec, source_name: str) -> Roles:
-    """Give each column the role that `spec` declares, or else the one that its name and cells suggest."""
-    table = sample.table
-    declared = _declared_roles(table.column_names, spec, source_name)
+def infer_roles(
+    sample: Batch,
+    spec: Spec,
+    source_name: str,
+    missing: tuple[str, ...] | None = None,
+    check_label: bool = False,
+) -> Roles:
+    """Give each column the role that `spec` declares, or else the one that its name and cells suggest.
+
+    `missing` are the words for a missing cell. With `check_label`, a label of rates or counts is refused.
+    """
+    names = sorted(sample.table.column_names, key=folded)
+    untimed = spec.turns_time_off(names)
+    spec = replace(spec, time=None) if untimed else spec
+    declared = _declared_roles(sample.table.column_names, spec, source_name)
     if spec.time_format is not None:
         check_time_format(spec.time_format)
+    label = next(name for name, role in declared.items() if role == "label")
+    notation = Notation(missing=sample.style.missing if missing is None else missing)
+    table = notation.prepared(sample, names).table
+    arrays = {name: whole(table.column(name)) for name in names}
+    surveys = {
+        name: Survey.of(array, notation.token_rules(name, sample.style))
+        for name, array in arrays.items()
+        if has_text_form(array.type) and declared.get(name) != "drop"
+    }
+    rules = column_rules(surveys, sample.style.separator, label)
+    notation = replace(notation, columns=tuple(rules.items()))
+    surveys = {name: each.under(notation.token_rules(name, sample.style)) for name, each in surveys.items()}
+    if check_label and not spec.declares_classes and label in surveys:
+        refuse_quantities(surveys[label], label, source_name)
+
     guesses: dict[str, Guess] = {}
-    for name in sorted(table.column_names, key=folded):
-        array, role = whole(table.column(name)), declared.get(name)
+    for name, array in arrays.items():
+        role = declared.get(name)
         if role == "time":
-            time_format = declared_time_format(
-                name, array, spec.time_format, sample.decimal_comma, source_name
-            )
+            time_format = declared_time_format(name, array, spec.time_format, source_name)
             guesses[name] = Guess("time", f"declared; {time_format}", time_format)
         elif role == "confounders":
             guesses[name] = Guess("ignored", "confounder")
         elif role is not None:
             guesses[name] = Guess("ignored" if role == "drop" else role, "declared")
         else:
-            guesses[name] = guess_role(name, array, spec.time_format, sample.decimal_comma)
+            guesses[name] = guess_role(name, array, spec.time_format, surveys.get(name))
     if spec.id is None:
         best = max(guesses, key=lambda name: guesses[name].id_rank)
         if guesses[best].id_rank:
@@ -112,6 +189,14 @@ def infer_roles(sample: Batch, spec: Spec, source_name: str) -> Roles:
             f"{source_name}: no column is left to learn from ({left_out}). "
             "Name one with --categorical or --numeric to use it."
         )
+    time = next((name for name, role in declared.items() if role == "time"), None)
+    if time is None and not untimed and (time := _ordering(arrays, guesses)):
+        guesses[time] = replace(guesses[time], why=f"{guesses[time].time_format}; {_IN_ORDER}")
+    dates = tuple(name for name in named("time") if name != time)
+    quantities = {name: surveys[name] for name in named("numeric") + named("integer") if name in surveys}
+    words = [(label, word) for word in _blank_words(sample, label, notation)]
+    words += [(n, word) for n, each in quantities.items() if n not in declared for word in each.odd_words]
+    unread = {*named("ignored"), *named("id")} - {spec.group}
     tokens = {folded(name): name for name in named("categorical") + named("integer")}
     user = tuple(tokens[folded(name)] for name in spec.user_columns() if folded(name) in tokens)
     # A column that was given another role, as by --drop, stays out of the key.
@@ -119,16 +204,49 @@ def infer_roles(sample: Batch, spec: Spec, source_name: str) -> Roles:
     return Roles(
         user=user if has_user else (),
         user_placeholder=spec.user_placeholder if has_user else None,
-        label=named("label")[0],
+        label=label,
         positive=spec.positive,
         group=next((name for name in guesses if folded(name) == folded(spec.group or "")), None),
         id=next(iter(named("id")), None),
-        time=next((name for name, role in declared.items() if role == "time"), None),
+        time=time,
         weight=next(iter(named("weight")), None),
         times=tuple((name, guesses[name].time_format) for name in named("time")),
         reasons=tuple((name, guess.why) for name, guess in guesses.items()),
+        notation=replace(
+            notation,
+            columns=tuple((n, own) for n, own in rules.items() if own != DECIMAL_COMMA and n not in unread),
+        ),
+        dates=dates,
+        ages=dates if time else (),
+        offsets=tuple((name, offset) for name, each in quantities.items() if (offset := each.offset)),
+        strict=tuple(name for name in named("numeric") if name in declared),
+        mixed=tuple(n for n in named("integer") if surveys[n].is_text.any() and not surveys[n].odd_words),
+        words=tuple(words),
         **{role: named(role) for role in _LISTS},
     )
+
+
+def _ordering(arrays: dict[str, pa.Array], guesses: dict[str, Guess]) -> str | None:
+    """The time column whose order the rows keep best, if they keep any. Of equals, the finest."""
+    ranks = {}
+    for name, guess in guesses.items():
+        if guess.role == "time":
+            times = read_times(arrays[name], guess.time_format, DECIMAL_COMMA)
+            seconds = times.per_row(times.instants)
+            if (share := disorder(seconds)) is not None:
+                ranks[name] = (round(share, 2), -len(np.unique(seconds)))
+    return min(ranks, key=ranks.__getitem__, default=None)
+
+
+def _blank_words(sample: Batch, label: str, notation: Notation) -> list[str]:
+    """The words that make labels blank. One of them may have been meant as a class."""
+    column = sample.table.column(label)
+    if is_number(column.type) or not has_text_form(column.type):
+        return []
+    levels = find_levels(as_text(whole(column)), len(column))
+    assert levels is not None
+    cells = {cell.strip() for cell in cell_texts(levels.text, levels.examples)}
+    return sorted(cells.intersection(MISSING_WORDS)) if notation.missing is None else []
 
 
 def _declared_roles(columns: list[str], spec: Spec, source_name: str) -> dict[str, str]:
@@ -159,6 +277,12 @@ def _declared_roles(columns: list[str], spec: Spec, source_name: str) -> dict[st
 
 def _listed(value: Any) -> Any:
     return [_listed(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _offsets(stored: Any) -> tuple[tuple[str, float], ...]:
+    offsets = tuple((str.__str__(name), float(offset)) for name, offset in stored)
+    _require(all(math.isfinite(offset) for _, offset in offsets), "offsets")
+    return offsets
 
 
 def _is_texts(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """What the user declared about the columns, by flags or in a TOML file."""
 
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from numbers import Real
 from pathlib import Path
@@ -11,6 +12,7 @@ from streamclf.reading.names import folded
 
 ONE_COLUMN = ("label", "id", "time", "weight")
 MANY_COLUMNS = ("drop", "categorical", "numeric")
+NO_TIME_COLUMN = "none"  # As `time`, unless a column has that name.
 
 _LISTS = (*MANY_COLUMNS, "names", "user_fallback", "confounders")
 _PACKAGED = Path(__file__).parent / "specs"
@@ -67,7 +69,17 @@ class Spec:
     def declared(self) -> list[tuple[str, str]]:
         """(column, setting) for every column that is given a role."""
         single = [(getattr(self, role), role) for role in ONE_COLUMN if getattr(self, role) is not None]
-        return single + [(name, role) for role in MANY_COLUMNS for name in getattr(self, role)]
+        listed = [(name, role) for role in MANY_COLUMNS for name in getattr(self, role)]
+        label = (folded(self.label or ""), "categorical")
+        return single + [(name, role) for name, role in listed if (folded(name), role) != label]
+
+    @property
+    def declares_classes(self) -> bool:
+        """A label that is also listed as categorical holds classes, whatever its values look like."""
+        return folded(self.label or "") in map(folded, self.categorical)
+
+    def turns_time_off(self, columns: Iterable[str]) -> bool:
+        return folded(self.time or "") == NO_TIME_COLUMN and NO_TIME_COLUMN not in map(folded, columns)
 
     def user_columns(self) -> tuple[str, ...]:
         return (self.user, *self.user_fallback) if self.user else ()
@@ -75,6 +87,8 @@ class Spec:
     def overridden_by(self, other: "Spec") -> "Spec":
         """These settings with `other` on top. Lists add up, and a column's new role displaces its old one."""
         moved = {folded(name) for name, _ in other.declared()}
+        if other.label is None and folded(self.label or "") in map(folded, other.categorical):
+            moved.remove(folded(self.label or ""))
         merged: dict[str, Any] = {"names": other.names or self.names}
         merged["confounders"] = tuple(dict.fromkeys(self.confounders + other.confounders))
         merged["stabilise"] = self.stabilise or other.stabilise

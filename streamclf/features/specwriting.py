@@ -13,15 +13,16 @@ def spec_text(roles: Roles, given: Spec) -> str:
         "label": roles.label,
         "positive": roles.positive,
         "id": roles.id,
-        "time": roles.time,
+        "time": roles.time or given.time,
         "time_format": given.time_format,
         "weight": roles.weight,
+        "group": roles.group,
         "user": next(iter(roles.user), None),
         "user_fallback": roles.user[1:],
         "user_placeholder": roles.user_placeholder,
         "drop": roles.ignored,
-        "categorical": roles.categorical,
-        "numeric": roles.numeric,
+        "categorical": (roles.label,) * given.declares_classes + roles.categorical,
+        "numeric": roles.plain_numeric,
         "names": given.names,
     }
     lines = ["# Column roles, for --spec."]
@@ -32,7 +33,10 @@ def spec_text(roles: Roles, given: Spec) -> str:
             lines += [f"{key} = [", *(f"    {_quoted(name)}," for name in value), "]"]
     inferred = {
         "Both a category and a number. Move a column to categorical or numeric to settle it.": roles.integer,
-        "Times that give an hour and a weekday. Name one as time to order the rows by it.": [
+        "Numbers with a few words, which count as missing. Under numeric, a word is an error.": [
+            name for name in roles.numeric if name not in roles.plain_numeric
+        ],
+        "Times that give an hour, a weekday and a date. Name one as time to order the rows by it.": [
             name for name, _ in roles.times if name != roles.time
         ],
     }

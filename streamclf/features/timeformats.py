@@ -6,6 +6,7 @@ import pyarrow as pa
 from streamclf.features.rows import NO_TIME
 from streamclf.features.timepatterns import UNREADABLE
 from streamclf.features.times import EPOCH, ISO, YYMMDDHH, read_times
+from streamclf.reading.grammar import ANY_NUMBER
 
 _WRITTEN_FORMATS = (
     *(ISO, "%Y/%m/%d", "%d.%m.%Y"),
@@ -22,7 +23,7 @@ _LIKELY_DATES = (0, 2_840_140_800)
 _LIKELY_EPOCHS = (631_152_000, 2_208_988_800)
 
 
-def declared_formats(cells: pa.Array, words: list[str], decimal_comma: bool) -> list[str]:
+def declared_formats(cells: pa.Array, words: list[str]) -> list[str]:
     """The formats that read most cells of a column known to hold times, whose name is made of `words`.
 
     There are several if the sample cannot tell them apart, and none if no format reads half of it.
@@ -30,7 +31,7 @@ def declared_formats(cells: pa.Array, words: list[str], decimal_comma: bool) -> 
     shares = {each: share_read(cells, each) for each in _WRITTEN_FORMATS}
     shares |= {each: share_read(cells, each, _LIKELY_DATES) for each in _DIGIT_FORMATS}
     best = max(shares.values())
-    epoch = share_read(cells, EPOCH, decimal_comma=decimal_comma)
+    epoch = share_read(cells, EPOCH)
     # Any number reads as an epoch, so one mistyped date must not turn a column of dates into epochs.
     if epoch >= 0.5 and best < 0.9 * epoch:
         return [EPOCH]
@@ -48,11 +49,9 @@ def inferred_formats(cells: pa.Array, words: list[str], all_numbers: bool) -> li
     return [EPOCH] if _all_read(cells, EPOCH, _LIKELY_EPOCHS) else []
 
 
-def share_read(
-    cells: pa.Array, time_format: str, between: tuple[int, int] | None = None, decimal_comma: bool = False
-) -> float:
+def share_read(cells: pa.Array, time_format: str, between: tuple[int, int] | None = None) -> float:
     """The share of the cells that are present which this format reads."""
-    times = read_times(cells, time_format, decimal_comma)
+    times = read_times(cells, time_format, ANY_NUMBER)
     seconds = times.per_row(times.instants)
     read = seconds > UNREADABLE if between is None else (seconds >= between[0]) & (seconds < between[1])
     return int(np.count_nonzero(read)) / max(int(np.count_nonzero(seconds != NO_TIME)), 1)

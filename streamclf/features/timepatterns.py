@@ -103,12 +103,15 @@ def pattern_steps(pattern: str) -> np.ndarray:
     return np.array(steps + clock + _ENDING, np.int64)
 
 
-def read_pattern(text: pa.Array, rows: np.ndarray, pattern: str) -> tuple[np.ndarray, np.ndarray]:
+def read_pattern(
+    text: pa.Array, rows: np.ndarray, pattern: str, rules: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """For these rows: seconds since 1970 in UTC, and on the clock as written; else NO_TIME or UNREADABLE."""
     segments = Segments()
     segments.add_text(0, text)
     instants, clocks = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
-    _read_cells(segments.table(), rows, pattern_steps(pattern), np.empty(_BYTE, np.int64), instants, clocks)
+    steps, fields = pattern_steps(pattern), np.empty(_BYTE, np.int64)
+    _read_cells(segments.table(), rows, steps, int(rules), fields, instants, clocks)
     return instants, clocks
 
 
@@ -117,6 +120,7 @@ def _read_cells(
     table: np.ndarray,
     rows: np.ndarray,
     steps: np.ndarray,
+    rules: int,
     fields: np.ndarray,
     instants: np.ndarray,
     clocks: np.ndarray,
@@ -127,7 +131,7 @@ def _read_cells(
         start, end = bounds(offsets, rows[index])
         start, end = trimmed(data, start, end)
         clock, zone = NO_TIME, 0
-        if end - start > 8 or respelt(word_at(data, start, end)):
+        if end - start > 8 or respelt(word_at(data, start, end), rules):
             clock = _clock_seconds(fields) if _read_fields(data, start, end, steps, fields) else UNREADABLE
             zone = 0 if clock == UNREADABLE else 3600 * fields[_ZONE_HOUR] + 60 * fields[_ZONE_MINUTE]
         instants[index], clocks[index] = clock - zone, clock

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.features.cells import (
+    TICKS_PER_SECOND,
     Column,
     as_text,
     null_mask,
@@ -17,6 +18,7 @@ from streamclf.features.cells import (
     text_array,
     value_type,
     whole,
+    zone_offset,
 )
 from streamclf.features.levels import find_levels
 from streamclf.features.numbers import parse_numbers
@@ -28,7 +30,6 @@ EPOCH = "epoch"
 YYMMDDHH = "YYMMDDHH"
 
 _PATTERNS = {"iso": "%Y-%m-%d", "yymmddhh": "%y%m%d%H", "yyyymmdd": "%Y%m%d"}
-_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _FEW_LEVELS = 4096
 
 # An epoch from 1e11 (the year 5138 in seconds, 1973 in milliseconds) is in the next smaller unit, and so on.
@@ -57,15 +58,15 @@ def is_typed_time(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 
-def read_times(array: Column, time_format: str, decimal_comma: bool = False) -> Times:
+def read_times(array: Column, time_format: str, rules: int = 0) -> Times:
     if is_typed_time(array.type):
         return _typed_times(whole(array))
     if time_format.casefold() == EPOCH:
-        return _epoch_times(array, decimal_comma)
+        return _epoch_times(array, rules)
     pattern = _PATTERNS.get(time_format.casefold(), time_format)
     if levels := find_levels(array, _FEW_LEVELS):
-        return Times(*read_pattern(levels.text, levels.examples, pattern), levels.codes)
-    return Times(*read_pattern(as_text(whole(array)), np.arange(len(array), dtype=np.int64), pattern))
+        return Times(*read_pattern(levels.text, levels.examples, pattern, rules), levels.codes)
+    return Times(*read_pattern(as_text(whole(array)), np.arange(len(array), dtype=np.int64), pattern, rules))
 
 
 def parse_instant(text: str) -> int:
@@ -82,8 +83,8 @@ def parse_instant(text: str) -> int:
     )
 
 
-def _epoch_times(array: Column, decimal_comma: bool) -> Times:
-    values, has_text = parse_numbers(array, decimal_comma)
+def _epoch_times(array: Column, rules: int) -> Times:
+    values, has_text = parse_numbers(array, rules)
     scaled = np.floor(values / _EPOCH_TICKS[np.searchsorted(_EPOCH_BOUNDS, np.abs(values), side="right")])
     absent = np.isnan(scaled)
     seconds = np.where(absent, 0, scaled).astype(np.int64)
@@ -97,8 +98,10 @@ def _typed_times(array: pa.Array) -> Times:
     if pa.types.is_dictionary(array.type):
         return _typed_times(array.dictionary_decode())
     instants = _typed_seconds(array)
-    if getattr(array.type, "tz", None) in (None, "UTC"):
+    if getattr(array.type, "tz", None) is None:
         return Times(instants, instants)
+    if (offset := zone_offset(array.type)) is not None:
+        return Times(instants, instants + offset * (instants != NO_TIME))
     import pyarrow.compute as pc  # 50 ms that plain text does not need.
 
     return Times(instants, _typed_seconds(pc.local_timestamp(array)))
@@ -109,7 +112,7 @@ def _typed_seconds(array: pa.Array) -> np.ndarray:
     if pa.types.is_date32(array.type):
         seconds = ticks * 86_400
     else:
-        seconds = ticks // _TICKS_PER_SECOND[getattr(array.type, "unit", "ms")]
+        seconds = ticks // TICKS_PER_SECOND[getattr(array.type, "unit", "ms")]
     if array.null_count:
         seconds[null_mask(array)] = NO_TIME
     return seconds

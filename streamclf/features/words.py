@@ -3,14 +3,10 @@
 import numpy as np
 
 from streamclf.jit import inlined, load_word
+from streamclf.reading.grammar import LITERAL, MISSING_WORDS, NO_MISSING_WORDS, missing_words
 
-MISSING_SPELLINGS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL")
-RESPELLINGS = dict.fromkeys(MISSING_SPELLINGS, "") | {
-    "True": "true",
-    "TRUE": "true",
-    "False": "false",
-    "FALSE": "false",
-}
+_TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+RESPELLINGS = dict.fromkeys(("", *MISSING_WORDS), "") | _TRUTHS
 
 MINUS, PLUS, POINT, COMMA, ZERO, SPACE = b"-+.,0 "
 LOWER_CASE = 0x20
@@ -18,7 +14,7 @@ ZEROS = np.uint64(0x3030303030303030)
 HIGH_BITS = np.uint64(0x8080808080808080)
 MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
 
-_SLOT_FACTOR = np.uint64(0xC4CEB9FE1A85EC53)  # Gives each of RESPELLINGS a slot of its own.
+_SLOT_FACTOR = np.uint64(0x629F6FBED82C07CD)  # Gives each of RESPELLINGS a slot of its own.
 _SLOT_SHIFT = np.uint64(58)
 
 
@@ -26,22 +22,24 @@ def word_of(text: str) -> np.uint64:
     return np.uint64(int.from_bytes(text.encode(), "little"))
 
 
-def _respelling_table() -> np.ndarray:
+def _respelling_table(rules: int) -> np.ndarray:
     """A perfect hash table of (spelling, replacement), so that a column full of NA costs no branches."""
     table = np.zeros((64, 2), np.uint64)
-    for spelling, replacement in RESPELLINGS.items():
+    for spelling in (*missing_words(rules), *_TRUTHS):
         slot = (int(word_of(spelling)) * int(_SLOT_FACTOR) % 2**64) >> int(_SLOT_SHIFT)
-        table[slot] = word_of(spelling), word_of(replacement)
+        table[slot] = word_of(spelling), word_of(RESPELLINGS[spelling])
     return table
 
 
-_RESPELT = _respelling_table()
+# One table for each setting of the two flags, which are neighbouring bits.
+_RESPELT = np.concatenate([_respelling_table(NO_MISSING_WORDS * setting) for setting in range(4)])
 
 
 @inlined
-def respelt(word: np.uint64) -> np.uint64:
+def respelt(word: np.uint64, rules: int) -> np.uint64:
     """0 for a spelling of the missing value, lower case for true and false, and otherwise the same word."""
-    slot = (word * _SLOT_FACTOR) >> _SLOT_SHIFT
+    table = np.uint64((rules & (NO_MISSING_WORDS | LITERAL)) // NO_MISSING_WORDS * 64)
+    slot = table + ((word * _SLOT_FACTOR) >> _SLOT_SHIFT)
     replacement = _RESPELT[slot, 1]
     return replacement if _RESPELT[slot, 0] == word else word
 

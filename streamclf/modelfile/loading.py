@@ -35,7 +35,7 @@ from streamclf.modelfile.migration import migrate
 def read(
     path: str | os.PathLike[str], threads: int | None = 1
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Load the header and the arrays, in today's format. The arrays are writable, aligned and C-contiguous."""
+    """Load the header and the arrays, in today's format. Arrays are writable, aligned and contiguous."""
     name = os.fspath(path)
     with _opened(name) as file, codec_pool(threads) as pool:
         reader = _Reader(file, name)

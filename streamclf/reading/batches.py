@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf.reading.names import Fields, positions
-from streamclf.reading.source import Batch
+from streamclf.reading.source import Batch, Style
 
 
 def join(batches: Sequence[Batch]) -> Batch:
@@ -26,21 +27,19 @@ def join(batches: Sequence[Batch]) -> Batch:
         table,
         partial(_place, starts, [batch.place for batch in batches]),
         np.concatenate([batch.malformed + start for batch, start in zip(batches, starts, strict=True)]),
-        any(batch.decimal_comma for batch in batches),
+        joined_style([batch.style for batch in batches]),
     )
 
 
 def first_rows(batch: Batch, rows: int) -> Batch:
     table = batch.table.slice(0, min(rows, batch.table.num_rows))
-    return Batch(table, batch.place, batch.malformed[batch.malformed < rows], batch.decimal_comma)
+    return Batch(table, batch.place, batch.malformed[batch.malformed < rows], batch.style)
 
 
 def taken(batch: Batch, rows: np.ndarray) -> Batch:
     malformed = np.flatnonzero(np.isin(rows, batch.malformed))
     place = batch.place
-    return Batch(
-        take_rows(batch.table, rows), lambda row: place(int(rows[row])), malformed, batch.decimal_comma
-    )
+    return Batch(take_rows(batch.table, rows), lambda row: place(int(rows[row])), malformed, batch.style)
 
 
 def picked(table: pa.Table, fields: Fields, columns: Sequence[str], name: str) -> pa.Table:
@@ -57,6 +56,12 @@ def take_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
 def typed_batch(table: pa.Table, name: str, first_row: int) -> Batch:
     """A batch from a source that has rows rather than lines."""
     return Batch(table, partial(_row_place, name, first_row), np.empty(0, np.int64))
+
+
+def joined_style(styles: list[Style]) -> Style:
+    formatted = dict(column for style in styles for column in style.formatted)
+    commas = any(style.decimal_comma for style in styles)
+    return replace(styles[0], decimal_comma=commas, formatted=tuple(formatted.items()))
 
 
 def _place(starts: list[int], places: list[Callable[[int], str]], row: int) -> str:

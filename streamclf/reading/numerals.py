@@ -1,12 +1,14 @@
 """Columns of text as numbers, where that changes no token: `001` and a 20-digit id stay text."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamclf.errors import StreamclfError
+from streamclf.reading.grammar import MISSING_WORDS
 from streamclf.reading.source import Batch
-
-_BLANKS = pa.array(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL"])
+from streamclf.reading.styles import plain_numbers
 
 # An int64 holds every number of 18 digits, and a float64 of 15. "12e345", with no sign, is a hexadecimal id.
 _PATTERNS = {
@@ -41,8 +43,14 @@ def as_type(batch: Batch, name: str, kind: pa.DataType) -> pa.ChunkedArray:
     return cells.cast(kind)
 
 
+def _column(batch: Batch, name: str) -> pa.ChunkedArray:
+    return plain_numbers(replace(batch, table=batch.table.select([name]))).table.column(0)
+
+
 def _cells(batch: Batch, name: str) -> pa.ChunkedArray:
-    cells = pc.ascii_trim_whitespace(batch.table.column(name))
+    cells = pc.ascii_trim_whitespace(_column(batch, name))
+    missing = MISSING_WORDS if batch.style.missing is None else batch.style.missing
+    blank = pc.is_in(cells, pa.array(["", *missing]))
     if batch.decimal_comma:
         cells = pc.replace_substring(cells, ",", ".")
-    return pc.if_else(pc.is_in(cells, _BLANKS), None, cells)
+    return pc.if_else(blank, None, cells)

@@ -6,7 +6,7 @@ small descriptions that pickle, and the costly work happens in `Piece.read`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -20,6 +20,19 @@ ParallelMap = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
 
 @dataclass(frozen=True)
+class Style:
+    """What is known of how a text file writes its cells. `reading.styles` works it out."""
+
+    decimal_comma: bool = False  # This and the next go by the file's first rows.
+    formatted: tuple[tuple[str, str], ...] = ()  # `folded` columns with cells such as 1,234, and their marks.
+    separator: str = ","
+    missing: tuple[str, ...] | None = None  # Words that the user gave.
+
+    def applied(self, batch: "Batch") -> "Batch":
+        return replace(batch, style=self)
+
+
+@dataclass(frozen=True)
 class Batch:
     """The rows of one piece, with the columns that were asked for, named and ordered as they were asked for.
 
@@ -29,7 +42,11 @@ class Batch:
     table: pa.Table
     place: Callable[[int], str]  # From a row of `table` to words such as "clicks.csv, line 17".
     malformed: np.ndarray  # Rows with the wrong number of fields, all null here. Only with `skip_bad_rows`.
-    decimal_comma: bool = False
+    style: Style = field(default_factory=Style)
+
+    @property
+    def decimal_comma(self) -> bool:
+        return self.style.decimal_comma
 
 
 class Piece(Protocol):

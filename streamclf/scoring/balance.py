@@ -52,7 +52,7 @@ def weights(
             find_column(source, name, "It is listed in --confounders.")
         # The confounders may be the only columns that there are to learn from.
         plain = replace(spec, confounders=(), stabilise=False, truncate=None)
-        roles = roles_of(opened, plain)
+        roles = roles_of(opened, plain, observer)
         weighting = fit_weighting(opened, spec, roles, observer)
         names = _output_names(source.columns, observer) if table_format else {}
         weigh, parts = partial(_weigh, weighting, names, table_format), opened.parts(roles)

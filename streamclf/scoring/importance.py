@@ -59,7 +59,7 @@ def permutation_importance(model: Model, sample: RowSample, seed: int) -> dict[s
         if column in model.roles.user:
             tokens[:, -1] = encoder.user_tokens(tokens)
         after = losses(
-            replace(rows, tokens=tokens, numbers=shuffled(rows.numbers, encoder.number_names, column))
+            replace(rows, tokens=tokens, numbers=shuffled(rows.numbers, encoder.number_sources, column))
         )
         rise = PairedDifference.of(after - before, rows.weight).report()
         records.append({"column": column, "increase": rise.pop("difference"), **rise})

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,10 +13,12 @@ from streamclf import writing
 from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError, redacted
 from streamclf.features.cells import arrow_column, text_array
+from streamclf.features.encoder import word_notes
 from streamclf.features.rows import Rows
 from streamclf.metrics.binary import check_threshold, decide
 from streamclf.reading import Piece
 from streamclf.reading.names import folded
+from streamclf.reading.styles import plain_numbers
 from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.scheduler import Position
@@ -26,6 +28,8 @@ from streamclf.scoring.needs import is_binary, need_binary, need_columns
 from streamclf.training.familiarity import changed_columns
 from streamclf.training.fitted import ModelLike, as_model, model_files
 from streamclf.training.model import Model
+
+_WORDS = "words in "  # With a column's name, the key of a count.
 
 
 def predict(
@@ -71,6 +75,9 @@ def predict(
             counts = add_up(scheduler, predictor.score, parts, progress, writer) or Counter()
             if folder and not parts:
                 folder.write(table_format.render(predictor.schema.empty_table()), (0, 0))
+    words = {key.removeprefix(_WORDS): count for key, count in counts.items() if key.startswith(_WORDS)}
+    for note in word_notes(words):
+        observer.note(note)
     totals = {key: counts[key] for key in ("rows", "bad_rows")}
     return {**totals, "output": redacted(str(output)), "changed_columns": changed}
 
@@ -145,14 +152,19 @@ class _Predictor:
     def score(self, piece: Piece, position: Position) -> Subtotal:
         wanted = {folded(name): name for name in [*self.echoed, *self.model.encoder.columns(labelled=False)]}
         batch = piece.read(list(wanted.values()))
-        rows = self.model.encoder.encode(batch, False, self.skip_bad_rows)
-        columns = [batch.table.column(wanted[folded(name)]) for name in self.echoed]
+        words: Counter[str] = Counter()
+        rows = self.model.encoder.encode(batch, False, self.skip_bad_rows, words)
+        kept = plain_numbers(
+            replace(batch, table=batch.table.select([wanted[folded(n)] for n in self.echoed]))
+        )
         names = _columns(self.model, self.threshold is not None)
         made = dict(zip(names, _predictions(self.model, rows, self.threshold), strict=True))
         table = pa.Table.from_arrays(
-            [*columns, *(made[name] for name in self.written)], [*self.echoed, *self.written.values()]
+            [*kept.table.columns, *(made[name] for name in self.written)],
+            [*self.echoed, *self.written.values()],
         )
         counts = Counter(rows=len(rows), bad_rows=int(np.count_nonzero(rows.bad)))
+        counts.update({_WORDS + name: count for name, count in words.items()})
         rendered = self.table_format.render(table)
         if self.folder is None:
             return Subtotal(counts, len(rows), piece.share, rendered)

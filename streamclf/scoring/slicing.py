@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from streamclf.features.cells import as_text, cell_text, whole
+from streamclf.features.cells import Column, as_text, cell_text, whole
 from streamclf.features.hashing import hash_column, missing_token
 from streamclf.features.inference import guess_role
+from streamclf.features.notation import Notation
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.roles import Roles
 from streamclf.features.timepatterns import UNREADABLE
@@ -31,9 +32,17 @@ _TIME_UNITS = ("h", "D", "M", "Y", "100Y", "10000Y")
 @dataclass(frozen=True, eq=False)
 class Slicer:
     column: str
+    notation: Notation
+    spelling: str  # The column's name in `notation`.
 
     def keys(self, batch: Batch) -> np.ndarray:
         raise NotImplementedError
+
+    def cells(self, batch: Batch) -> Column:
+        return self.notation.prepared(batch, [self.column]).table.column(self.column)
+
+    def numbers(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        return parse_numbers(self.cells(batch), self.notation.number_rules(self.spelling, batch.style))
 
     def coarsened(self, keys: np.ndarray, grain: int) -> np.ndarray:
         return keys
@@ -54,7 +63,9 @@ class _ByValue(Slicer):
     frequent: np.ndarray
 
     def keys(self, batch: Batch) -> np.ndarray:
-        tokens = hash_column(batch.table.column(self.column), self.column, batch.decimal_comma)
+        tokens = hash_column(
+            self.cells(batch), self.column, self.notation.token_rules(self.spelling, batch.style)
+        )
         return np.where(tokens == missing_token(self.column), _BLANK, tokens.astype(np.int64))
 
     def coarsened(self, keys: np.ndarray, grain: int) -> np.ndarray:
@@ -69,7 +80,7 @@ class _ByRange(Slicer):
     edges: np.ndarray
 
     def keys(self, batch: Batch) -> np.ndarray:
-        values, has_text = parse_numbers(batch.table.column(self.column), batch.decimal_comma)
+        values, has_text = self.numbers(batch)
         ranges = np.searchsorted(self.edges, values)
         return np.where(has_text, _OTHER, np.where(np.isnan(values), _BLANK, ranges))
 
@@ -83,7 +94,8 @@ class _ByTime(Slicer):
     time_format: str
 
     def keys(self, batch: Batch) -> np.ndarray:
-        times = read_times(batch.table.column(self.column), self.time_format, batch.decimal_comma)
+        rules = self.notation.number_rules(self.spelling, batch.style)
+        times = read_times(self.cells(batch), self.time_format, rules)
         absent = np.where(times.clocks == UNREADABLE, _OTHER, _BLANK)
         return times.per_row(np.where(times.clocks > UNREADABLE, times.clocks, absent))
 
@@ -99,24 +111,30 @@ class _ByTime(Slicer):
 
 def choose_slicer(column: str, sample: Batch, roles: list[Roles]) -> Slicer:
     """By the role that a model gives the column, or else the one that its cells suggest."""
-    cells = whole(sample.table.column(column))
-    guess = guess_role(column, cells, None, sample.decimal_comma)
-    known = {folded(n): role for each in roles for n, role, _ in each.describe() if role != "ignored"}
-    role = known.get(folded(column), guess.role)
+    own = [
+        (each.notation, name, role)
+        for each in roles
+        for name, role, _ in each.describe()
+        if role != "ignored" and folded(name) == folded(column)
+    ]
+    notation, spelling, known = own[-1] if own else (Notation(per_file=True), column, None)
+    by_value = _ByValue(column, notation, spelling, np.empty(0))
+    cells = whole(by_value.cells(sample))
+    guess = guess_role(column, cells, None)
+    role = known or guess.role
     if role == "time":
         formats = {folded(name): time_format for each in roles for name, time_format in each.times}
-        return _ByTime(column, formats.get(folded(column), guess.time_format))
-    keys, counts = np.unique(_ByValue(column, np.empty(0)).keys(sample), return_counts=True)
+        return _ByTime(column, notation, spelling, formats.get(folded(column), guess.time_format))
+    keys, counts = np.unique(by_value.keys(sample), return_counts=True)
     top = np.argsort(-counts, kind="stable")[:FREQUENT]
     # Whole numbers of which a few fill most rows are more likely codes than quantities.
     if len(keys) > (FREQUENT if role == "numeric" else MAX_SLICES) and role != "categorical":
-        values, has_text = parse_numbers(cells, sample.decimal_comma)
+        values, has_text = by_value.numbers(sample)
         values = values[np.isfinite(values)]
         if len(values) and (role == "numeric" or (not has_text.any() and counts[top].sum() < len(cells) / 2)):
-            return _ByRange(
-                column, np.unique(np.quantile(values, np.arange(1, RANGES) / RANGES, method="lower"))
-            )
-    return _ByValue(column, keys[top])
+            edges = np.unique(np.quantile(values, np.arange(1, RANGES) / RANGES, method="lower"))
+            return _ByRange(column, notation, spelling, edges)
+    return _ByValue(column, notation, spelling, keys[top])
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +156,7 @@ class Slices:
         keys, slice_of = np.unique(coarse, return_inverse=True)
         numbers = slice_of.astype(np.uint8)[which]  # Bytes get a radix sort.
         groups = np.split(used[np.argsort(numbers, kind="stable")], np.cumsum(np.bincount(numbers)))[:-1]
-        cells = batch.table.column(slicer.column)
+        cells = slicer.cells(batch)
         standings, examples = {}, {}
         for key, places in zip(keys.tolist(), groups, strict=True):
             standings[key] = measure(places)

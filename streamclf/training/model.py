@@ -94,6 +94,7 @@ class Model:
                 {"column": name, "role": role, "why": why} for name, role, why in self.roles.describe()
             ],
             "parameters": self.parameters.to_json(),
+            **({"blank_label_words": words} if (words := self.roles.words_in(self.roles.label)) else {}),
             **self.training,
             "seen": self.history.describe(),
             **self.predictor.describe(self.encoder),

@@ -12,10 +12,11 @@ from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
 from streamclf.models.exact.glm import GLMParameters, Separation
-from streamclf.reading import Batch, Part, Piece, Source
+from streamclf.reading import Batch, Part, Piece
 from streamclf.reading.names import folded
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer, WithoutRoles
+from streamclf.running.sampling import spread_sample
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import respilling
 from streamclf.training.exact.fitting import train_exact
@@ -71,7 +72,7 @@ def given_weights(rows: Rows) -> np.ndarray:
 
 def fit_weighting(data: Input, spec: Spec, roles: Roles, observer: Observer) -> Weighting:
     """`roles` are those of the model that the weights are for. A `--weight` counts in this fit too."""
-    glm, own = GLMParameters(), _confounder_roles(data.source, spec, roles)
+    glm, own = GLMParameters(), _confounder_roles(data, spec, roles)
     running = replace(data.running, checkpoint=None, shards=None)
     same_rows = _SameRows(data.source, data.reading, running, data.scheduler, roles)
     try:
@@ -106,8 +107,9 @@ def _survey(weighting: Weighting, piece: Piece, position: Position) -> tuple[np.
     return sizes, log_histogram(propensity[used])
 
 
-def _confounder_roles(source: Source, spec: Spec, roles: Roles) -> Roles:
-    wanted, sample = set(map(folded, spec.confounders)), source.sample()
+def _confounder_roles(data: Input, spec: Spec, roles: Roles) -> Roles:
+    source, wanted = data.source, set(map(folded, spec.confounders))
+    sample = spread_sample(source, data.scheduler)
     names = [name for name in source.columns if folded(name) in wanted or name in (roles.label, roles.weight)]
     declared = Spec(
         label=roles.label,
@@ -116,7 +118,9 @@ def _confounder_roles(source: Source, spec: Spec, roles: Roles) -> Roles:
         categorical=tuple(name for name in spec.categorical if folded(name) in wanted),
         numeric=tuple(name for name in spec.numeric if folded(name) in wanted),
     )
-    own = infer_roles(replace(sample, table=sample.table.select(names)), declared, source.name)
+    own = infer_roles(
+        replace(sample, table=sample.table.select(names)), declared, source.name, roles.notation.missing
+    )
     for name, role, why in own.describe():
         if role in ("id", "ignored"):
             raise StreamclfError(

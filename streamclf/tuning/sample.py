@@ -12,7 +12,8 @@ from streamclf.features.encoder import Encoder
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import NO_LABEL, Rows
 from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex
-from streamclf.reading.batches import typed_batch
+from streamclf.reading.batches import joined_style, typed_batch
+from streamclf.reading.source import Style
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position
@@ -26,7 +27,7 @@ class Subset:
 
     name: str
     table: pa.Table
-    decimal_comma: bool
+    style: Style
     rows: np.ndarray
     share: float = 1.0
 
@@ -52,7 +53,7 @@ class Subset:
 
     def read(self, columns: Sequence[str]) -> Batch:
         batch = typed_batch(self.table.select(list(columns)).take(self.rows), self.name, 0)
-        return replace(batch, decimal_comma=self.decimal_comma)
+        return replace(batch, style=self.style)
 
     def __dask_tokenize__(self) -> int:
         """Dask would otherwise hash the whole table for each fold."""
@@ -88,13 +89,15 @@ def read_sample(
     name = data.source.name
     tables: list[pa.Table] = []
     targets: list[Rows] = []
-    done, decimal_comma = 0.0, False
+    styles: list[Style] = []
+    done = 0.0
 
-    def consume(summary: tuple[pa.Table, Rows, bool, float]) -> None:
-        nonlocal done, decimal_comma
+    def consume(summary: tuple[pa.Table, Rows, Style, float]) -> None:
+        nonlocal done
         tables.append(summary[0])
         targets.append(summary[1])
-        decimal_comma, done = decimal_comma or summary[2], done + summary[3]
+        styles.append(summary[2])
+        done += summary[3]
         observer.progress("sampling", done, sum(map(len, targets)))
 
     labelled = partial(_labelled, encoder, extra, data.reading.skip_bad_rows)
@@ -109,20 +112,22 @@ def read_sample(
     tables.clear()
     for at, column in enumerate(table.column_names):
         table = table.set_column(at, column, table.select([at]).combine_chunks().column(0))
-    return Subset(name, table, decimal_comma, np.arange(table.num_rows)), Rows.join(targets)
+    return Subset(name, table, joined_style(styles), np.arange(table.num_rows)), Rows.join(targets)
 
 
 def _labelled(
     encoder: Encoder, extra: Sequence[str], skip_bad_rows: bool, piece: Piece, position: Position
-) -> tuple[pa.Table, Rows, bool, float]:
+) -> tuple[pa.Table, Rows, Style, float]:
     """Every cell is checked here, where a fault can still be given its file and line."""
     batch = piece.read([*encoder.columns(labelled=True), *dict.fromkeys(extra)])
     rows = encoder.encode(batch, True, skip_bad_rows)
     kept = np.flatnonzero(rows.label != NO_LABEL)
     targets = replace(rows, tokens=rows.tokens[:, :0], numbers=rows.numbers[:, :0]).take(kept)
-    table, roles = batch.table, encoder.roles
+    roles = encoder.roles
+    table = roles.notation.prepared(batch, batch.table.column_names).table
     for at, name in enumerate(table.column_names):  # Otherwise every fit would parse the same numbers.
         if name in roles.numeric and name not in (*extra, *roles.user):
-            table = table.set_column(at, name, [parse_numbers(table.column(at), batch.decimal_comma)[0]])
+            rules = roles.notation.number_rules(name, batch.style)
+            table = table.set_column(at, name, [parse_numbers(table.column(at), rules)[0]])
     table = table if len(kept) == len(rows) else table.take(kept)
-    return table, targets, batch.decimal_comma, piece.share
+    return table, targets, batch.style, piece.share

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from streamclf.atomic import check_output
-from streamclf.errors import StreamclfError
+from streamclf.errors import StreamclfError, redacted
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import UNKNOWN, choose_classes, class_codes
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
-from streamclf.running.inputs import Data, Input, Path, paths_of
+from streamclf.running.inputs import Data, Input, Path, files_behind, paths_of
 from streamclf.running.job import Observer, Reading, Running, WithoutRoles
 from streamclf.running.roles import roles_of
 from streamclf.training.streaming.fading import HalfLife
@@ -54,15 +54,15 @@ def tune(
         raise StreamclfError(f"--folds is {folds}; it must be from 2 to {MAX_FOLDS}.")
     candidates = list_candidates(model, grid, fixed, trials, running.seed)
     whole = [{**fixed, **candidate} for candidate in candidates]
-    paths = paths_of(data) + paths_of(validation or ())
+    inputs = [data] if validation is None else [data, validation]
     if output is not None:
-        check_output(output, paths)
+        check_output(output, [path for each in inputs for path in files_behind(each)])
         if validation is not None:
             _check_joinable(data, validation)
 
     sampling = replace(reading, sample=reading.sample or SAMPLE_ROWS)
     with Input.open(data, spec, sampling, running) as opened:
-        roles = roles_of(opened, spec)
+        roles = roles_of(opened, spec, observer)
         for values in whole:
             HalfLife.parse(
                 None if values.get("half_life") in (None, "auto") else str(values["half_life"]), roles
@@ -88,7 +88,7 @@ def tune(
         # Should the refit fail, the search is not lost.
         observer.note(f"Refitting with {', '.join(f'{name}={value}' for name, value in best.items())}.")
         train(
-            opened.source if validation is None else paths,
+            opened.source if validation is None else paths_of(data) + paths_of(validation),
             spec,
             model,
             {**fixed, **best},
@@ -106,7 +106,7 @@ def tune(
         "scheme": scheme,
         "folds": sizes,
         "candidates": ranked,
-        "output": None if output is None else os.fspath(output),
+        "output": None if output is None else redacted(os.fspath(output)),
     }
 
 

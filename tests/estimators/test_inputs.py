@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 import streamclf
 from streamclf import StreamclfError
 from streamclf.estimators import inputs
-from streamclf.estimators.read import origin
 from streamclf.reading import partitions
+from streamclf.reading.memory import origin
 
 
 def lazy(table, parts=4):

@@ -18,7 +18,14 @@ from streamclf.reading.source import Batch
 
 ENCODER = Encoder(
     Roles(
-        "y", time="t", weight="w", categorical=("c",), numeric=("x",), integer=("n",), times=(("t", "iso"),)
+        "y",
+        time="t",
+        weight="w",
+        categorical=("c",),
+        numeric=("x",),
+        integer=("n",),
+        times=(("t", "iso"),),
+        strict=("x",),
     )
 )
 CELLS = {

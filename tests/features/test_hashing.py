@@ -14,7 +14,8 @@ from streamclf.features.hashing import hash_column, hash_columns
 from streamclf.features.labels import encode_labels
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.times import read_times
-from streamclf.features.words import MISSING_SPELLINGS, RESPELLINGS
+from streamclf.features.words import RESPELLINGS
+from streamclf.reading.grammar import DECIMAL_COMMA, MISSING_WORDS
 
 NUMBER = re.compile(r"[-+]?(?!0\d)(\d+(e[-+]\d+)?|(\d+\.\d*|\.\d+)(e[-+]?\d+)?)", re.IGNORECASE)
 
@@ -70,7 +71,7 @@ def test_tokens_are_pinned_because_saved_models_depend_on_them():
 @pytest.mark.parametrize(
     "spellings",
     [
-        [*MISSING_SPELLINGS, None, "  "],
+        ["", *MISSING_WORDS, None, "  "],
         ["1", "1.0", " 1 ", "1.", "+1", "1.000000000000", "1e+0", "0.1e1"],
         ["0", "-0", "0.0", "-0.0", "0E-10"],
         ["100000", "1e+05"],
@@ -104,7 +105,7 @@ def test_different_values_stay_apart():
 
 def test_decimal_comma_counts_only_where_declared():
     cells = pa.array(["1,0", "2,50"])
-    assert hash_column(cells, "c", decimal_comma=True).tolist() == tokens(["1", "2.5"])
+    assert hash_column(cells, "c", DECIMAL_COMMA).tolist() == tokens(["1", "2.5"])
     assert not set(tokens(cells)) & set(tokens(["1", "2.5"]))
 
 

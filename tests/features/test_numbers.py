@@ -88,8 +88,8 @@ def test_typed_columns(array):
     assert not has_text.any()
 
 
-def test_only_strict_columns_report_text():
+def test_each_column_reports_its_text():
     columns = [pa.array(["1", "x", "3"]).dictionary_encode(), pa.array(["y", "5", "1e300"])]
-    values, has_text = parse_columns(columns, 3, 1, False)
+    values, has_text = parse_columns(columns, 3)
     np.testing.assert_equal(values, np.array([[1, np.nan], [np.nan, 5], [3, np.inf]], np.float32))
-    assert has_text.tolist() == [False, True, False]
+    assert has_text.tolist() == [[False, True, False], [True, False, False]]

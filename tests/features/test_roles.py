@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,13 @@ def roles_of(columns, **spec):
         ("x", ["1.0", "2.0", ""], "integer"),
         ("x", [""], "integer"),
         ("x", ["12345e67"], "integer"),
-        ("x", [0.5, 1.5, 2.5, 3.5, "?"], "integer"),
+        ("x", [0.5, 1.5, 2.5, 3.5, "?"], "numeric"),
+        ("x", [*(f"{n}.5" for n in range(100)), *(f"V{n}" for n in range(20))], "integer"),
+        ("x", ["$1,200.50", "($3.00)", "\\N"], "numeric"),
+        ("x", ["$10", "\u20ac10.50"], "integer"),
+        ("x", ["1,2", "1,2,3", "4"], "categorical"),
+        ("amount", [f"{n:05}" for n in range(0, 500, 7)], "integer"),
+        ("zip", [f"{n:05}" for n in range(0, 500, 7)], "categorical"),
         ("", range(ROWS), "ignored"),
         ("Unnamed: 0", UNIQUE, "ignored"),
         ("ID", UNIQUE, "id"),
@@ -84,7 +91,9 @@ def test_declared_roles_in_any_case_and_column_order():
         "drop": "D",
     }
     expected = Roles("y", None, "k", "T", "w", ("a", "B", "other"), ("z",), (), (("T", "iso"),), ("d",))
-    assert roles_of(columns, **spec) == roles_of(dict(reversed(columns.items())), **spec) == expected
+    roles = roles_of(columns, **spec)
+    assert roles == roles_of(dict(reversed(columns.items())), **spec)
+    assert replace(roles, notation=expected.notation) == expected
 
 
 @pytest.mark.parametrize(
@@ -137,6 +146,7 @@ def test_round_trips():
     [
         *({"label": None}, {"id": 3}, {"numeric": "x"}, {"numeric": [1]}, {"numeric": ["OTHER"]}),
         *({"time": "t"}, {"times": [["t"]]}, {"times": [["t", "%Q"]]}, {"extra": 1}),
+        *({"notation": {}}, {"offsets": [["x", None]]}, {"dates": ["t"]}, {"ages": ["t"]}, {"strict": ["z"]}),
     ],
 )
 def test_doctored_roles_are_refused(change):

@@ -115,7 +115,7 @@ def test_many_like_files_share_the_number_styles_that_any_of_them_shows(tmp_path
     source = opened(tmp_path)
     (layout,) = {file.layout for file in source.texts}
     assert layout.style.decimal_comma
-    assert {cell for (cell,) in all_rows(source, ["amount"])} == {"7", "8", "1234,5"}
+    assert {cell for (cell,) in all_rows(source, ["amount"])} == {"7", "8", "1.234,5"}
 
 
 @pytest.mark.parametrize(

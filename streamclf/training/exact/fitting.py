@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from streamclf.errors import StreamclfError
-from streamclf.features.encoder import Encoder
+from streamclf.features.encoder import Encoder, word_notes
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.models.exact.contract import ExactParameters, Stored
@@ -18,7 +18,7 @@ from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
 from streamclf.training.exact.datasets import DirectRows, SpilledRows, Surprise
-from streamclf.training.exact.surveying import NotANumber, Surveyor, spill_and_survey
+from streamclf.training.exact.surveying import Surveyor, spill_and_survey
 from streamclf.training.model import COUNTS, Model
 
 Fit = tuple[tuple[str, ...], ExactPredictor, dict[str, Any]]  # With the classes and what training found.
@@ -38,31 +38,35 @@ def train_exact(
         raise StreamclfError(
             f"--checkpoint and --shards are for the streaming models, and {kind} is not one."
         )
-    categories: tuple[str, ...] = ()
-    while True:
-        roles, presumed = _exact_roles(inferred, categories)
-        surveyor = Surveyor(Encoder(roles, np.float64), presumed, data.reading.skip_bad_rows)
-        try:
-            classes, predictor, facts = _fit(data, surveyor, parameters, observer, inverse_probability)
-            facts["column_order"] = list(data.source.columns)
-            return Model(kind, parameters, roles, spec.names, classes, predictor, facts)
-        except NotANumber as found:
-            categories += found.args
-            observer.note(f"The column {found.args[0]!r} holds text, so it is taken as categorical.")
+    roles = _exact_roles(inferred, spec)
+    surveyor = Surveyor(Encoder(roles, np.float64), data.reading.skip_bad_rows)
+    classes, predictor, facts = _fit(data, surveyor, parameters, observer, inverse_probability)
+    facts["column_order"] = list(data.source.columns)
+    return Model(kind, parameters, roles, spec.names, classes, predictor, facts)
 
 
-def _exact_roles(inferred: Roles, categories: tuple[str, ...]) -> tuple[Roles, tuple[str, ...]]:
-    """A column of whole numbers is presumed numeric, unless it is among `categories`. Also gives those."""
-    presumed = tuple(name for name in inferred.integer if name not in categories)
-    roles = replace(
+def _exact_roles(inferred: Roles, spec: Spec) -> Roles:
+    """Whole numbers are numeric unless mixed with much text, and the order of the rows means nothing."""
+    whole = tuple(name for name in inferred.integer if name not in inferred.mixed)
+    reasons = dict(inferred.reasons) | {
+        name: "whole numbers" for name in whole if not inferred.words_in(name)
+    }
+    time = inferred.time if folded(inferred.time or "") == folded(spec.time or "") else None
+    if inferred.time and not time:
+        reasons[inferred.time] = f"times; {dict(inferred.times)[inferred.time]}"
+    dates = tuple(name for name, _ in inferred.times if name != time)
+    return replace(
         inferred,
-        categorical=tuple(sorted(inferred.categorical + categories, key=folded)),
-        numeric=tuple(sorted(inferred.numeric + presumed, key=folded)),
+        categorical=tuple(sorted(inferred.categorical + inferred.mixed, key=folded)),
+        numeric=tuple(sorted(inferred.numeric + whole, key=folded)),
         integer=(),
+        mixed=(),
         user=(),
-        reasons=tuple((name, "whole numbers" if name in presumed else why) for name, why in inferred.reasons),
+        time=time,
+        dates=dates,
+        ages=dates[:1] if time else (),  # Any further age is a sum of the other terms.
+        reasons=tuple(reasons.items()),
     )
-    return roles, presumed
 
 
 def _fit(
@@ -90,6 +94,8 @@ def _fit(
         store, survey = spill_and_survey(data, surveyor, spill, observer, parameters.check_size)
         if survey is None or not store.rows:
             raise StreamclfError(f"{data.source.name}: no rows to train on{data.reading.why_none}.")
+        for note in word_notes(survey.words):
+            observer.note(note)
         return finish(SpilledRows(store, data, survey, observer, inverse_probability))
     finally:
         data.scheduler.remove(spill)

@@ -1,15 +1,12 @@
 """Encode the rows and note what they hold, which settles an exact model's terms."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
-from streamclf.errors import StreamclfError
 from streamclf.features.design import Survey
 from streamclf.features.encoder import Encoder
-from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import Rows
 from streamclf.reading import Batch, Piece
 from streamclf.running.inputs import Input
@@ -19,25 +16,15 @@ from streamclf.running.spill import Spill
 from streamclf.training.store import SpillStore, Written, spill_piece
 
 
-class NotANumber(Exception):
-    """A column that looked like whole numbers holds text, so it is a category."""
-
-
 @dataclass(frozen=True)
 class Surveyor:
     encoder: Encoder
-    presumed: tuple[str, ...]  # Columns that are numeric only because no text has been seen in them.
     skip_bad_rows: bool
 
     def survey(self, batch: Batch) -> tuple[Rows, Survey]:
-        try:
-            rows = self.encoder.encode(batch, True, self.skip_bad_rows)
-        except StreamclfError:
-            for name in self.presumed:
-                if np.any(parse_numbers(batch.table.column(name), batch.decimal_comma)[1]):
-                    raise NotANumber(name) from None
-            raise
-        return rows, Survey.of(self.encoder, batch, rows)
+        words: Counter[str] = Counter()
+        rows = self.encoder.encode(batch, True, self.skip_bad_rows, words)
+        return rows, Survey.of(self.encoder, batch, rows, words)
 
     def read(self, piece: Piece) -> tuple[Rows, Survey]:
         return self.survey(piece.read(self.encoder.columns(labelled=True)))
