@@ -128,13 +128,13 @@ def _scan(
             at = block + trailing_zeros(special)
             special &= special - 1
             byte = _byte(data, at)
-            if byte == _LF or byte == _CR:
+            if byte in (_LF, _CR):
                 if quoted:
                     reason = max(reason, MULTILINE)
                 else:
                     first = line_start
                     byte = _byte(data, first)
-                    while byte == separator or byte == _SPACE or byte == _TAB:
+                    while byte in (separator, _SPACE, _TAB):
                         first += 1
                         byte = _byte(data, first)
                     if first < at:
