@@ -158,11 +158,16 @@ def _parse_segments(
                         _store(singles, doubles, first + row, column, value - origin)
                         continue
                     digits, places = _without_point(digits, comma)
-                    if places and places != unclear_places and _all_digits(digits):
+                    if _all_digits(digits) & (places != 0) & (places != unclear_places):
                         value = _eight_digits(digits) / _POWERS[places] * _FACTORS[shape]
                         _store(singles, doubles, first + row, column, value - origin)
                         continue
-                value, is_text = _parse_cell(data, start, end, own, scratch)
+                start, end = trimmed(data, start, end)
+                value, is_text = _parse_plain(data, start, end, own)
+                if own & FORMATTED and (is_text or (unclear_places and end - start <= 8)):
+                    formatted = _parse_formatted(data, start, end, own, scratch)
+                    if not np.isnan(formatted):
+                        value, is_text = formatted, False
                 _store(singles, doubles, first + row, column, value - origin)
                 if is_text:
                     has_text[column, first + row] = True
@@ -210,30 +215,25 @@ def _eight_digits(digits: np.uint64) -> Any:
 
 
 @inlined
-def _parse_cell(data: np.ndarray, start: int, end: int, rules: int, digits: np.ndarray) -> tuple[float, bool]:
-    """The value of any cell, and whether it is text."""
-    start, end = trimmed(data, start, end)
-    if start == end:
-        return np.nan, False
-    value, is_text = _parse_plain(data, start, end, rules)
-    may_be_grouped = rules & (COMMA_GROUPS | POINT_GROUPS) and end - start <= 8
-    if not (rules & FORMATTED and (is_text or may_be_grouped)):
-        return value, is_text
+def _parse_formatted(data: np.ndarray, start: int, end: int, rules: int, digits: np.ndarray) -> float:
+    """The value of a trimmed cell, or NaN if it is no number."""
     found, count, exponent = read_number(data, start, end, rules, digits)
     if not found:
-        return value, is_text
+        return np.nan
     mantissa = 0
     for place in range(count):
         if mantissa < _MANTISSA_FULL:
             mantissa = 10 * mantissa + digits[place] - ZERO
         else:
             exponent += 1
-    return _scaled(mantissa, exponent) * (-1.0 if found & NEGATIVE else 1.0), False
+    return _scaled(mantissa, exponent) * (-1.0 if found & NEGATIVE else 1.0)
 
 
 @inlined
 def _parse_plain(data: np.ndarray, start: int, end: int, rules: int) -> tuple[float, bool]:
-    """As `_parse_cell`, of a trimmed cell that is not formatted. Long fractions go eight digits at a time."""
+    """The value of a trimmed cell that is not formatted, and whether it is text."""
+    if start == end:
+        return np.nan, False
     point = COMMA if rules & DECIMAL_COMMA else POINT
     sign = -1.0 if data[start] == MINUS else 1.0
     first = start + ((data[start] == MINUS) | (data[start] == PLUS))

@@ -15,7 +15,7 @@ class Fold(NamedTuple):
 
 
 def stratified(sample: Subset, targets: Rows, count: int, seed: int) -> list[Fold]:
-    """Each class is shuffled and dealt out to the folds."""
+    """Each class is shuffled and dealt out to the folds. A declared group goes whole, as its first row's class."""
     assert targets.label is not None
     labels, sizes = np.unique(targets.label, return_counts=True)
     if sizes.min() < count:
@@ -24,9 +24,21 @@ def stratified(sample: Subset, targets: Rows, count: int, seed: int) -> list[Fol
             f"{sizes.min()} of the sampled rows, too few for {count} folds. "
             "Lower --folds, raise --sample or give --validation FILE."
         )
-    shuffled = np.random.default_rng(seed).permutation(len(targets))
-    fold = np.empty(len(targets), np.int64)
-    fold[shuffled[np.argsort(targets.label[shuffled], kind="stable")]] = np.arange(len(targets)) % count
+    groups = np.arange(len(targets))
+    if targets.group is not None:  # A row with no group is one of its own.
+        groups = np.where(targets.group != 0, -targets.group.astype(np.int64), groups)
+    _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    if len(firsts) < count:
+        raise StreamclfError(
+            f"{sample.name}: --group has {len(firsts)} values in the sample, too few for {count} folds. "
+            "Lower --folds or give --validation FILE."
+        )
+    shuffled = np.random.default_rng(seed).permutation(len(firsts))
+    dealt = np.empty(len(firsts), np.int64)
+    dealt[shuffled[np.argsort(targets.label[firsts[shuffled]], kind="stable")]] = (
+        np.arange(len(firsts)) % count
+    )
+    fold = dealt[group_of]
     return [Fold(sample.only(fold != number), sample.only(fold == number)) for number in range(count)]
 
 

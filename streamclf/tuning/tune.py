@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError, redacted
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import UNKNOWN, choose_classes, class_codes
 from streamclf.features.roles import Roles
+from streamclf.features.rows import NO_TIME
 from streamclf.features.spec import Spec
 from streamclf.running.inputs import Data, Input, Path, files_behind, paths_of
 from streamclf.running.job import Observer, Reading, Running, WithoutRoles
@@ -139,6 +142,9 @@ def _split(
                 f"{scored[0].name}: has a label outside the learned classes ({', '.join(classes)})."
             )
         return [Fold(sample, scored[0])], classes, "validation"
-    if targets.time is not None:
+    # Too few times for the folds are an error only if the user asked for time.
+    if targets.time is not None and (
+        spec.time or len(np.unique(targets.time[targets.time != NO_TIME])) > count
+    ):
         return forward(sample, targets.time, count), classes, "forward"
     return stratified(sample, targets, count, data.running.seed), classes, "stratified"

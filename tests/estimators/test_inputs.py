@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -132,6 +134,8 @@ def test_a_bad_cell_in_a_later_piece_is_given_its_row(fitted, table, monkeypatch
     monkeypatch.setattr(inputs, "_ROWS_AT_ONCE", 199)
     prices = table.price.astype(object)
     prices[1200] = "free"
+    model = fitted.model_
+    monkeypatch.setattr(fitted, "model_", replace(model, roles=replace(model.roles, strict=("price",))))
     with pytest.raises(StreamclfError, match="X, row 1201: 'free'"):
         fitted.predict_proba(table.assign(price=prices))
 

@@ -10,7 +10,7 @@ SKIPPING = Reading(skip_bad_rows=True)
 
 @pytest.fixture
 def model(clicks, train):
-    return train(clicks(3000), "ensemble")
+    return train(clicks(3000), "ensemble", roles={"numeric": "price"})
 
 
 @pytest.fixture

@@ -118,3 +118,11 @@ def test_folds():
     times = random.permutation([1] * 80 + [2] * 4 + [3] * 3 + [4] * 3)
     spans = [[set(times[side.rows]) for side in fold] for fold in forward(sample, times, 3)]
     assert spans == [[{1}, {2}], [{1, 2}, {3}], [{1, 2, 3}, {4}]]
+
+
+def test_a_group_stays_in_one_fold():
+    label, group = np.arange(120) % 2 + 1, np.arange(120, dtype=np.uint32) // 6
+    sample = Subset("rows", None, None, np.arange(120))
+    for fold in stratified(sample, Rows(None, None, np.zeros(120), label, group=group), 3, 0):
+        assert set(group[fold.learned.rows]) & set(group[fold.scored.rows]) <= {0}
+        assert 30 <= len(fold.scored.rows) <= 50
