@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
+from streamclf.features.cells import whole
 from streamclf.features.spec import Spec, load_spec
-from streamclf.reading import ReadOptions, open_source
+from streamclf.features.survey import Survey, column_rules
+from streamclf.reading import Batch, ReadOptions, open_source
+from streamclf.reading.grammar import COMMA_GROUPS, COMMA_UNCLEAR
 from streamclf.reading.names import folded, positions
 from streamclf.reading.numerals import number_type
 from streamclf.running.inputs import Data, paths_of
@@ -56,6 +59,7 @@ def read(
     source = open_source(paths_of(paths), options)
     sample, columns = source.sample(), source.columns
     types = {name: number_type(sample, name) for name in columns if folded(name) != folded(spec.id or "")}
+    types |= dict.fromkeys(_in_doubt(sample, types), pa.string())
     declared = dtype if isinstance(dtype, Mapping) else dict.fromkeys(columns, dtype) if dtype else {}
     for position, kind in zip(
         positions(columns, list(declared), source.name), declared.values(), strict=True
@@ -66,6 +70,19 @@ def read(
     frame = to_dask(source, types)
     frame._streamclf_origin = (frame._name, source)
     return frame
+
+
+def _in_doubt(sample: Batch, types: Mapping[str, pa.DataType]) -> list[str]:
+    """Columns whose 1,234 the file's style takes for a fraction, and a model would not. They stay text."""
+    if not sample.style.decimal_comma:
+        return []
+    surveys = {
+        name: Survey.of(whole(sample.table.column(name))) for name in types if types[name] == pa.float64()
+    }
+    rules = column_rules(surveys, sample.style.separator, None)
+    return [
+        name for name, each in surveys.items() if each.shows(COMMA_UNCLEAR) and rules[name] & COMMA_GROUPS
+    ]
 
 
 def spec_of(spec: Spec | str | Path | None) -> Spec:

@@ -19,6 +19,7 @@ from streamclf.reading.grammar import (
     NO_MISSING_WORDS,
     POINT_GROUPS,
 )
+from streamclf.reading.names import folded
 from streamclf.reading.source import Batch, Style
 from streamclf.reading.styles import plain_numbers
 
@@ -28,7 +29,7 @@ POINT_GROUPS_WITH_SEMICOLONS = 64
 
 @dataclass(frozen=True)
 class Notation:
-    columns: tuple[tuple[str, int], ...] = ()  # (column, flags of `reading.grammar`), if not DECIMAL_COMMA.
+    columns: tuple[tuple[str, int], ...] = ()  # (column, flags of `reading.grammar`)
     missing: tuple[str, ...] | None = None  # The words for a missing cell, in place of the usual ones.
     per_file: bool = (
         False  # Cells are taken literally, and each file's first rows say how numbers are written.
@@ -36,12 +37,14 @@ class Notation:
 
     @cached_property
     def _flags(self) -> dict[str, int]:
-        return dict(self.columns)
+        return {folded(name): rules for name, rules in self.columns}
 
     def token_rules(self, name: str, style: Style) -> int:
         if self.per_file:
             return LITERAL | (DECIMAL_COMMA if style.decimal_comma else 0)
-        rules = self._flags.get(name, DECIMAL_COMMA)
+        # A column that training did not read, such as an evaluation's weight, goes by its file.
+        by_file = DECIMAL_COMMA | (POINT_GROUPS_WITH_SEMICOLONS if style.decimal_comma else COMMA_GROUPS)
+        rules = self._flags.get(folded(name), by_file)
         if rules & POINT_GROUPS_WITH_SEMICOLONS and style.separator == ";":
             rules |= POINT_GROUPS
         return rules if self.missing is None else rules | NO_MISSING_WORDS

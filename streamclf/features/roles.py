@@ -196,7 +196,7 @@ def infer_roles(
     quantities = {name: surveys[name] for name in named("numeric") + named("integer") if name in surveys}
     words = [(label, word) for word in _blank_words(sample, label, notation)]
     words += [(n, word) for n, each in quantities.items() if n not in declared for word in each.odd_words]
-    unread = {*named("ignored"), *named("id")} - {spec.group}
+    unread = {*named("ignored"), *named("id"), *named("time")} - {spec.group}
     tokens = {folded(name): name for name in named("categorical") + named("integer")}
     user = tuple(tokens[folded(name)] for name in spec.user_columns() if folded(name) in tokens)
     # A column that was given another role, as by --drop, stays out of the key.
@@ -214,7 +214,7 @@ def infer_roles(
         reasons=tuple((name, guess.why) for name, guess in guesses.items()),
         notation=replace(
             notation,
-            columns=tuple((n, own) for n, own in rules.items() if own != DECIMAL_COMMA and n not in unread),
+            columns=tuple((n, own) for n, own in rules.items() if n not in unread),
         ),
         dates=dates,
         ages=dates if time else (),

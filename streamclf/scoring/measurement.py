@@ -14,6 +14,7 @@ from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import Rows
 from streamclf.metrics import Outputs, Standings
 from streamclf.reading import Piece
+from streamclf.reading.grammar import ANY_NUMBER
 from streamclf.reading.names import folded
 from streamclf.reading.source import Batch
 from streamclf.running.scheduler import Position
@@ -45,6 +46,7 @@ class Measurement:
     standings: Standings
     slices: tuple[Slices, ...]
     samples: dict[Encoder, RowSample]  # The same rows, as each model reads them.
+    words: Counter[str]  # As the first model's encoder counts them.
 
     def __add__(self, other: "Measurement") -> "Measurement":
         return Measurement(
@@ -52,6 +54,7 @@ class Measurement:
             self.standings + other.standings,
             tuple(mine + theirs for mine, theirs in zip(self.slices, other.slices, strict=True)),
             {encoder: each + other.samples[encoder] for encoder, each in self.samples.items()},
+            self.words + other.words,
         )
 
 
@@ -67,7 +70,8 @@ class Measurer:
         first = next(iter(self.models.values()))
         labelled = replace(first.encoder, roles=replace(first.roles, weight=self.request.weight))
         batch = self._read(piece, labelled)
-        encoded = {first.encoder: labelled.encode(batch, True, self.skip_bad_rows)}
+        words: Counter[str] = Counter()
+        encoded = {first.encoder: labelled.encode(batch, True, self.skip_bad_rows, words)}
         for model in self.models.values():
             if model.encoder not in encoded:
                 encoded[model.encoder] = model.encoder.encode(batch, False, self.skip_bad_rows)
@@ -93,7 +97,7 @@ class Measurer:
                 samples[encoder] = RowSample(drawn, codes[used[kept]], lots[kept], size)
         slices = tuple(Slices.of(slicer, batch, used, standings) for slicer in self.slicers)
         return Subtotal(
-            Measurement(tally(rows, codes), standings(used), slices, samples), len(used), piece.share
+            Measurement(tally(rows, codes), standings(used), slices, samples, words), len(used), piece.share
         )
 
     def _read(self, piece: Piece, labelled: Encoder) -> Batch:
@@ -124,7 +128,7 @@ class Measurer:
 
     def _baseline(self, batch: Batch, name: str, used: np.ndarray) -> tuple[Outputs, np.ndarray]:
         column = batch.table.column(name)
-        positive = parse_numbers(column, batch.decimal_comma)[0]
+        positive = parse_numbers(column, ANY_NUMBER)[0]
         unreadable = used & ~((positive >= 0) & (positive <= 1))
         if unreadable.any() and not self.skip_bad_rows:
             row = int(np.argmax(unreadable))

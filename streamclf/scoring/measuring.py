@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from streamclf.errors import StreamclfError
+from streamclf.features.encoder import word_notes
 from streamclf.features.labels import class_indices
 from streamclf.metrics.binary import check_threshold
 from streamclf.reading import Source
@@ -69,6 +70,8 @@ def measure(
         found = add_up(opened.scheduler, measurer.score, parts, partial(observer.progress, "evaluating"))
     if found is None or not found.counts["rows"]:
         raise StreamclfError(f"{source.name}: no labelled rows to evaluate on{reading.why_none}.")
+    for note in word_notes(found.words):
+        observer.note(note)
     return Measured(found, first.classes, first.roles.label, request.weight, source.name, notes, changed)
 
 

@@ -15,7 +15,7 @@ class Fold(NamedTuple):
 
 
 def stratified(sample: Subset, targets: Rows, count: int, seed: int) -> list[Fold]:
-    """Each class is shuffled and dealt out to the folds. A declared group goes whole, as its first row's class."""
+    """Each class is shuffled and dealt out to the folds. A group goes whole, as its first row's class."""
     assert targets.label is not None
     labels, sizes = np.unique(targets.label, return_counts=True)
     if sizes.min() < count:

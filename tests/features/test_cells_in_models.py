@@ -93,6 +93,11 @@ def test_either_file_may_be_the_formatted_one(writing):
         assert_same(encoded(roles(clean), alone), expected.take(np.array([row])))
 
 
+def test_read_makes_no_fraction_of_thousands():
+    frame = table().assign(n=lambda t: t.n.map("{:,}".format)).drop(columns="x")
+    assert streamclf.read(saved(frame, sep="\t")).n.compute().tolist() == frame.n.tolist()
+
+
 def test_a_released_model_reads_cells_as_it_did():
     model = streamclf.Model.load(Path(__file__).parents[1] / "formats" / "v1" / "glm.model")
     frame = pd.DataFrame({"site": ["", "\\N"], "slot": 1, "price": ["1,834", "2,000"]})
@@ -144,6 +149,17 @@ def test_a_word_first_seen_in_prediction_is_missing_and_reported():
     model, notes = streamclf.train(saved(table()), Y, "glm"), Notes()
     streamclf.predict(model, saved(pd.DataFrame({"x": ["?", ""], "n": 900})), "p.csv", observer=notes)
     assert pd.read_csv("p.csv").probability.nunique() == 1 and "'x' has text in 1 of" in notes.text
+
+
+def test_evaluation_reads_a_weight_that_training_never_saw_and_reports_words():
+    frame, notes = table().astype({"x": str}), Notes()
+    model = streamclf.train(saved(frame), Y, "glm")
+    frame.loc[3, "x"] = "?"
+    losses = [
+        streamclf.evaluate(model, saved(frame.assign(w=w)), weight="w", observer=notes)["log_loss"]
+        for w in (frame.n, frame.n.map("{:,}".format))
+    ]
+    assert losses[0] == losses[1] and "'x' has text in 1 of" in notes.text
 
 
 def test_missing_words_are_stored_in_the_model():

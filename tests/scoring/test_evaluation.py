@@ -48,7 +48,8 @@ def test_evaluate_agrees_with_scikit_learn(weighted, clicks, frame, write, in_pi
     assert report["confusion"] == score(metrics.confusion_matrix, p >= 0.3).tolist()
 
 
-def test_evaluate_leaves_out_and_counts_blank_labels_and_bad_rows(model, frame, write):
+def test_evaluate_leaves_out_and_counts_blank_labels_and_bad_rows(clicks, train, frame, write):
+    model = train(clicks(3000), roles={"numeric": "price"})
     dirty = frame.astype({"click": str, "price": str})
     dirty.loc[:9, "click"] = ""
     dirty.loc[10:12, "price"] = "free"
