@@ -14,11 +14,13 @@ from streamclf.errors import StreamclfError
 from streamclf.estimators.inputs import Access, Layout, checked
 from streamclf.features.cells import shown
 from streamclf.features.hashing import hash_columns, missing_token
+from streamclf.features.notation import Notation
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.spec import Spec
 from streamclf.reading import Batch
 from streamclf.reading.memory import numbered
 from streamclf.reading.names import positions
+from streamclf.reading.styles import plain_numbers
 from streamclf.running.job import Reading, Running
 
 
@@ -85,19 +87,20 @@ class FeatureHasher(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
 
 
 def _matrix(names: list[str], numeric: set[str], width: int, batch: Batch) -> sparse.csr_matrix:
+    batch, rules = plain_numbers(batch), Notation(per_file=True).token_rules("", batch.style)
     table, rows = batch.table, batch.table.num_rows
     values = np.ones((rows, len(names)), np.float32)
     columns = [table.column(name) for name in names]
     for index, name in enumerate(names):
         if name in numeric:
-            numbers, has_text = parse_numbers(columns[index], batch.decimal_comma)
+            numbers, has_text = parse_numbers(columns[index], rules)
             if has_text.any():
                 row = int(np.argmax(has_text))
                 cell = shown(columns[index], row)
                 raise StreamclfError(f"{batch.place(row)}: {cell} in column {name!r} is not a number.")
             values[:, index] = np.where(np.isnan(numbers), 0, numbers)
             columns[index] = np.full(rows, missing_token(name), np.uint32)
-    slots = hash_columns(columns, names, rows, batch.decimal_comma).reshape(-1)
+    slots = hash_columns(columns, names, rows, rules).reshape(-1)
     if width & (width - 1):
         slots %= np.uint32(width)
     else:  # A mask is far quicker than a division.

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from streamclf.reading.grammar import MISSING_WORDS, is_number
+
 Record = list[str]
 
 _MAX_TITLE_LINES = 30
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-_NO_EVIDENCE = {"", "na", "nan", "null", "none", "n/a", "inf", "-inf", "?", "\\n", "-", "unknown", "missing"}
+_NO_EVIDENCE = {"none", "inf", "-inf", "?", "-", "unknown", "missing", "", *map(str.casefold, MISSING_WORDS)}
 _RULE = re.compile(r"[-=:+_ ]*")
 _PLACEHOLDER = re.compile(r"(\w|_c|col|column|var|field|unnamed:)?[ _]?\d*|\w", re.IGNORECASE)
 
@@ -150,7 +151,3 @@ def _filled(record: Record) -> int:
 
 def tells(cell: str) -> bool:
     return cell.strip().casefold() not in _NO_EVIDENCE
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip()))

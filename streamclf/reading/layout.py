@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from streamclf.errors import StreamclfError
+from streamclf.reading.grammar import is_number
 from streamclf.reading.head import Head, split_line
-from streamclf.reading.header import Record, find_header, header_lines, is_number, usual_width
+from streamclf.reading.header import Record, find_header, header_lines, usual_width
 from streamclf.reading.inflating import Text
 from streamclf.reading.names import Fields, check_width, field_names
 from streamclf.reading.options import MAX_ROW_BYTES, ReadOptions

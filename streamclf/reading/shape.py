@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from streamclf.reading.header import Record, is_number, tells
+from streamclf.reading.grammar import is_number
+from streamclf.reading.header import Record, tells
 
 _TOTALS = ("total", "totals", "grand total", "subtotal", "sub-total", "sum", "summe", "gesamt", "totale")
 _CELLS = 5000  # That are looked at.
 _FEW_VALUES = 12
 _LEAST_ROWS = 20  # To tell that a column has few values.
 _MOST_NAMES = 100  # That are looked for at the start of a line.
-_AMOUNT = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")  # A number, however it is formatted.
+_AMOUNT = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")  # Digits and punctuation, as in a number or a date.
 _SUM = re.compile(r"[1-9][\d,]+(\.0*)?")
 
 
