@@ -109,7 +109,9 @@ reading_options = _option_group(
     _reading,
     _option("--encoding", "NAME", "The text encoding.", default="utf-8", show_default=True),
     _option("--separator", "CHAR", "Between fields: a character, or tab. By default it is detected."),
-    _option("--quote", "CHAR|none", "Around fields that hold separators. By default it is detected."),
+    _option(
+        "--quote", "CHAR|none", r"""Around fields; '\"' if a backslash escapes it. By default, detected."""
+    ),
     _option("--missing", "WORD,...", "What stands for a missing cell, in place of NA, null and the like."),
     _option("--skip-bad-rows", None, "Count rows that cannot be read, and go on.", is_flag=True),
     _option("--sample", "N", "Use only N rows, drawn from all over the input.", type=COUNT),

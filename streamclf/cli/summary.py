@@ -4,14 +4,26 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streamclf.cli import coefficients
-from streamclf.cli.text import counted, escaped, listing, record_table, section, shown, table, title
+from streamclf.cli.text import INDENT, counted, escaped, listing, record_table, section, shown, table, title
 
 _MOST_NAMES = 40  # Of one role, before training. `inspect` shows them all.
 _ROLE_TITLES = {"integer": "code or number"}
-_LEFT_OUT = {"blank_labels": "with a blank label", "bad_rows": "unreadable"}
+_LEFT_OUT = {
+    "blank_labels": "with a blank label",
+    "bad_rows": "unreadable",
+    "late_rows": "too recent for their labels to be complete",
+    "learned_before": "already learned",
+}
 # Keys that have words of their own. Any other is shown by the shape of its value.
 _WORDED = {"model", "label", "classes", "positive", "columns", "parameters", "rows", "positives", "holdout"}
-_WORDED |= {"column_order", "learning_curve", "weight_histogram", *coefficients.KEYS}
+_WORDED |= {
+    "column_order",
+    "learning_curve",
+    "weight_histogram",
+    "update",
+    "blank_label_words",
+    *coefficients.KEYS,
+}
 
 
 def role_lines(columns: Iterable[tuple[str, str, str]]) -> list[str]:
@@ -29,6 +41,8 @@ def role_lines(columns: Iterable[tuple[str, str, str]]) -> list[str]:
 def row_lines(counts: Mapping[str, Any], label: str, positive: str) -> list[str]:
     """The rows used and left out, and the positive class."""
     reasons = [f"{shown(counts[key])} {why}" for key, why in _LEFT_OUT.items() if counts.get(key)]
+    if counts.get("blank_labels") and isinstance(words := counts.get("blank_label_words"), list):
+        reasons[0] += escaped(f" ({', '.join(map(str, words))})")
     used = f"Rows: {shown(counts.get('rows'))} used; left out: {', '.join(reasons) or 'none'}"
     if len(counts.get("classes", ())) > 2:
         return [used]
@@ -40,6 +54,14 @@ def row_lines(counts: Mapping[str, Any], label: str, positive: str) -> list[str]
 def outcome_lines(facts: Mapping[str, Any]) -> list[str]:
     """What training ends with."""
     lines = row_lines(facts, facts["label"], facts["positive"])
+    if isinstance(own := facts.get("update"), Mapping):
+        own_lines = row_lines({**own, "classes": facts["classes"]}, facts["label"], facts["positive"])
+        lines = [
+            "This update",
+            *(INDENT + line for line in own_lines),
+            "In all",
+            *(INDENT + line for line in lines),
+        ]
     if fit := coefficients.coefficient_lines(facts):
         return [*lines, *fit, *coefficients.warning_lines(facts)]
     holdout = facts.get("holdout") or {}

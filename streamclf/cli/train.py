@@ -11,6 +11,7 @@ from streamclf.cli.coefficients import warning_lines
 from streamclf.cli.parameters import model_options
 from streamclf.cli.results import model_claims_stdout, print_json, print_lines, say
 from streamclf.cli.summary import outcome_lines
+from streamclf.errors import redacted
 
 
 @click.command(short_help="Learn a model from labelled rows.")
@@ -19,7 +20,10 @@ from streamclf.cli.summary import outcome_lines
 @click.option(
     "--continue-from", metavar="MODEL", type=options.PATH, help="Update this model. -o may be the same."
 )
-@click.option("--allow-overlap", is_flag=True, help="In an update, learn rows of times already seen too.")
+@click.option("--allow-overlap", is_flag=True, help="In an update, accept rows that may have been learned.")
+@click.option(
+    "--force", is_flag=True, help="Learn rows that look broken or incomplete, and keep a worse model."
+)
 @model_options
 @options.role_options
 @options.reading_options
@@ -30,6 +34,7 @@ def train(
     output: str,
     continue_from: str | None,
     allow_overlap: bool,
+    force: bool,
     kind: str,
     parameters: dict[str, str],
     spec: "streamclf.Spec",
@@ -69,6 +74,7 @@ def train(
             previous=previous,
             in_place=True,
             allow_overlap=allow_overlap,
+            force=force,
             output=output,
             observer=observer,
             **how,
@@ -76,7 +82,7 @@ def train(
     if as_json:
         for line in warning_lines(model.training | {"parameters": model.parameters.to_json()}):
             say(line)
-        print_json({**model.describe(), "output": output})
+        print_json({**model.describe(), "output": redacted(output)})
     else:
         same = ["Nothing new to learn: the model is unchanged."]
         print_lines(same if model is previous else outcome_lines(model.describe()), err=piped)

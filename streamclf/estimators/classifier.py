@@ -106,7 +106,12 @@ class Classifier(ClassifierMixin, Settings):
         if previous is not None:
             seen = self.classes_.tolist()
             roles = replace(previous.roles, label=str(spec.label), weight=spec.weight)
-            options |= {"previous": replace(previous, roles=roles), "in_place": True}
+            options |= {
+                "previous": replace(previous, roles=roles),
+                "in_place": True,
+                "force": True,
+                "allow_overlap": True,
+            }
         with access.source(X, added, str(spec.label)) as (source, labels):
             model = train(
                 source,

@@ -18,6 +18,7 @@ ENCODINGS = ("hash", "onehot", "dummy", "ordinal")
 NO_TOKEN = 0  # Stands for the reference level of a dummy encoding. Learners give it no weight.
 LINEAR_LIMIT = 1000.0  # Standard deviations. It only keeps a plain linear term finite.
 CROSS_WIDTH = 3  # A cross names two or three fields; -1 stands for no third.
+MOST_USUAL_WEIGHT = 100  # Times the median.
 MAX_WEIGHT = 1e9  # Times the mean weight. The square of a greater one could overflow a float32.
 
 
@@ -29,6 +30,9 @@ class Block:
     y: np.ndarray  # float32 (rows,); empty when predicting
     weight: np.ndarray  # float32 (rows,); empty when predicting
     crosses: int = 0
+    group: np.ndarray | None = (
+        None  # uint32 (rows,); no row may be scored after another of its group is learned
+    )
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -36,7 +40,8 @@ class Block:
     def __getitem__(self, rows: slice | np.ndarray) -> "Block":
         arrays = (self.tokens, self.bins, self.scores, self.y, self.weight)
         tokens, bins, scores, y, weight = (np.ascontiguousarray(array[rows]) for array in arrays)
-        return Block(tokens, bins, scores, y, weight, self.crosses)
+        group = None if self.group is None else self.group[rows]
+        return Block(tokens, bins, scores, y, weight, self.crosses, group)
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,10 @@ class FeatureMap:
         bins = Bins.fit(sample.numbers)
         many_values = np.isfinite(bins.edges).sum(axis=1) >= LEVELS
         levelled = np.flatnonzero(many_values | ~np.array(has_token, bool))
-        unit = 1 if sample.weight is None or not sample.weight.any() else sample.weight.mean(dtype=np.float64)
+        unit = 1.0
+        if sample.weight is not None and sample.weight.any():  # One vast weight must not make the rest faint.
+            most = MOST_USUAL_WEIGHT * np.median(sample.weight[sample.weight > 0])
+            unit = np.minimum(sample.weight, most).mean(dtype=np.float64)
         no_crosses = np.empty((0, CROSS_WIDTH), np.int64)
         return FeatureMap(sample.tokens.shape[1], bins, levelled, no_crosses, np.array([unit], np.float32))
 
@@ -145,7 +153,8 @@ class FeatureMap:
         weight = np.ones(len(order), np.float32)
         if rows.weight is not None:
             weight[:] = np.minimum(rows.weight[order] / self.weight_unit.astype(np.float64), MAX_WEIGHT)
-        return Block(tokens, bins, scores, y[order].astype(np.float32), weight, len(self.crosses))
+        group = None if rows.group is None else rows.group[order]
+        return Block(tokens, bins, scores, y[order].astype(np.float32), weight, len(self.crosses), group)
 
     def _codes(self, rows: Rows, order: np.ndarray) -> list[np.ndarray]:
         columns = rows.tokens.take(order, axis=0).T

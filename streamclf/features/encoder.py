@@ -58,6 +58,11 @@ class Encoder:
         return self.roles.numeric + self.roles.integer + self.roles.dates + self.roles.ages
 
     @cached_property
+    def has_token(self) -> list[bool]:
+        """For each of `number_names`, whether its exact value is a token too."""
+        return [name in self.roles.integer for name in self.number_names]
+
+    @cached_property
     def offsets(self) -> tuple[float, ...]:
         """What is taken off each of `number_names`. A float64 needs none, so its model is unshifted."""
         own = dict(self.roles.offsets) if self.precision is np.float32 else {}
@@ -94,11 +99,11 @@ class Encoder:
                 raise StreamclfError(f"{batch.place(row)}: {problem(row)} --skip-bad-rows skips such rows.")
 
         try:
-            clock_tokens, time, days = self._times(columns, style, reject)
+            clocks, time, days = self._times(columns, style, reject)
             hashed = [columns[name] for name in roles.categorical + roles.integer]
             room = [np.zeros(rows, np.uint32)] if roles.user else []
             own_rules = [rules(name, style) for name in self.token_names]
-            tokens = hash_columns(hashed + clock_tokens + room, self.token_names, rows, own_rules)
+            tokens = hash_columns(hashed + clocks + room, self.token_names, rows, own_rules)
             if roles.user:
                 tokens[:, -1] = self.user_tokens(tokens)
             numbers = self._numbers(columns, days, rows, style, reject, words)
@@ -187,7 +192,7 @@ class Encoder:
                 reject(times.per_row(unreadable), _time_problem(columns[name], name, time_format))
             hours = (times.clocks // 3600 + _MONDAY_TO_1970) % _HOURS_A_WEEK
             hours[times.clocks <= UNREADABLE] = _HOURS_A_WEEK
-            tokens += [times.per_row(by_hour.take(hours)) for by_hour in _clock_tokens(name)]
+            tokens += [times.per_row(by_hour.take(hours)) for by_hour in clock_tokens(name)]
             if name == roles.time:
                 logged = times.per_row(np.where(unreadable, NO_TIME, times.instants))
             if roles.dates:
@@ -227,7 +232,7 @@ def word_notes(words: Mapping[str, int]) -> list[str]:
 
 
 @lru_cache(maxsize=1024)
-def _clock_tokens(name: str) -> tuple[np.ndarray, np.ndarray]:
+def clock_tokens(name: str) -> tuple[np.ndarray, np.ndarray]:
     """Tokens of the hour and weekday (Monday is 0) for each hour of the week, then for a missing time."""
     hours = text_array([*(str(hour % 24) for hour in range(_HOURS_A_WEEK)), ""])
     weekdays = text_array([*(str(hour // 24) for hour in range(_HOURS_A_WEEK)), ""])

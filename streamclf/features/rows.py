@@ -21,6 +21,7 @@ class Rows:
     time: np.ndarray | None = None  # int64 (rows,); the declared time in epoch seconds, or NO_TIME
     label_names: dict[int, str] = field(default_factory=dict)
     group: np.ndarray | None = None  # uint32 (rows,); the declared group's token, or 0 where it is missing
+    copy: np.ndarray | None = None  # bool (rows,); a further copy of a row whose weight is a count
 
     def __len__(self) -> int:
         return len(self.bad)

@@ -7,22 +7,29 @@ from streamclf.models.logits import sigmoid
 # Standard deviations of a Gaussian prior. They matter only for a hold-out of a few thousand rows or fewer.
 INTERCEPT_SPREAD = 0.04
 WEIGHT_SPREAD = 0.06
-PLAIN_MOVE = 3.0  # Standard errors.
+LOOSE_SPREAD = 1.0  # For a second try, where the expected weights do plainly worse than a constant.
+PLAIN_MOVE = 4.0  # Standard errors.
 
 
 def fit_blend(
-    logits: np.ndarray, y: np.ndarray, weight: np.ndarray, expected: np.ndarray
+    logits: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    expected: np.ndarray,
+    offset: float = 0,
+    loose: bool = False,
 ) -> tuple[np.ndarray, float]:
     """Return the intercept and then a weight for each column of `logits`, shrunk towards the `expected` ones.
 
-    Return too how far the level follows these rows, from 0 to 1.
+    `offset` is the expected intercept. Return too how far the level follows these rows, from 0 to 1.
     """
     # Centred, so that a change of weights does not move the level, which has a prior of its own.
     centres = logits.sum(axis=0, dtype=np.float64) / max(len(y), 1)
     x = np.column_stack([np.ones(len(y)), logits - centres])
-    prior = np.append(expected @ centres, expected)
+    prior = np.append(offset + expected @ centres, expected)
     spread, trust = _level_prior(_logits(x, prior), y, weight)
-    precision = np.append(spread, np.full(len(expected), WEIGHT_SPREAD)) ** -2
+    spread, trust = (LOOSE_SPREAD, 1.0) if loose else (spread, trust)
+    precision = np.append(spread, np.full(len(expected), LOOSE_SPREAD if loose else WEIGHT_SPREAD)) ** -2
 
     def objective(blend: np.ndarray) -> float:
         logit = _logits(x, blend)
@@ -64,6 +71,11 @@ def level_gap(logits: np.ndarray, target: float, weight: np.ndarray) -> float:
         slope = np.average(probability * (1 - probability), weights=weight)
         change += np.clip((target - np.average(probability, weights=weight)) / slope, -1, 1)
     return change
+
+
+def has_moved(logit: np.ndarray, y: np.ndarray, weight: np.ndarray) -> bool:
+    """Whether the rows' rate is plainly not what the logits foretell."""
+    return _level_prior(logit, y, weight)[0] > INTERCEPT_SPREAD
 
 
 def _level_prior(logit: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:

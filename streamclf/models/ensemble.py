@@ -69,7 +69,9 @@ def learner_names(parameters: StreamParameters) -> list[str]:
 class Ensemble:
     learners: dict[str, OnlineLearner]
     bag: Bag | None = None
-    blend: np.ndarray | None = None  # The intercept, then a weight per member. None for one online member.
+    blend: np.ndarray | None = (
+        None  # The intercept, then a weight per member. One online member seldom has any.
+    )
 
     def member_logits(self, block: Block) -> dict[str, np.ndarray]:
         return self.logits_from(block, {name: own.predict(block) for name, own in self.learners.items()})
@@ -87,12 +89,14 @@ class Ensemble:
     def needs_blend(self) -> bool:
         return self.bag is not None or len(self.learners) > 1
 
-    def fit_blend(self, logits: dict[str, np.ndarray], rows: Block) -> float:
+    def fit_blend(
+        self, logits: dict[str, np.ndarray], rows: Block, offset: float = 0, loose: bool = False
+    ) -> float:
         """Return how far the blend's level follows these rows, from 0 to 1."""
         # A forest that corrects the online members holds their mean already.
         prior = np.array([self.bag is None or name == "forest" for name in logits], float)
         columns = np.column_stack(list(logits.values()))
-        self.blend, trust = fit_blend(columns, rows.y, rows.weight, prior / prior.sum())
+        self.blend, trust = fit_blend(columns, rows.y, rows.weight, prior / prior.sum(), offset, loose)
         return trust
 
     def blended(self, logits: dict[str, np.ndarray]) -> np.ndarray:
@@ -137,6 +141,6 @@ class Ensemble:
         )
         if "statistics" in names:
             ensemble.bag = Bag.restore(modelfile.group(arrays, "bag"), input_count(features, len(names) - 1))
-        if ensemble.needs_blend:
+        if ensemble.needs_blend or "blend/weights" in arrays:
             ensemble.blend = modelfile.take(arrays, "blend/weights", np.float64, (1 + len(names),))
         return ensemble

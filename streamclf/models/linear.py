@@ -95,6 +95,9 @@ class Linear(Member):
     def raise_level(self, logit: float) -> None:
         self.settings[4] += logit
 
+    def steady(self, tokens: np.ndarray, squares: float) -> None:
+        self.table[tokens >> slot_shift(self.table), 1] = np.sqrt(squares)
+
     def age(self, keep: float) -> None:
         # Scaling z and the root alike leaves a well-known weight where it is, but quicker to move.
         if keep < 1:
@@ -131,7 +134,7 @@ def pick_rate(parameters: LinearParameters, sample: Block) -> float:
     def loss(step: int) -> float:
         if step not in losses:
             trial = replace(parameters, rate=RATES[step], bits=min(parameters.bits or TRIAL_BITS, TRIAL_BITS))
-            logits = Linear.start(trial, sample).learn(sample)
+            logits = Linear.start(trial, sample).progressive(sample)
             losses[step] = log_loss(sample.y[late], logits[late], sample.weight[late])
         return losses[step]
 

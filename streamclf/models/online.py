@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ L = TypeVar("L", bound="OnlineLearner")
 MAX_BITS = 28
 BITS = 22
 CACHE_LINE = 64
+GROUPED_ROWS = 512  # Scored at once, where rows come in groups.
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,21 @@ class OnlineLearner(ABC):
         """As `learn`, for rows whose outputs nobody wants."""
         self.learn(block)
 
+    def progressive(self, block: Block, lag: int = 0, stride: int = 1) -> np.ndarray:
+        """As `learn`, for one row in `stride`. Rows are scored `lag` at a time, and a group all at once."""
+        if not len(block) or not (lag or block.group is not None):
+            return self.learn(block)[::stride].copy()
+        starts = np.arange(0, len(block), lag or GROUPED_ROWS)
+        if block.group is not None:
+            firsts = np.append(0, 1 + np.flatnonzero(block.group[1:] != block.group[:-1]))
+            starts = np.unique(firsts[np.searchsorted(firsts, starts, "right") - 1])
+        known = []
+        for start, stop in pairwise([*starts.tolist(), len(block)]):
+            rows = block[start:stop]
+            known.append(self.predict(rows[-start % stride :: stride]))
+            self.absorb(rows)
+        return np.concatenate(known)
+
     @abstractmethod
     def predict(self, block: Block) -> np.ndarray: ...
 
@@ -76,6 +93,9 @@ class Member(OnlineLearner):
     @abstractmethod
     def raise_level(self, logit: float) -> None:
         """Add this to every prediction."""
+
+    def steady(self, tokens: np.ndarray, squares: float) -> None:
+        """Slow these tokens' steps, as if their squared gradients already added up to `squares`."""
 
 
 def changes(snapshot: L, shard: L) -> tuple[np.ndarray, L]:

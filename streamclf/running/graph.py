@@ -32,7 +32,7 @@ class Graph:
         The task also waits for the results in `after`. Dask starts whatever is ready, so this is what keeps
         reading from running ahead of a slow sequential step and filling the memory.
         """
-        key = (f"{function.__name__.lstrip('_')}-{self._run}", len(self.tasks))
+        key = (f"{getattr(function, 'func', function).__name__.lstrip('_')}-{self._run}", len(self.tasks))
         gates = List(*after)
         resolved = [List(*value) if type(value) is list else value for value in arguments]
         self.tasks[key] = Task(key, _call, function, gates, *resolved)

@@ -6,18 +6,19 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
-from streamclf.reading import Part, ReadOptions, SliceIndex, Source
+from streamclf.reading import Batch, Part, ReadOptions, SliceIndex, Source
 from streamclf.reading.names import folded
 from streamclf.reading.opening import FileSource, open_files
 from streamclf.reading.parquet import ParquetPart
 from streamclf.reading.paths import find_files
 from streamclf.running.job import Reading, Running
 from streamclf.running.loose import loose_roles
+from streamclf.running.sampling import spread_sample
 from streamclf.running.scheduler import Scheduler, Threads
 from streamclf.running.selection import select
 from streamclf.running.skipping import open_period
@@ -146,6 +147,11 @@ class Input:
             for part in self.source.parts(self.scheduler.map)
         ]
         return select(parts, self.reading, self.clock(roles), self.running.seed, self.scheduler)
+
+    @cached_property
+    def spread(self) -> Batch:
+        """Rows from all over the source, whether or not they are selected."""
+        return spread_sample(self.source, self.scheduler)
 
     def slice_index(self) -> SliceIndex | None:
         return None if self.reading.selects else self.source.slice_index(self.scheduler.map)

@@ -4,21 +4,22 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from streamclf.errors import StreamclfError
+from streamclf.errors import StreamclfError, redacted
 from streamclf.metrics import Decisions
-from streamclf.running.inputs import Data, Path
+from streamclf.running.inputs import Data
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.scoring.importance import SAMPLE_ROWS, permutation_importance
 from streamclf.scoring.measurement import Request
 from streamclf.scoring.measuring import measure
 from streamclf.scoring.needs import has_goal
+from streamclf.training.fitted import ModelLike, as_model
 from streamclf.training.model import Model
 
-Models = Mapping[str, Model | Path] | Sequence[Model | Path]
+Models = Mapping[str, ModelLike] | Sequence[ModelLike]
 
 
 def evaluate(
-    model: Model,
+    model: ModelLike,
     data: Data,
     *,
     threshold: float = 0.5,
@@ -36,6 +37,7 @@ def evaluate(
     `importance` adds each column's permutation importance, on a sample of the rows. `costs`, the values of
     the outcomes `tp`, `fp`, `fn` and `tn`, and `min_recall` add the best threshold.
     """
+    model = as_model(model)
     choosing = has_goal([model], costs, min_recall)
     request = Request(threshold, weight, slices, sample_rows=SAMPLE_ROWS * importance)
     measured = measure({"": model}, data, request, reading, running, observer)
@@ -85,10 +87,13 @@ def compare(
 def named_models(models: Models) -> dict[str, Model]:
     """In a sequence, a file is named by its path and a model by its kind."""
     if not isinstance(models, Mapping):
-        listed, models = [models] if isinstance(models, str | os.PathLike | Model) else models, {}
+        listed, models = (
+            models if isinstance(models, Sequence) and not isinstance(models, str) else [models],
+            {},
+        )
         for number, each in enumerate(listed, 1):
-            name = each.kind if isinstance(each, Model) else os.fspath(each)
+            name = redacted(os.fspath(each)) if isinstance(each, str | os.PathLike) else as_model(each).kind
             models[f"{name} ({number})" if name in models else name] = each
     if not models:
         raise StreamclfError("There is no model to compare. Give at least one.")
-    return {name: Model.load(m) if isinstance(m, str | os.PathLike) else m for name, m in models.items()}
+    return {name: as_model(each) for name, each in models.items()}

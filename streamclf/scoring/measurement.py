@@ -21,6 +21,7 @@ from streamclf.running.scheduler import Position
 from streamclf.running.totals import Subtotal
 from streamclf.scoring.importance import RowSample, lowest
 from streamclf.scoring.slicing import Slicer, Slices
+from streamclf.training.history import Overlap
 from streamclf.training.model import Model
 from streamclf.training.preparation import tally
 
@@ -47,6 +48,7 @@ class Measurement:
     slices: tuple[Slices, ...]
     samples: dict[Encoder, RowSample]  # The same rows, as each model reads them.
     words: Counter[str]  # As the first model's encoder counts them.
+    overlaps: dict[str, Overlap]  # With the rows that each model has learned.
 
     def __add__(self, other: "Measurement") -> "Measurement":
         return Measurement(
@@ -55,6 +57,7 @@ class Measurement:
             tuple(mine + theirs for mine, theirs in zip(self.slices, other.slices, strict=True)),
             {encoder: each + other.samples[encoder] for encoder, each in self.samples.items()},
             self.words + other.words,
+            {name: each + other.overlaps[name] for name, each in self.overlaps.items()},
         )
 
 
@@ -68,7 +71,7 @@ class Measurer:
 
     def score(self, piece: Piece, position: Position) -> Subtotal:
         first = next(iter(self.models.values()))
-        labelled = replace(first.encoder, roles=replace(first.roles, weight=self.request.weight))
+        labelled = replace(first.encoder, roles=replace(first.roles, weight=self.request.weight, group=None))
         batch = self._read(piece, labelled)
         words: Counter[str] = Counter()
         encoded = {first.encoder: labelled.encode(batch, True, self.skip_bad_rows, words)}
@@ -95,9 +98,17 @@ class Measurer:
             for encoder, each in encoded.items():
                 drawn = replace(each, weight=rows.weight).take(used[kept])
                 samples[encoder] = RowSample(drawn, codes[used[kept]], lots[kept], size)
+        overlaps = {
+            name: model.history.compare(
+                replace(encoded[model.encoder], label=rows.label, weight=rows.weight), True, True, slice(None)
+            )[-1]
+            for name, model in self.models.items()
+        }
         slices = tuple(Slices.of(slicer, batch, used, standings) for slicer in self.slicers)
         return Subtotal(
-            Measurement(tally(rows, codes), standings(used), slices, samples, words), len(used), piece.share
+            Measurement(tally(rows, codes), standings(used), slices, samples, words, overlaps),
+            len(used),
+            piece.share,
         )
 
     def _read(self, piece: Piece, labelled: Encoder) -> Batch:

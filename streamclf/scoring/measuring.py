@@ -72,6 +72,11 @@ def measure(
         raise StreamclfError(f"{source.name}: no labelled rows to evaluate on{reading.why_none}.")
     for note in word_notes(found.words):
         observer.note(note)
+    learned = {name: own.matched + models[name].history.copies(own) for name, own in found.overlaps.items()}
+    for name, rows in learned.items():
+        if rows:
+            whose = f"the model {name}" if name else "the model"
+            notes.append(f"About {rows:,} of these rows were learned by {whose}, so its figures flatter it.")
     return Measured(found, first.classes, first.roles.label, request.weight, source.name, notes, changed)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from streamclf.features.encoder import Encoder
 from streamclf.features.hashing import hash_column
 from streamclf.features.labels import label_token
+from streamclf.features.notation import Notation
 from streamclf.features.rows import NO_TIME
 from streamclf.jit import kernel
 from streamclf.metrics.tallies import CoarseTally, Tally
@@ -53,7 +54,8 @@ class AtRandom:
     cuts: dict[str, np.ndarray] = field(default_factory=dict)
 
     def keys(self, batch: Batch) -> tuple[Any, np.ndarray]:
-        (classes, codes), rows = label_codes(batch, self.label), well_formed(batch)
+        notation = Notation(missing=batch.style.missing)
+        (classes, codes), rows = label_codes(batch, self.label, notation), well_formed(batch)
         return (classes, codes[rows]), rows
 
     def count(self, keys: Any) -> dict[str, int]:
@@ -102,7 +104,9 @@ class ByGroup:
 
     def keys(self, batch: Batch) -> tuple[Any, np.ndarray]:
         rows = well_formed(batch)
-        tokens = hash_column(batch.table.column(self.column), self.column, batch.decimal_comma)
+        notation = Notation(missing=batch.style.missing, per_file=True)
+        cells = notation.prepared(batch, [self.column]).table.column(self.column)
+        tokens = hash_column(cells, self.column, notation.token_rules(self.column, batch.style))
         return tokens[rows] >> (32 - _BUCKET_BITS), rows
 
     def count(self, keys: Any) -> Any:

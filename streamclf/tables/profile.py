@@ -20,6 +20,7 @@ from streamclf.reading.opening import FileSource
 from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.loose import loose_roles
+from streamclf.running.sampling import spread_sample
 from streamclf.running.totals import add_up
 from streamclf.tables.summaries import ColumnSummary, Summary, summarise
 
@@ -47,11 +48,14 @@ def profile(
     if write_spec is not None:
         check_output(write_spec, files_behind(data))
     with Input.open(data, spec, reading, running) as opened:
-        source, roles = opened.source, loose_roles(opened.source, opened.with_constants_dropped(spec))
+        source, spec_in_use = opened.source, opened.with_constants_dropped(spec)
         # Each column of each piece costs a millisecond, however few its rows.
         if isinstance(source, FileSource):
             times = min(max(len(source.columns) // _USUAL_COLUMNS, 1), 3)
             opened = replace(opened, source=source.in_larger_pieces(times))
+        roles = loose_roles(
+            source, spec_in_use, spread_sample(opened.source, opened.scheduler), reading.missing
+        )
         task, progress = partial(summarise, source.columns, roles), partial(observer.progress, "profiling")
         total = add_up(opened.scheduler, task, opened.parts(roles), progress)
     if total is None or not total.labels:

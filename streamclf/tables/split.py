@@ -54,7 +54,7 @@ def split(
         Input.open(data, spec, reading, running) as opened,
         output_paths(output, len(shares), opened.source) as paths,
     ):
-        source, roles = opened.source, loose_roles(opened.source, spec)
+        source, roles = opened.source, loose_roles(opened.source, spec, missing=reading.missing)
         outputs, way = Outputs.of(paths, source, files_behind(data)), _way(by, group, roles, opened)
         stream = partial(opened.scheduler.stream, parts=opened.parts(roles))
         census = _Census(way, observer)

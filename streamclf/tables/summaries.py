@@ -50,10 +50,11 @@ class Summary:
 
 
 def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Position) -> Subtotal:
-    batch = piece.read(columns)
+    notation = roles.notation
+    batch = notation.prepared(piece.read(columns), columns)
     capacity = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
     good: Any = well_formed(batch) if len(batch.malformed) else slice(None)
-    classes, codes = label_codes(batch, roles.label)
+    classes, codes = label_codes(batch, roles.label, notation)
     codes = codes[good]
     labels = Counter(dict(zip(classes, np.bincount(codes, minlength=len(classes)).tolist(), strict=True)))
     if len(classes) > MAX_CLASSES_APART + 1:
@@ -63,17 +64,18 @@ def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Po
     def of_column(name: str, cells: pa.Array) -> ColumnSummary:
         if pa.types.is_nested(value_type(cells.type)):
             cells = text_array(np.where(null_mask(cells), "", "(nested)").tolist())
-        tally, rows = Tally.of_rows(classes, hash_column(cells, name, batch.decimal_comma)[good], codes)
+        tokens = hash_column(cells, name, notation.token_rules(name, batch.style))
+        tally, rows = Tally.of_rows(classes, tokens[good], codes)
         rows = rows if isinstance(good, slice) else good[rows]
         blank = tally.keys == missing_token(name)
         missing, tally = tally.take(np.flatnonzero(blank)), tally.take(np.flatnonzero(~blank))
         # Only the first cell of each distinct value is written as text or read as a number.
         firsts = take_rows(cells, rows[~blank])
-        numbers = None
+        numbers, rules = None, notation.number_rules(name, batch.style)
         if name in quantities:
-            numbers = Numbers.of(parse_numbers(firsts, batch.decimal_comma)[0], tally, capacity)
+            numbers = Numbers.of(parse_numbers(firsts, rules)[0], tally, capacity)
         elif name in times:
-            read = read_times(firsts, times[name], batch.decimal_comma)
+            read = read_times(firsts, times[name], rules)
             seconds = read.per_row(np.where(read.instants > UNREADABLE, read.instants, np.nan))
             numbers = Numbers.of(seconds, tally, capacity)
         return ColumnSummary(missing, Values.of(tally, as_text(firsts), capacity), numbers)

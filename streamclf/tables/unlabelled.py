@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from streamclf.features.labels import MAX_CLASSES, choose_classes, encode_labels, label_token
+from streamclf.features.notation import Notation
 from streamclf.reading import Batch
 
 
@@ -23,11 +24,12 @@ def one_class(rows: int) -> tuple[tuple[str, ...], np.ndarray]:
     return ("",), np.zeros(rows, np.int64)
 
 
-def label_codes(batch: Batch, label: str) -> tuple[tuple[str, ...], np.ndarray]:
+def label_codes(batch: Batch, label: str, notation: Notation) -> tuple[tuple[str, ...], np.ndarray]:
     """The batch's labels in order, starting with "" for a blank one, and each row's index among them."""
     if not label:
         return one_class(batch.table.num_rows)
-    tokens, names = encode_labels(batch.table.column(label), label, batch.decimal_comma)
+    cells = notation.prepared(batch, [label]).table.column(label)
+    tokens, names = encode_labels(cells, label, notation.token_rules(label, batch.style))
     classes = ("", *sorted(names.values()))
     known = np.array([label_token(name) for name in classes], np.uint32)
     order = np.argsort(known)

@@ -11,12 +11,14 @@ import numpy as np
 from streamclf.features.encoder import Encoder
 from streamclf.features.hashing import missing_token
 from streamclf.features.rows import Rows
-from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS, Batch
+from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS
 from streamclf.reading.names import folded
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 
 _LEAST_ROWS = 20
+_LEAST_NUMBERS = 200
+_SHIFT = 8  # As from another unit, or another column.
 _ROWS_TO_REPLACE = 1000  # A smaller update leaves the earlier record.
 _ROWS_COUNTED = 4000
 _SLICES_READ = 32
@@ -31,27 +33,37 @@ class Look:
     missing: float  # A share of the rows.
     unseen: float  # The share of values outside `tokens` that is to be expected of more such rows.
     tokens: tuple[int, ...]  # The frequent values.
+    quartiles: tuple[float, ...] = ()  # The lower and the upper, of a number that does not drift.
 
     @staticmethod
     def from_json(stored: Any) -> "Look":
-        look = Look(stored["missing"], stored["unseen"], tuple(stored["tokens"]))
+        look = Look(
+            stored["missing"],
+            stored["unseen"],
+            tuple(stored["tokens"]),
+            tuple(map(float, stored.get("quartiles", ()))),
+        )
         are_tokens = all(type(token) is int and 0 <= token < 2**32 for token in look.tokens)
-        if not (are_tokens and 0 <= look.missing <= 1 and 0 <= look.unseen <= 1):
+        if not (
+            are_tokens and len(look.quartiles) in (0, 2) and 0 <= look.missing <= 1 and 0 <= look.unseen <= 1
+        ):
             raise ValueError("not the look of a column")
         return look
 
 
-def record_looks(data: Input, encoder: Encoder, earlier: dict[str, Look]) -> dict[str, Look]:
-    rows = _first_rows(data, encoder, _ROWS_TO_REPLACE if earlier else _LEAST_ROWS)
-    if rows is None:
+def record_looks(rows: Rows, is_whole: bool, encoder: Encoder, earlier: dict[str, Look]) -> dict[str, Look]:
+    """`rows` come from all over the input, in its order, and may be the whole of it."""
+    if np.count_nonzero(~rows.bad) < (_ROWS_TO_REPLACE if earlier else _LEAST_ROWS):
         return earlier
-    is_whole = data.source.sample().table.num_rows < SAMPLE_ROWS
-    # An update may have skipped most of its files, and an index would scan them.
-    if not is_whole and not earlier and (index := data.slice_index()):
-        slices = np.unique(np.linspace(0, (index.rows - 1) // SLICE_ROWS, _SLICES_READ).astype(np.int64))
-        rows = _thinned(index.take(slices).read(encoder.columns(labelled=False)), encoder, 1) or rows
+    rows = _thinned(rows)
     top = min(_TOKENS_PER_COLUMN, _TOKENS_IN_ALL // max(len(encoder.token_names), 1))
-    looks = {}
+    looks, quartiles = {}, _quartiles(rows, encoder)
+    first, last = (_quartiles(rows.take(half), encoder) for half in np.array_split(np.arange(len(rows)), 2))
+    quartiles = {
+        n: own
+        for n, own in quartiles.items()
+        if own[0] < own[1] and n in first and n in last and not _has_shifted(first[n], last[n], 1.3)
+    }
     for name, (missing, tokens) in _columns(rows, encoder).items():
         unseen, frequent = 1.0, np.empty(0, np.uint32)
         steady = name not in earlier or earlier[name].tokens
@@ -60,7 +72,9 @@ def record_looks(data: Input, encoder: Encoder, earlier: dict[str, Look]) -> dic
             # Values that turn over, as advertisements do, show as a late half unlike the early one.
             early, late = np.array_split(tokens, 2)
             unseen, frequent = _share_outside(late, _frequent(early, top)), _frequent(tokens, top)
-        looks[name] = Look(missing, unseen, tuple(frequent.tolist()) if unseen < 0.5 else ())
+        looks[name] = Look(
+            missing, unseen, tuple(frequent.tolist()) if unseen < 0.5 else (), quartiles.get(name, ())
+        )
     return looks
 
 
@@ -68,50 +82,97 @@ def changed_columns(
     data: Input, encoder: Encoder, looks: dict[str, Look], observer: Observer
 ) -> list[dict[str, Any]]:
     """The columns that are now mostly missing or mostly unseen. The observer is told of each."""
-    rows = _first_rows(data, encoder, _LEAST_ROWS) if looks else None
-    changed = []
-    for name, (missing, tokens) in _columns(rows, encoder).items() if rows else ():
-        if (look := looks.get(name)) is None:
-            continue
-        if missing > 0.5 and missing > look.missing + 0.4:
-            problem, share, usual, words = "missing", missing, look.missing, "missing"
-        elif look.tokens and len(tokens) >= _LEAST_ROWS:
-            share = _share_outside(tokens, np.array(look.tokens, np.uint32))
-            problem, usual, words = "unseen", look.unseen, "new or rare"
-            if 1 - share > (1 - usual) / 3:
-                continue
-        else:
-            continue
-        changed.append({"column": name, "problem": problem, "share": share, "training_share": usual})
-        observer.note(
-            f"Warning: {data.source.name}: the column {name!r} does not look as it did in training: "
-            f"{share:.0%} of its first values are {words}, against {usual:.0%} then."
-        )
+    rows = _some_rows(data, encoder) if looks else None
+    changed = compare_columns(rows, encoder, looks) if rows else []
+    for each in changed:
+        observer.note(f"Warning: {data.source.name}: {complaint(each)}.")
     return changed
 
 
-def _first_rows(data: Input, encoder: Encoder, least: int) -> Rows | None:
-    if data.reading.since or data.reading.until:  # The first rows may lie outside that span.
+def compare_columns(rows: Rows, encoder: Encoder, looks: dict[str, Look]) -> list[dict[str, Any]]:
+    rows, changed = _thinned(rows), []
+    quartiles = _quartiles(rows, encoder)
+    for name, (missing, tokens) in _columns(rows, encoder).items():
+        if (look := looks.get(name)) is None:
+            continue
+        found = None
+        if missing > 0.5 and missing > look.missing + 0.4:
+            found = "missing", missing, look.missing
+        elif look.tokens and len(tokens) >= _LEAST_ROWS:
+            share = _share_outside(tokens, np.array(look.tokens, np.uint32))
+            found = ("unseen", share, look.unseen) if 1 - share <= (1 - look.unseen) / 3 else None
+        elif look.quartiles and name in quartiles and _has_shifted(look.quartiles, quartiles[name], _SHIFT):
+            numbers = rows.numbers[:, encoder.number_names.index(name)]
+            found = (
+                "shifted",
+                float(np.mean((numbers < look.quartiles[0]) | (numbers > look.quartiles[1]))),
+                0.5,
+            )
+        if found:
+            changed.append(
+                {"column": name, **dict(zip(("problem", "share", "training_share"), found, strict=True))}
+            )
+    return changed
+
+
+def complaint(change: dict[str, Any]) -> str:
+    words = {"missing": "missing", "unseen": "new or rare", "shifted": "outside the training quartiles"}
+    return (
+        f"the column {change['column']!r} does not look as it did in training: {change['share']:.0%} of its "
+        f"values are {words[change['problem']]}, against {change['training_share']:.0%} then"
+    )
+
+
+def _quartiles(rows: Rows, encoder: Encoder) -> dict[str, tuple[float, ...]]:
+    """The lower and upper one of each numeric column, if they differ or the column is constant."""
+    found: dict[str, tuple[float, ...]] = {}
+    for name, column in zip(encoder.number_names, rows.numbers.T, strict=True):
+        if (
+            name in encoder.roles.numeric
+            and len(known := np.sort(column[np.isfinite(column)])) >= _LEAST_NUMBERS
+        ):
+            low, high = float(known[len(known) // 4]), float(known[len(known) * 3 // 4])
+            found |= {name: (low, high)} if low < high or known[0] == known[-1] else {}
+    return found
+
+
+def _has_shifted(before: tuple[float, ...], after: tuple[float, ...], times: float) -> bool:
+    """Whether the middle half of the values has moved by so many `times` its width, or grown or shrunk so."""
+    narrow, wide = sorted(high - low for low, high in (before, after))
+    return wide > times * narrow or abs(sum(after) - sum(before)) / 2 > times * (before[1] - before[0])
+
+
+def _some_rows(data: Input, encoder: Encoder) -> Rows | None:
+    """From all over plain text. Any other input would have to be read twice, so its first rows serve."""
+    if data.reading.since or data.reading.until:  # They may lie outside that span.
         return None
     sample = data.source.sample()
     own = {folded(name): name for name in encoder.columns(labelled=False)}
     names = [own.get(folded(name), name) for name in sample.table.column_names]
-    if sample.table.num_rows < least or not set(own.values()) <= set(names):
+    if not set(own.values()) <= set(names):
         return None
-    return _thinned(replace(sample, table=sample.table.rename_columns(names)), encoder, least)
+    sample = replace(sample, table=sample.table.rename_columns(names))
+    if sample.table.num_rows == SAMPLE_ROWS and (index := data.slice_index()):
+        slices = np.unique(np.linspace(0, (index.rows - 1) // SLICE_ROWS, _SLICES_READ).astype(np.int64))
+        sample = index.take(slices).read(list(own.values()))
+    rows = encoder.encode(sample, labelled=False, skip_bad_rows=True)
+    return rows if np.count_nonzero(~rows.bad) >= _LEAST_ROWS else None
 
 
-def _thinned(batch: Batch, encoder: Encoder, least: int) -> Rows | None:
-    rows = encoder.encode(batch, labelled=False, skip_bad_rows=True)
+def _thinned(rows: Rows) -> Rows:
     kept = np.flatnonzero(~rows.bad)
-    return rows.take(kept[:: -(-len(kept) // _ROWS_COUNTED)]) if len(kept) >= least else None
+    return rows.take(kept[:: -(-len(kept) // _ROWS_COUNTED)])
 
 
 def _columns(rows: Rows, encoder: Encoder) -> dict[str, tuple[float, np.ndarray]]:
     """Each column's share of missing cells and, if it holds categories, the tokens of its other cells."""
     none = np.empty(0, np.uint32)
     shares = np.isnan(rows.numbers).mean(axis=0).tolist()
-    columns = {name: (share, none) for name, share in zip(encoder.number_names, shares, strict=True)}
+    columns = {
+        name: (share, none)
+        for name, share in zip(encoder.number_names, shares, strict=True)
+        if name in encoder.number_sources
+    }
     for name, source, tokens in zip(encoder.token_names, encoder.token_sources, rows.tokens.T, strict=True):
         if name == source or source not in columns:  # Of a time, only the blanks: it is meant to move on.
             filled = tokens != missing_token(name)

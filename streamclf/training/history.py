@@ -1,16 +1,18 @@
-"""The files and the span of time that a model has learned, so that nothing is learned twice."""
+"""What a model has learned, so that nothing is learned twice: its files, its rows and its span of time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from streamclf import modelfile
-from streamclf.errors import StreamclfError
-from streamclf.features.rows import NO_TIME
+from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
+from streamclf.training import late
+from streamclf.training.fingerprints import Fingerprints, row_keys
 
 MAX_FILES = 10_000  # The oldest are forgotten, but never those of the latest job.
+MAX_GAPS = 1000
 
 Span = tuple[int, ...]  # The earliest and the latest time in epoch seconds, or empty.
 
@@ -21,39 +23,95 @@ def span_of(times: np.ndarray | Sequence[int]) -> Span:
     return (int(times.min()), int(times.max())) if len(times) else ()
 
 
+def iso(seconds: int) -> str:
+    return str(np.datetime64(seconds, "s"))
+
+
 @dataclass(frozen=True)
+class Overlap:
+    """How some rows compare with those that were learned. It adds up."""
+
+    rows: int = 0
+    matched: int = 0  # Known one by one.
+    suspects: int = 0  # Others that could have been learned, as far as their time tells.
+    inside: int = 0  # Those of them that are not at either end of the span. Logs are often cut within a time.
+    hits: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # The suspects' sampled keys.
+
+    def __add__(self, other: "Overlap") -> "Overlap":
+        counts = (vars(self)[name] + vars(other)[name] for name in ("rows", "matched", "suspects", "inside"))
+        return Overlap(*counts, np.concatenate([self.hits, other.hits]))  # type: ignore[call-arg]
+
+
+@dataclass(frozen=True, eq=False)
 class History:
     files: tuple[str, ...] = ()  # Oldest first: a fingerprint, then a mark of the rows selected, if not all.
     span: Span = ()
+    gaps: tuple[Span, ...] = ()  # Times whose rows were left out, as their labels were incomplete.
+    fingerprints: Fingerprints = field(default_factory=Fingerprints)
+    rates: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # The latest `late.counts_by_time`.
 
     def with_files(self, files: Sequence[str]) -> "History":
-        return History((*self.files, *files)[-max(MAX_FILES, len(files)) :], self.span)
+        return replace(self, files=(*self.files, *files)[-max(MAX_FILES, len(files)) :])
 
-    def with_span(self, span: Span) -> "History":
-        return History(self.files, span_of(self.span + span))
+    def with_rows(self, fingerprints: Fingerprints, span: Span, gap: Span, rates: np.ndarray) -> "History":
+        """After learning the rows of `span`, and leaving out those of `gap`."""
+        gaps = list(self.gaps)
+        if span:  # What is left of a gap on either side of the new rows.
+            sides = [((low, min(high, span[0] - 1)), (max(low, span[1] + 1), high)) for low, high in gaps]
+            gaps = [(low, high) for both in sides for low, high in both if low <= high]
+        return History(
+            self.files,
+            span_of(self.span + span),
+            tuple(sorted({*gaps, gap} - {()}))[-MAX_GAPS:],
+            Fingerprints.join([self.fingerprints, fingerprints]),
+            late.joined(self.rates, rates)[-late.KEPT_BINS :],
+        )
 
-    def refuse_overlap(self, span: Span) -> None:
-        """Logs are often cut within a timestamp, so the two may share an end."""
-        if span and self.span and span[0] < self.span[1] and span[1] > self.span[0]:
-            first, last = self.span
-            raise StreamclfError(
-                f"The model has learned {_iso(first)} to {_iso(last)}, and the new rows overlap that. "
-                f"Give --since {_iso(last + 1)} to learn only later rows, "
-                "or --allow-overlap to learn them all."
-            )
+    def compare(
+        self, rows: Rows, starts: bool, ends: bool, own: slice
+    ) -> tuple[np.ndarray, np.ndarray, Overlap]:
+        """Mark those of the `own` rows that were surely learned, and those that may have been.
+
+        `rows` are consecutive, and may be where an input `starts` or `ends`.
+        """
+        keys, possible = row_keys(rows), rows.label != NO_LABEL
+        inside = np.zeros(len(rows), bool)
+        if rows.time is not None:
+            for low, high in self.gaps:
+                possible &= (rows.time < low) | (rows.time > high)
+        matched = possible & self.fingerprints.matches(keys, starts, ends)
+        suspects = possible & ~matched
+        if rows.time is not None and self.span:
+            suspects &= (rows.time >= self.span[0]) & (rows.time <= self.span[1])
+            inside = suspects & (rows.time > self.span[0]) & (rows.time < self.span[1])
+        judged = np.zeros(len(rows), bool)
+        judged[own] = suspects[own]
+        hits = self.fingerprints.hits(keys, rows)
+        counts = (int(np.count_nonzero(mask[own])) for mask in (matched, suspects, inside))
+        return matched[own], suspects[own], Overlap(len(keys[own]), *counts, keys[hits[judged[hits]]])  # type: ignore[call-arg, arg-type]
+
+    def copies(self, overlap: Overlap) -> int:
+        """About how many of the suspects were learned."""
+        return self.fingerprints.copies(overlap.hits, overlap.suspects)
 
     def describe(self) -> dict[str, Any]:
-        return {"files": len(self.files), **dict(zip(("from", "to"), map(_iso, self.span), strict=False))}
+        return {"files": len(self.files), **dict(zip(("from", "to"), map(iso, self.span), strict=False))}
+
+    def to_json(self) -> dict[str, Any]:
+        return {"files": self.files, "span": self.span, "gaps": self.gaps}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {**self.fingerprints.arrays(), "rates": self.rates}
 
     @staticmethod
-    def from_json(stored: Any) -> "History":
-        history = History(tuple(map(str.__str__, stored["files"])), tuple(stored["span"]))
-        if len(history.span) not in (0, 2) or not all(
-            type(t) is int and abs(t) < 2**62 for t in history.span
-        ):
+    def restore(stored: Any, arrays: dict[str, np.ndarray]) -> "History":
+        span, gaps = tuple(stored["span"]), tuple(map(tuple, stored["gaps"]))
+        rates = modelfile.take(arrays, "rates", np.float64, (None, 3))
+        spans = [*gaps, span] if span else gaps
+        if not all(len(own) == 2 and all(type(t) is int and abs(t) < 2**62 for t in own) for own in spans):
             raise modelfile.damaged("its span of time makes no sense")
-        return history
-
-
-def _iso(seconds: int) -> str:
-    return str(np.datetime64(seconds, "s"))
+        if not (np.all(np.abs(rates) < 2**62) and np.all(rates[:, 1:] >= 0)):
+            raise modelfile.damaged("its record of rates makes no sense")
+        return History(
+            tuple(map(str.__str__, stored["files"])), span, gaps, Fingerprints.restore(arrays), rates
+        )

@@ -110,10 +110,12 @@ class Model:
             "names": self.names,
             "classes": self.classes,
             "training": self.training,
-            "seen": vars(self.history),
+            "seen": self.history.to_json(),
             "looks": {name: vars(look) for name, look in self.looks.items()},
         }
-        modelfile.write(path, header, self.predictor.arrays(), threads)
+        modelfile.write(
+            path, header, self.predictor.arrays() | modelfile.nest({"seen": self.history.arrays()}), threads
+        )
 
     @staticmethod
     def load(path: str | os.PathLike[str], threads: int | None = None) -> "Model":
@@ -123,7 +125,7 @@ class Model:
             roles = Roles.from_json(header["roles"])
             names, classes = (tuple(map(str.__str__, header[key])) for key in ("names", "classes"))
             training = _checked_training(header["training"])
-            history = History.from_json(header["seen"]) if "seen" in header else History()
+            history = History.restore(header["seen"], modelfile.group(arrays, "seen"))
             looks = {name: Look.from_json(look) for name, look in {**header.get("looks", {})}.items()}
             if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES or not all(map(str.encode, classes)):
                 raise modelfile.damaged("its classes make no sense")

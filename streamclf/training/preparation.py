@@ -1,7 +1,7 @@
 """From a block's encoded rows to what is learned, in what order, and what is held out."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,11 @@ import numpy as np
 from streamclf.features.block import Block, FeatureMap
 from streamclf.features.labels import BLANK, UNKNOWN, class_codes
 from streamclf.features.rows import Rows
-from streamclf.training.history import History, Span, span_of
-from streamclf.training.order import LOT_BITS, Holdout, draw_lots, shuffled
+from streamclf.training.fingerprints import Fingerprints
+from streamclf.training.history import Span, span_of
+from streamclf.training.order import LOT_BITS, Holdout, draw_lots, group_lots, shuffled, timely
 
+LATE = -3  # In the place of the class of a row whose label may be incomplete.
 SIDES = ("0", "1")  # The classes of a run that learns one class against the rest.
 
 
@@ -21,15 +23,19 @@ class UnseenClass(Exception):
 
 def tally(rows: Rows, codes: np.ndarray) -> Counter[str]:
     """How many rows are used, and how many are left out for each reason."""
-    bad, unused, positives = (int(np.count_nonzero(mask)) for mask in (rows.bad, codes == BLANK, codes == 1))
-    return Counter(rows=len(rows) - unused, positives=positives, bad_rows=bad, blank_labels=unused - bad)
+    masks = {"rows": codes >= 0, "positives": codes == 1, "bad_rows": rows.bad, "late_rows": codes == LATE}
+    masks["blank_labels"] = (codes == BLANK) & ~rows.bad
+    if rows.copy is not None:
+        masks = {name: mask & ~rows.copy for name, mask in masks.items()} | {"copies": rows.copy}
+    return Counter({name: int(np.count_nonzero(mask)) for name, mask in masks.items()})
 
 
 class Prepared(NamedTuple):
     block: Block
     held_out: Rows
     tally: Counter[str]
-    span: Span = ()
+    span: Span
+    fingerprints: Fingerprints
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,9 @@ class Preparer:
     holdout: Holdout
     seed: int
     negative_rate: float = 1.0
-    learned: History = field(default_factory=History)  # Rows that overlap its span are refused.
+    times: Span = ()  # A time outside it counts as missing.
+    until: int | None = None  # Later rows' labels are incomplete.
+    fingerprinted: int = 0  # The rows of the input, if its fingerprints are to be taken.
 
     def split(
         self, rows: Rows, slices: np.ndarray, shuffle: int = 0
@@ -51,11 +59,19 @@ class Preparer:
             raise UnseenClass(
                 f"the label {label!r} is not one of the classes, {' and '.join(map(repr, self.classes))}."
             )
-        lots = draw_lots(slices, len(rows), self.seed)
-        held, usable = self.holdout.holds(lots, rows.time), codes != BLANK
+        times = timely(rows, self.times).time
+        if self.until is not None and times is not None:
+            codes[(times >= self.until) & (codes >= 0)] = LATE
+        lots = self._lots(rows, slices, 0)
+        held, usable = self.holdout.holds(lots, times), codes >= 0
         if shuffle:
-            lots = draw_lots(slices, len(rows), self.seed + shuffle)
-        return codes, shuffled(lots, rows.time, usable & ~held), np.flatnonzero(usable & held)
+            lots = self._lots(rows, slices, shuffle)
+        return codes, shuffled(lots, times, usable & ~held), np.flatnonzero(usable & held)
+
+    def _lots(self, rows: Rows, slices: np.ndarray, shuffle: int) -> np.ndarray:
+        if rows.group is not None:
+            return group_lots(rows.group, self.seed + shuffle)
+        return draw_lots(slices, len(rows), self.seed + shuffle)
 
     def prepare(self, rows: Rows, features: FeatureMap, slices: np.ndarray, shuffle: int) -> Prepared:
         codes, order, held = self.split(rows, slices, shuffle)
@@ -68,16 +84,18 @@ class Preparer:
         counts = tally(rows, codes)
         weights = {"weight": block.weight, "positive_weight": block.weight * block.y}
         counts.update({name: float(own.sum(dtype=np.float64)) for name, own in weights.items()})
-        return Prepared(block, rows.take(held), counts, self.span(rows, codes))
+        wanted = self.fingerprinted and not shuffle
+        fingerprints = Fingerprints.of(rows, slices, self.fingerprinted) if wanted else Fingerprints()
+        return Prepared(block, rows.take(held), counts, self.span(rows, codes), fingerprints)
 
     def span(self, rows: Rows, codes: np.ndarray) -> Span:
-        span = () if rows.time is None else span_of(rows.time[codes != BLANK])
-        self.learned.refuse_overlap(span)
-        return span
+        times = timely(rows, self.times).time
+        return () if times is None else span_of(times[codes >= 0])
 
     def held_out_block(self, features: FeatureMap, parts: list[Rows]) -> Block:
         """The held-out rows, mixed, and in time order if time is declared."""
         rows = Rows.join(parts)
         lots = np.random.default_rng(self.seed).integers(1 << LOT_BITS, size=len(rows), dtype=np.uint64)
-        order = shuffled(lots, rows.time, np.ones(len(rows), bool))
+        lots = lots if rows.group is None else group_lots(rows.group, ~self.seed)
+        order = shuffled(lots, timely(rows, self.times).time, np.ones(len(rows), bool))
         return features.transform(rows, order, class_codes(rows, self.classes))

@@ -1,9 +1,10 @@
 """Encoded rows by slice: straight from plain text, or through the spill."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from dask.task_spec import TaskRef
@@ -11,7 +12,7 @@ from dask.task_spec import TaskRef
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.reading import SLICE_ROWS, Piece, SliceIndex
-from streamclf.running.graph import Graph
+from streamclf.running.graph import Graph, back
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position, Scheduler
@@ -44,6 +45,41 @@ class Store(Protocol):
 
     def heads(self) -> np.ndarray:
         """The `moments` of each slice's first row."""
+
+
+ReadBlock = Callable[[Graph, np.ndarray, list[TaskRef]], TaskRef]
+
+
+def summarise_blocks(
+    read: ReadBlock,
+    blocks: Sequence[np.ndarray],
+    function: Callable[[Rows, np.ndarray], Any],
+    scheduler: Scheduler,
+) -> list[Any]:
+    """What `function` makes of each block's rows and slices."""
+    graph = Graph()
+    results: list[TaskRef] = []
+    for slices in blocks:
+        results.append(
+            graph.then(read(graph, slices, back(results, 2 * scheduler.threads)), function, slices)
+        )
+    return scheduler.run(graph, results)[0]
+
+
+@dataclass(frozen=True)
+class Recoded:
+    store: Store
+    recode: Callable[[Rows], Rows]  # It keeps each row in its place, and at its time.
+
+    @property
+    def rows(self) -> int:
+        return self.store.rows
+
+    def read(self, graph: Graph, slices: np.ndarray, after: list[TaskRef]) -> TaskRef:
+        return graph.then(self.store.read(graph, slices, after), self.recode)
+
+    def heads(self) -> np.ndarray:
+        return self.store.heads()
 
 
 def open_store(data: Input, encoder: Encoder, passes: int, spill: Spill, observer: Observer) -> Store:
@@ -94,7 +130,8 @@ Written = tuple[Spilled, float, np.ndarray | None]  # Also their share of the in
 
 def spill_rows(spill: Spill, rows: Rows, name: str, share: float, first: bool) -> Written:
     # Only the first rows speak for the whole input; later ones need room just for themselves.
-    return spill.write(rows, name, share if first else 1), share, None if rows.time is None else moments(rows)
+    ordered = rows.time is not None or rows.group is not None
+    return spill.write(rows, name, share if first else 1), share, moments(rows) if ordered else None
 
 
 def spill_piece(spill: Spill, rows: Rows, piece: Piece, position: Position) -> Written:

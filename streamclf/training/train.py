@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from streamclf.atomic import check_output
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import spelt, stray_classes
 from streamclf.features.roles import Roles
@@ -13,13 +14,16 @@ from streamclf.models.kinds import parameters_for
 from streamclf.models.online import StreamParameters
 from streamclf.reading import Source
 from streamclf.reading.names import spellings_of
-from streamclf.running.inputs import Data, Input, Path
+from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.roles import roles_of
 from streamclf.running.spill import respilling
 from streamclf.training import update
 from streamclf.training.exact.fitting import train_exact
 from streamclf.training.familiarity import record_looks
+from streamclf.training.fingerprints import Fingerprints
+from streamclf.training.fitted import as_model
+from streamclf.training.history import History
 from streamclf.training.model import Model
 from streamclf.training.propensity import Weighting, fit_weighting, weight_histogram
 from streamclf.training.streaming.checkpoint import Checkpoint
@@ -41,6 +45,7 @@ def train(
     roles: Roles | None = None,
     weighting: Weighting | None = None,
     allow_overlap: bool = False,
+    force: bool = False,
     output: Path | None = None,
     reading: Reading = Reading(),
     running: Running = Running(),
@@ -53,13 +58,18 @@ def train(
     to the spec's confounders.
 
     Training goes on from `previous`, which then supplies the kind, columns, classes and parameters. It is
-    left as it was unless `in_place` is set, which saves copying its tables; use only the result after that.
-    Files that it has learned are skipped, and if all are, `previous` itself is returned. Other rows within
-    the time that it has learned are refused without `allow_overlap`.
+    left as it was unless `in_place` and `force` are set, which saves copying its tables; use only the result
+    after that. Rows that it has learned are skipped, and if all are, `previous` itself is returned. Rows of
+    which some may have been learned are refused without `allow_overlap`.
+
+    Recent rows with implausibly few positives are left out, and an update that looks broken or makes the
+    model worse is refused. `force` turns both off.
 
     With `output` the model is saved there. Only then is the checkpoint, if there is one, removed.
     """
-    spec = spec or Spec()
+    spec, previous = spec or Spec(), previous and as_model(previous)
+    if output is not None:
+        check_output(output, files_behind(data))
     if previous:
         update.check_same(previous, model, spec, classes)
         model, checked = previous.kind, update.parameters(previous, parameters or {})
@@ -67,9 +77,9 @@ def train(
     else:
         model = model or "ensemble"
         checked = parameters_for(model, parameters or {})
-    with Input.open(data, spec, reading, running) as opened:
+    with Input.open(data, spec, reading, running, previous.roles if previous else roles) as opened:
         source, checkpoint, learned = opened.source, None, opened
-        roles = previous.roles if previous else roles or roles_of(opened, spec)
+        roles = previous.roles if previous else roles or roles_of(opened, spec, observer, classes is not None)
         if not previous and isinstance(checked, StreamParameters) and checked.member_names() == ("linear",):
             # As a weight the user only repeats its columns, and crowds the table.
             roles = replace(roles, user=(), user_placeholder=None)
@@ -82,7 +92,12 @@ def train(
         if isinstance(checked, StreamParameters):
             HalfLife.parse(checked.half_life, roles)  # Refuse a wrong one before any row is read.
             encoder, labels = Encoder(roles), None if classes is None else set(map(str, classes))
-            settings = {"--model": model, "parameters": checked.to_json(), "classes": sorted(labels or ())}
+            settings = {
+                "--model": model,
+                "parameters": checked.to_json(),
+                "classes": sorted(labels or ()),
+                "--force": force,
+            }
             if running.checkpoint:
                 checkpoint = Checkpoint.open(running.checkpoint, learned, encoder, previous, settings)
             job = Job(
@@ -94,8 +109,9 @@ def train(
                 names=spec.names,
                 labels=labels,
                 previous=previous,
-                in_place=bool(previous) and in_place and opened.scheduler.in_place,
+                in_place=bool(previous) and in_place and force and opened.scheduler.in_place,
                 allow_overlap=allow_overlap,
+                force=force,
                 checkpoint=checkpoint,
             )
             trained = train_streaming(job)
@@ -103,21 +119,32 @@ def train(
             trained = respilling(
                 partial(train_exact, model, checked, spec, roles, learned, observer, bool(weighting))
             )
+            trained = _with_sample_on_record(trained, opened)
 
         if trained is not previous:
             if weighting:
                 trained = _unweighted(trained, own_weight, weighting, spec, source)
             if not previous and classes is None:
                 _note_strays(trained, source, observer)
-            looks = record_looks(learned, trained.encoder, previous.looks if previous else {})
-            training = trained.training | _spellings(trained, previous, source)
-            trained = replace(trained, training=training, looks=looks)
+            training = trained.training | _spellings(trained, previous, opened)
+            trained = replace(trained, training=training)
         if output is not None:
             trained.save(output, running.threads)
             # With nothing new, it may be left by this very job, killed just after it had updated the model.
             if checkpoint and "data" not in checkpoint.differences():
                 checkpoint.remove(len(trained.classes))
         return trained
+
+
+def _with_sample_on_record(model: Model, data: Input) -> Model:
+    """An exact model is never updated, so a sample tells enough of its rows."""
+    encoder = replace(model.encoder, roles=replace(model.roles, weight=None, group=None))
+    columns = data.spread.table.column_names
+    if data.reading.selects or not set(encoder.columns(labelled=True)) <= set(columns):
+        return model
+    rows, total = encoder.encode(data.spread, True, skip_bad_rows=True), model.training["rows"]
+    history = History(fingerprints=Fingerprints.of_sample(rows, total))
+    return replace(model, history=history, looks=record_looks(rows, len(rows) >= total, encoder, {}))
 
 
 def _unweighted(model: Model, weight: str | None, weighting: Weighting, spec: Spec, source: Source) -> Model:
@@ -133,7 +160,9 @@ def _unweighted(model: Model, weight: str | None, weighting: Weighting, spec: Sp
 def _note_strays(model: Model, source: Source, observer: Observer) -> None:
     sample, label = source.sample(), model.roles.label
     if label in sample.table.column_names and (
-        strays := stray_classes(sample.table.column(label), model.classes, sample.decimal_comma)
+        strays := stray_classes(
+            sample.table.column(label), model.classes, model.roles.notation.token_rules(label, sample.style)
+        )
     ):
         observer.note(
             f"Warning: the label {label!r} has two values in nearly all of the first rows, but the model has "
@@ -141,11 +170,11 @@ def _note_strays(model: Model, source: Source, observer: Observer) -> None:
         )
 
 
-def _spellings(model: Model, previous: Model | None, source: Source) -> dict[str, list[str]]:
-    """The classes in the letter case of the first rows, for a model whose predictions name them."""
+def _spellings(model: Model, previous: Model | None, data: Input) -> dict[str, list[str]]:
+    """The classes in the letter case of the input, for a model whose predictions name them."""
     if (len(model.classes) == 2 and model.has_probabilities) or all(c == c.upper() for c in model.classes):
         return {}
-    table = source.sample().table
+    table = (data.source.sample() if previous else data.spread).table
     labels = map(table.column, spellings_of(model.roles.label, table.column_names))
     cells = dict.fromkeys(cell for column in labels for cell in column.to_pylist() if isinstance(cell, str))
     earlier = [name for name in previous.spelt_classes if name not in model.classes] if previous else []

@@ -36,12 +36,18 @@ def check_same(previous: Model, kind: str | None, spec: Spec, classes: Sequence[
     if kind not in (None, previous.kind):
         raise _fixed(f"--model {kind}", f"is {previous.kind!r}")
     own = {folded(name): role for name, role, _ in roles.describe()}
+    if spec.turns_time_off(list(own)):
+        if roles.time:
+            raise _fixed("--time none", f"has the time {roles.time!r}")
+        spec = replace(spec, time=None)
     for name, setting in spec.declared():
         role = own.get(folded(name), "ignored")
         if role != setting.replace("drop", "ignored"):
             raise _fixed(f"--{setting} {name}", f"has that column as {role}")
     if spec.time and not roles.time:
         raise _fixed(f"--time {spec.time}", "was trained without --time")
+    if spec.group and folded(spec.group) != folded(roles.group or ""):
+        raise _fixed(f"--group {spec.group}", "was trained without it")
     if spec.positive is not None and canonical_label(spec.positive) not in (
         previous.classes[-1],
         canonical_label(roles.positive or ""),

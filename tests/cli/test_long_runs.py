@@ -8,8 +8,7 @@ def test_a_repeated_update_in_place_changes_nothing(cli, log, tmp_path):
     roles = ["--label", "click", "--time", "day"]
     cli("train", log, *roles, "--model", "linear", "--until", "2024-03-06", "-o", path)
     update = ["train", log, *roles, "--continue-from", path, "-o", path]
-    assert "--since 2024-03-05T00:00:01" in cli.error(*update)
-    cli(*update, "--since", "2024-03-06")
+    assert "Skipping 1,000 rows" in cli(*update).stderr
     facts, once = cli.json("inspect", path), path.read_bytes()
     assert facts["rows"] == 2000
     assert facts["seen"] == {"files": 2, "from": "2024-03-01T00:00:00", "to": "2024-03-10T00:00:00"}

@@ -116,3 +116,11 @@ def test_mistakes(path):
         streamclf.profile(path, Spec(label="clik"))
     with pytest.raises(StreamclfError, match="also an input"):
         streamclf.profile(path, write_spec=path)
+
+
+def test_formatted_numbers_are_profiled_as_the_plain_ones(tmp_path):
+    amounts, found = pd.Series(range(900, 1200)), []
+    for name, cells in {"plain": amounts, "formatted": amounts.map("${:,}".format)}.items():
+        pd.DataFrame({"amount": cells, "site": "a"}).to_csv(tmp_path / name, sep="\t", index=False)
+        found.append(streamclf.profile(tmp_path / name)["columns"][0])
+    assert found[0]["quantiles"] == found[1]["quantiles"] and found[1]["quantiles"]["max"] == 1199

@@ -74,6 +74,9 @@ def test_no_pass_learns_a_held_out_row(any_blocks, clicks, write, train):
     path = write(frame)
     model = train(path, "linear", {"passes": 3, "rate": 1, "bits": 20}, {"categorical": "id"})
     assert table(model)["linear"]["auc"] == pytest.approx(0.5, abs=0.04)
+    # Its member has learned every row by heart, and so the model does not trust it.
+    assert table(model)["linear"]["log_loss"] == pytest.approx(np.log(2), abs=0.01)
+    model.streamed.ensemble.blend = None
     assert streamclf.evaluate(model, path)["auc"] > 0.95
 
 

@@ -63,8 +63,8 @@ def test_sampling_negatives_keeps_probabilities_true(kind, many_blocks, clicks, 
     assert not sampled.equals(whole)
 
 
-@pytest.mark.parametrize("roles", [{}, {"time": "time"}])
-def test_the_lag_matters_only_with_a_declared_time(roles, clicks, train, predicted):
+@pytest.mark.parametrize("roles", [{"time": "none"}, {}])
+def test_the_lag_matters_only_in_a_timed_log(roles, clicks, train, predicted):
     frame = clicks(3000, hours=48)
     on, off = (predicted(train(frame, "forest", {"lag": lag}, roles), frame) for lag in (1, 0))
-    assert on.equals(off) == (not roles)
+    assert on.equals(off) == bool(roles)

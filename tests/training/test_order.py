@@ -34,18 +34,19 @@ def test_rows_of_one_timestamp_are_mixed(kind, hours, many_blocks, clicks, write
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])
-def test_only_a_declared_time_sets_the_order_of_learning(step, any_blocks, clicks, train, predicted):
+def test_time_sets_the_order_of_learning_unless_it_is_turned_off(step, any_blocks, clicks, train, predicted):
     frame = clicks(ROWS)
     frame["time"] = 1_700_006_400 + frame.id * 3600 // ROWS  # All in one hour, so the clock is no feature.
     frame["click"] = (frame.id >= ROWS // 2).astype(int)
-    declared, inferred = (
+    declared, inferred, untimed = (
         predicted(
             train(frame[::step], "linear", {"rate": 0.1}, {"id": "id"} | roles), frame[:500]
         ).probability
-        for roles in (TIMED, {"time_format": "epoch"})
+        for roles in (TIMED, {}, {"time": "none"})
     )
     assert declared.mean() > 0.9
-    assert inferred.mean() == pytest.approx(0.5, abs=0.1)
+    assert inferred.equals(declared)
+    assert untimed.mean() < 0.1  # The time is now a date like any other, and these rows are early.
 
 
 def test_a_full_size_sorted_log_scores_like_the_shuffled_one(tmp_path):

@@ -114,7 +114,12 @@ def test_an_error_clears_the_temporary_files(
     for column, value in last_row.items():
         frame.loc[len(frame) - 1, column] = value
     with pytest.raises(KeyboardInterrupt if interrupted else StreamclfError):
-        train(in_pieces(write(frame, ".csv.gz")), running=Running(temp_dir=str(temp_dir)), observer=watcher)
+        train(
+            in_pieces(write(frame, ".csv.gz")),
+            roles={"numeric": "price"},
+            running=Running(temp_dir=str(temp_dir)),
+            observer=watcher,
+        )
     assert watcher.saw_files
     assert list(temp_dir.iterdir()) == []
 

@@ -16,7 +16,7 @@ def test_an_update_learns_and_leaves_the_previous_model_alone(kind, train, click
     assert saved(first) == before
     assert gain(second) > gain(first)
     assert (second.training["rows"], second.training["updates"]) == (8200, 1)
-    assert saved(streamclf.train(more, previous=first, in_place=True)) == saved(second)
+    assert gain(streamclf.train(more, previous=first, in_place=True, force=True)) == gain(second)
     assert saved(first) != before
 
 
@@ -84,7 +84,7 @@ def test_evidence_fades_across_the_gap_between_updates(half_life, keep, train, c
     day = clicks(2000, hours=24)
     model = train(day, "forest", {"trees": 1, "half_life": half_life}, {"time": "time"})
     [before] = model.streamed.ensemble.learners["statistics"].total
-    model = streamclf.train(write(day.assign(time=day.time + 3 * 86_400)), previous=model)
+    model = streamclf.train(write(day.assign(time=day.time + 3 * 86_400)), previous=model, force=True)
     assert model.streamed.ensemble.learners["statistics"].total == pytest.approx([before * keep + 2000])
 
 

@@ -107,6 +107,10 @@ class Factorisation(Member):
     def raise_level(self, logit: float) -> None:
         self.settings[3] += logit
 
+    def steady(self, tokens: np.ndarray, squares: float) -> None:
+        for column in (WEIGHT_SQUARES, VECTOR_SQUARES):
+            self.table[tokens >> slot_shift(self.table), column] = squares
+
     def age(self, keep: float) -> None:
         if keep < 1:
             self.table[:, [WEIGHT_SQUARES, VECTOR_SQUARES]] *= np.float32(keep)

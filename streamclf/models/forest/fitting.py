@@ -12,6 +12,7 @@ from streamclf.models.logits import sigmoid
 RESIDUAL_L2 = 5.0
 WATCHED_SHARE = 0.1  # Of a chunk's rows: kept from the boosted trees, to tell when to stop.
 MAX_WATCHED_ROWS = 30_000
+STRETCHES = 200  # Grouped rows are watched a stretch at a time, so that copies stay on one side.
 OVERRUN = 1.3  # The mean of several forests gains from more trees than is best for one.
 
 
@@ -31,7 +32,10 @@ def fit_boosted_forest(chunk: Chunk, recipe: Recipe, seed: tuple[int, ...], numb
     if not chunk.weight.any():
         return []
     random = np.random.default_rng(seed)
-    is_watched = random.random(len(chunk), np.float32) < min(WATCHED_SHARE, MAX_WATCHED_ROWS / len(chunk))
+    lots = random.random(len(chunk), np.float32)
+    if recipe.grouped:
+        lots = np.repeat(lots[:STRETCHES], -(-len(chunk) // STRETCHES))[: len(chunk)]
+    is_watched = lots < min(WATCHED_SHARE, MAX_WATCHED_ROWS / len(chunk))
     rows = np.flatnonzero(~is_watched) if not is_watched.all() else np.arange(len(chunk))
     watched = np.flatnonzero(is_watched)
     y, weight = chunk.y[watched], chunk.weight[watched]

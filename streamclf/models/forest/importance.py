@@ -15,12 +15,16 @@ def split_importance(
     bag: Bag, features: FeatureMap, encoder: Encoder, learners: Iterable[str]
 ) -> list[dict[str, Any]]:
     """Each column's share of the split gains, greatest first. A cross's gain is divided among its columns."""
-    plain = [*encoder.token_sources, *(encoder.number_names[column] for column in features.levelled)]
+    plain = [*encoder.token_sources, *(encoder.number_sources[column] for column in features.levelled)]
     fields = [[name] for name in plain] + [[plain[k] for k in cross if k >= 0] for cross in features.crosses]
     logits = [f"({name} model)" for name in learners if name != "statistics"]
-    inputs = [*fields, *fields, *([name] for name in (*encoder.number_names, *logits))]  # As in `Chunk.bins`.
+    inputs = [
+        *fields,
+        *fields,
+        *([name] for name in (*encoder.number_sources, *logits)),
+    ]  # As in `Chunk.bins`.
     if features.encoding == "ordinal":
-        inputs = [[name] for name in (*encoder.number_names, *encoder.token_sources)]
+        inputs = [[name] for name in (*encoder.number_sources, *encoder.token_sources)]
     gains = np.array([member.gains for member in bag.members], np.float32).sum(axis=0).tolist()
     by_column: dict[str, float] = defaultdict(float)
     for names, gain in zip(inputs, gains, strict=True):

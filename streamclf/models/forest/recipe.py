@@ -48,6 +48,7 @@ class Recipe:
     column_share: float | None
     doubted: int  # How many online members' logits, the last inputs, a boosted forest only half believes.
     stride: int  # One in so many of a chunk's rows reaches its forest.
+    grouped: bool = False  # Whether neighbouring rows may be copies of each other.
 
     @staticmethod
     def choose(parameters: ForestParameters, rows: int, chunks: int, can_deal: bool) -> "Recipe":

@@ -1,5 +1,6 @@
 """One run, for two classes: set up on the sample, make the passes, finish on the held-out rows."""
 
+from dataclasses import replace
 from typing import Any
 
 from streamclf.errors import StreamclfError
@@ -12,24 +13,39 @@ from streamclf.models.forest.trees import Trees
 from streamclf.models.predictors import StreamPredictor
 from streamclf.running.allocator import give_back
 from streamclf.running.graph import Graph
-from streamclf.training import update
+from streamclf.training import guard, update
+from streamclf.training.history import Span, iso
 from streamclf.training.model import COUNTS, Model
+from streamclf.training.streaming.anchor import find_anchor, find_next_day
 from streamclf.training.streaming.curve import recorded
-from streamclf.training.streaming.holdout import Finish, score_table
+from streamclf.training.streaming.holdout import Finish, NextDay, score_table
 from streamclf.training.streaming.job import Job
+from streamclf.training.streaming.lateness import complete_rates
 from streamclf.training.streaming.passes import Passes, State
 from streamclf.training.streaming.progress import Progress
 from streamclf.training.streaming.sample import Sample
-from streamclf.training.streaming.setup import Setup, carry_over, set_up
+from streamclf.training.streaming.setup import Setup, carry_over, set_up, settle_classes
 from streamclf.training.vocabularies import with_names
 
 
 def train_binary(job: Job, sample: Sample) -> Model:
-    setup, learners = carry_over(job, sample) if job.previous else set_up(job, sample)
+    classes = settle_classes(job, sample)
+    rates, until = complete_rates(job, sample, classes)
+    sample = replace(sample, plan=sample.plan.before(until))
+    before = {} if job.versus else look_before(job, sample, until)
+    setup, learners = (carry_over if job.previous else set_up)(job, sample, classes, until)
+    anchor = find_anchor(job, sample, setup, rates)
     recipe = job.recipe(sample.plan)
     state = _make_passes(job, sample, setup, recipe, State(learners))
-    ensemble, holdout = _finish(job, sample, setup, recipe, state)
-    features, classes = setup.features, setup.preparer.classes
+    ensemble, holdout = _finish(job, sample, setup, recipe, state, anchor, find_next_day(job, setup, rates))
+    gap: Span = ()
+    if until is not None:
+        gap = until, sample.plan.times[1]
+        job.observer.note(
+            f"Left out the {state.tally['late_rows']:,} rows from {iso(until)} on: they have far fewer "
+            "positives than the log's history suggests. A later update can learn them once they are complete."
+        )
+    features = setup.features
     if not (job.previous or job.versus):
         features = with_names(features, job.data, job.encoder, classes)
     return Model(
@@ -39,9 +55,24 @@ def train_binary(job: Job, sample: Sample) -> Model:
         names=job.names,
         classes=classes,
         predictor=StreamPredictor(features, ensemble),
-        training=_record(job, features, state, ensemble.describe() | {"holdout": holdout}),
-        history=job.history.with_span(state.span),
+        training=_record(job, features, state, ensemble.describe() | {"holdout": holdout}, before),
+        history=job.history.with_rows(sample.fingerprints or state.fingerprints, state.span, gap, rates),
     )
+
+
+def look_before(job: Job, sample: Sample, until: int | None) -> dict[str, Any]:
+    """The earlier model's figures on the new rows. Refuses rows that look broken."""
+    if not job.previous:
+        return {}
+    source = job.data.source.name
+    figures, faults = job.data.scheduler.call(guard.score_earlier, job.previous, sample.rows, until)
+    if figures:
+        job.observer.note(guard.worded(figures))
+    elif until is not None:
+        faults = ["all of its rows have far fewer positives than the log's history suggests"]
+    if faults and not job.force:
+        raise guard.refusal(source, "; and ".join(faults))
+    return figures
 
 
 def _make_passes(job: Job, sample: Sample, setup: Setup, recipe: Recipe | None, state: State) -> State:
@@ -73,7 +104,13 @@ def _make_passes(job: Job, sample: Sample, setup: Setup, recipe: Recipe | None, 
 
 
 def _finish(
-    job: Job, sample: Sample, setup: Setup, recipe: Recipe | None, state: State
+    job: Job,
+    sample: Sample,
+    setup: Setup,
+    recipe: Recipe | None,
+    state: State,
+    anchor: Any,
+    next_day: NextDay | None,
 ) -> tuple[Ensemble, dict[str, Any]]:
     """The ensemble, and the record of its held-out rows."""
     if not state.tally["weight"]:
@@ -92,19 +129,27 @@ def _finish(
     give_back()
     graph, scheduler = Graph(), job.data.scheduler
     block = graph.call(setup.preparer.held_out_block, setup.features, state.held_out)
-    finish = Finish(job.kind, tuple(state.learners), base_rate, timed=sample.plan.heads is not None)
-    lessons = [graph.call(finish.learn, own, block, scheduler.in_place) for own in state.learners.values()]
-    finished = graph.call(finish.blend, lessons, block, bag, blend)
+    finish = Finish(job.kind, tuple(state.learners), base_rate, sample.plan.timed, setup.stand_ins, next_day)
+    lessons = [
+        graph.call(finish.learn, name, own, block, anchor, scheduler.in_place)
+        for name, own in state.learners.items()
+    ]
+    compared = earlier if job.previous and not job.in_place else None
+    finished = graph.call(finish.blend, lessons, block, bag, blend, compared, anchor)
     [(ensemble, holdout, scored)], _ = scheduler.run(graph, [finished])
     if job.versus:
         job.versus.table.add(scored)
     return ensemble, holdout | {"table": [] if job.versus else score_table(scored, scheduler)}
 
 
-def _record(job: Job, features: FeatureMap, state: State, outcome: dict[str, Any]) -> dict[str, Any]:
+def _record(
+    job: Job, features: FeatureMap, state: State, outcome: dict[str, Any], before: dict[str, Any]
+) -> dict[str, Any]:
     training: dict[str, Any] = {name: state.tally[name] for name in COUNTS}
+    training |= {"late_rows": late} if (late := state.tally["late_rows"]) else {}
     if job.previous:
-        training = update.totals(job.previous, training)
+        own = training | {"learned_before": job.learned_before, "earlier_model": before}
+        training = update.totals(job.previous, {name: training[name] for name in COUNTS}) | {"update": own}
     training |= {"seed": job.data.running.seed, "crosses": features.cross_names(job.encoder), **outcome}
     if state.curve and not job.versus:
         training["learning_curve"] = recorded(state.curve)

@@ -24,9 +24,10 @@ from streamclf.models.online import OnlineLearner
 from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
 from streamclf.running.scheduler import Scheduler
+from streamclf.training.fingerprints import Fingerprints
 from streamclf.training.model import Model
-from streamclf.training.streaming.fingerprints import checksums, digest, exact_fingerprint
 from streamclf.training.streaming.passes import State
+from streamclf.training.streaming.unlearned import checksums, digest, exact_fingerprint
 
 FILE_NAME = "streamclf.checkpoint"
 
@@ -50,7 +51,7 @@ class Checkpoint:
             "reading options": vars(data.reading),
             "column roles": encoder.roles.to_json(),
             "model to continue from": previous
-            and digest((previous.history, checksums(previous.predictor.arrays().values()))),
+            and digest((previous.history.to_json(), checksums(previous.predictor.arrays().values()))),
             "--seed": running.seed,
             "--chunk-rows": running.chunk_rows,
             "--shards": running.shards or 1,
@@ -132,6 +133,7 @@ def _write(
     rows = Rows.join(held_out)
     groups = {name: learner.arrays() for name, learner in zip(names, learners, strict=True)}
     groups |= {"held_out": rows.arrays, "bag": Bag(tuple(state.trees)).arrays() if state.trees else {}}
+    groups["fingerprints"] = state.fingerprints.arrays()
     progress = {"runs_done": state.runs_done, "tally": state.tally, "span": state.span, "curve": state.curve}
     label_names = list(rows.label_names.items())
     modelfile.write(path, {**header, **progress, "label_names": label_names}, modelfile.nest(groups))
@@ -143,6 +145,7 @@ def _read(path: str, names: tuple[str, ...], features: FeatureMap) -> tuple[Any,
     state = State(
         {}, tally=Counter(header["tally"]), span=tuple(header["span"]), runs_done=header["runs_done"]
     )
+    state.fingerprints = Fingerprints.restore(modelfile.group(arrays, "fingerprints"))
     state.curve += header.get("curve", [])
     if bag := modelfile.group(arrays, "bag"):
         state.trees += Bag.restore(bag, input_count(features, len(names) - 1)).members

@@ -4,16 +4,19 @@ from dataclasses import replace
 from functools import partial
 
 from streamclf.errors import StreamclfError
+from streamclf.features.rows import Rows
 from streamclf.reading import Piece
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import Spill, respilling
+from streamclf.training import guard
+from streamclf.training.familiarity import record_looks
 from streamclf.training.model import Model
 from streamclf.training.preparation import UnseenClass
 from streamclf.training.store import PieceEncoder, open_store
 from streamclf.training.streaming.binary import train_binary
-from streamclf.training.streaming.fingerprints import unseen
 from streamclf.training.streaming.job import Job
 from streamclf.training.streaming.sample import Sample
+from streamclf.training.streaming.unlearned import unlearned_rows, unseen
 from streamclf.training.streaming.versus import one_vs_rest
 
 
@@ -29,6 +32,10 @@ def train_streaming(job: Job) -> Model:
     job = replace(job, data=data)
     # Tables that were changed in place cannot be started from a second time.
     model = _from_the_start(job) if job.in_place else respilling(partial(_from_the_start, job))
+    if model is job.previous:
+        return model
+    if job.previous and not job.force:
+        guard.check_outcome(job.kind, model.training["holdout"], data.source.name)
     return replace(model, history=model.history.with_files(files))
 
 
@@ -36,18 +43,28 @@ def _from_the_start(job: Job) -> Model:
     data, spill = job.data, Spill(job.data.running.temp_dir)
     are_given = job.previous or job.labels is not None
     try:
-        store = open_store(data, job.encoder, job.parameters.passes, spill, job.observer)
+        readings = job.parameters.passes + 2 * bool(job.previous)  # An update first looks for rows it knows.
+        store = open_store(data, job.encoder, readings, spill, job.observer)
         if store.rows == 0:
             raise StreamclfError(f"{data.source.name}: no rows to train on{data.reading.why_none}.")
+        if job.previous:
+            given, store = store.rows, unlearned_rows(job, store, spill)
+            if store.rows == 0:
+                return job.previous
+            job = replace(job, learned_before=given - store.rows)
         labels = (job.checkpoint and job.checkpoint.labels) or job.labels
         job = replace(job, parameters=job.parameters.settled(store.rows), labels=labels)
         sample = Sample.draw(job, store)
+        if job.previous and not data.scheduler.call(_has_weight, sample.rows) and sample.plan.whole:
+            return job.previous
+        earlier = job.previous.looks if job.previous else {}
+        looks = data.scheduler.call(record_looks, sample.rows, sample.plan.whole, job.encoder, earlier)
         if not are_given and labels is None:
             try:
-                return _train(job, sample, spill)
+                return replace(_train(job, sample, spill), looks=looks)
             except UnseenClass:  # The sample missed a class.
                 job = _with_all_labels(job)
-        return _train(job, sample, spill)
+        return replace(_train(job, sample, spill), looks=looks)
     except UnseenClass as error:
         problem = error if are_given else "the labels changed while it was read."
         raise StreamclfError(f"{data.source.name}: {problem}") from None
@@ -60,7 +77,11 @@ def _train(job: Job, sample: Sample, spill: Spill) -> Model:
         job = _with_all_labels(job)
     if len(job.previous.classes if job.previous else job.labels or sample.labels) > 2:
         return one_vs_rest(job, sample, spill)
-    return train_binary(job, sample.mixed(job, spill))
+    return train_binary(job, sample.arranged(job, spill))
+
+
+def _has_weight(rows: Rows) -> bool:
+    return rows.weight is None or bool(rows.weight.any())
 
 
 def _with_all_labels(job: Job) -> Job:

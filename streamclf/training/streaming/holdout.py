@@ -1,6 +1,6 @@
 """The end of training: fit the blend on half of the held-out rows, score on the rest, then learn both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,14 +8,18 @@ import numpy as np
 
 from streamclf.features.block import Block
 from streamclf.metrics import BinaryScores
-from streamclf.models.blend import level_change, level_gap
+from streamclf.metrics.loss import logit_losses
+from streamclf.metrics.paired import PairedDifference
+from streamclf.models.blend import has_moved, level_change, level_gap
 from streamclf.models.ensemble import Ensemble
 from streamclf.models.forest.bag import Bag
-from streamclf.models.logits import sigmoid
-from streamclf.models.online import Member, OnlineLearner, copied
+from streamclf.models.logits import logit_of, sigmoid
+from streamclf.models.online import Member, OnlineLearner, copied, slot_shift
 from streamclf.running.scheduler import Scheduler
+from streamclf.training.guard import FIGURES
 
-FIGURES = ("log_loss", "auc", "predicted_over_observed")
+BEYOND_NOISE = 0.2  # Of a gain, that its 95% interval must exceed: so two and a half standard errors.
+LEAST_JUDGED_ROWS = 100  # On fewer, a member that has seen no rare class yet wins by luck.
 PROBE_ROWS, LEAST_PROBE_ROWS = 50_000, 1000  # Levels are measured on some of the held-out rows.
 
 
@@ -23,6 +27,20 @@ class Scored(NamedTuple):
     y: np.ndarray
     weight: np.ndarray
     probabilities: dict[str, np.ndarray]  # By model. Empty if no row has any weight.
+
+
+class Anchor(NamedTuple):
+    rows: Block
+    means: dict[str, float]  # What each member should predict for them on average.
+    offset: float  # What the earlier forests needed, on the new rows, to keep the members' mean prediction.
+
+
+class NextDay(NamedTuple):
+    """A weekday's weight takes up some of any change in the rate that day, though most changes last."""
+
+    field: int  # Of the log's weekday.
+    token: int
+    ratio: float  # Of that day's rate to the last one's, going by the log's history.
 
 
 class Lesson(NamedTuple):
@@ -39,43 +57,87 @@ class Finish:
     learners: tuple[str, ...]
     base_rate: float  # The share of positives among the rows learned so far: the constant baseline.
     timed: bool
+    stand_ins: np.ndarray  # As in `Setup`.
+    next_day: NextDay | None
 
-    def learn(self, learner: OnlineLearner, held_out: Block, in_place: bool) -> Lesson:
+    def learn(
+        self, name: str, learner: OnlineLearner, held_out: Block, anchor: Anchor | None, in_place: bool
+    ) -> Lesson:
         learner, probe = learner if in_place else copied(learner), held_out[_probed(held_out)]
-        self._settle_level(learner, probe)
+        self._set_mean(name, learner, probe, anchor)
         known, move = learner.predict(held_out), 0.0
         learner.learn(held_out)
-        self._settle_level(learner, probe)
+        # A timed log's latest rows may have a rate of their own, which is then kept.
+        if not (self.timed and isinstance(learner, Member) and has_moved(known, held_out.y, held_out.weight)):
+            self._set_mean(name, learner, probe, anchor)
         if len(self.learners) > 1 and isinstance(learner, Member) and probe.weight.any():
             move = level_change(known[_probed(held_out)], learner.predict(probe), probe.weight)
+        unseen, seen = (self.stand_ins >> slot_shift(learner.table)).T
+        learner.table[unseen] = learner.table[seen]
         return Lesson(learner, known, move)
 
-    def _settle_level(self, learner: OnlineLearner, probe: Block) -> None:
-        """The last few hundred rows that a member learned move its level by several per cent at random.
-
-        A timed log's latest rows have a level of their own, which is kept.
-        """
-        enough = np.count_nonzero(probe.weight) >= LEAST_PROBE_ROWS
-        if isinstance(learner, Member) and enough and not self.timed:
+    def _set_mean(self, name: str, learner: OnlineLearner, probe: Block, anchor: Anchor | None) -> None:
+        """The last few hundred rows that a member learned move its mean prediction by several per cent."""
+        if not isinstance(learner, Member):
+            return
+        if anchor:
+            learner.raise_level(
+                level_gap(learner.predict(anchor.rows), anchor.means[name], anchor.rows.weight)
+            )
+        elif np.count_nonzero(probe.weight) >= LEAST_PROBE_ROWS and not self.timed:
             learner.raise_level(level_gap(learner.predict(probe), self.base_rate, probe.weight))
 
     def blend(
-        self, lessons: list[Lesson], held_out: Block, bag: Bag | None, blend: np.ndarray | None
+        self,
+        lessons: list[Lesson],
+        held_out: Block,
+        bag: Bag | None,
+        blend: np.ndarray | None,
+        earlier: Ensemble | None,
+        anchor: Anchor | None,
     ) -> tuple[Ensemble, dict[str, Any], Scored]:
         """Fit the blend unless one is given. Return too the counts of rows, and those left to be scored."""
         by_name = dict(zip(self.learners, lessons, strict=True))
         ensemble = Ensemble({name: lesson.learner for name, lesson in by_name.items()}, bag, blend)
         logits = ensemble.logits_from(held_out, {name: lesson.known for name, lesson in by_name.items()})
         half, trust = 0, 0.0
-        if ensemble.needs_blend and blend is None:
+        if blend is None and (ensemble.needs_blend or self._better(ensemble, logits, held_out) is not None):
             half = len(held_out) // 2
-            trust = ensemble.fit_blend(_part(logits, slice(half)), held_out[:half])
-        scored = self._scored(ensemble, _part(logits, slice(half, None)), held_out[half:])
+            first, second = (
+                (_part(logits, rows), held_out[rows]) for rows in (slice(half), slice(half, None))
+            )
+            trust = ensemble.fit_blend(*first, anchor.offset if anchor else 0)
+            better = self._better(ensemble, *second)
+            if better is not None and not better[1:].any():  # The members may be of some use, if less sure.
+                trust = ensemble.fit_blend(*first, loose=True)
+                better = self._better(ensemble, *second)
+            if better is not None:
+                ensemble.blend, trust = better, 0.0
+        scored = self._scored(ensemble, _part(logits, slice(half, None)), held_out[half:], earlier)
         _allow_for_moves(ensemble, by_name, logits, held_out, trust)
+        if self.next_day and blend is None:
+            _allow_for_next_day(ensemble, held_out[_probed(held_out)], self.next_day)
         return ensemble, {"blend_rows": half, "table_rows": len(held_out) - half}, scored
 
-    def _scored(self, ensemble: Ensemble, logits: dict[str, np.ndarray], rows: Block) -> Scored:
+    def _better(self, ensemble: Ensemble, logits: dict[str, np.ndarray], rows: Block) -> np.ndarray | None:
+        """The blend that stands for the constant or for one member, if one of those wins beyond noise."""
+        blends = np.diag([float(logit_of(np.array(self.base_rate), 1e-9)), *np.ones(len(logits))])
+        own = logit_losses(rows.y > 0, ensemble.blended(logits))
+        best, most = None, 0.0
+        for blend, logit in zip(blends, [np.full(len(rows), blends[0, 0]), *logits.values()], strict=True):
+            gain = PairedDifference.of(own - logit_losses(rows.y > 0, logit), rows.weight).report()
+            is_plain = len(rows) >= LEAST_JUDGED_ROWS and (gain["low"] or 0) > BEYOND_NOISE * (
+                gain["difference"] or 0
+            )
+            if is_plain and gain["difference"] > most:
+                best, most = blend, gain["difference"]
+        return best
+
+    def _scored(
+        self, ensemble: Ensemble, logits: dict[str, np.ndarray], rows: Block, earlier: Ensemble | None
+    ) -> Scored:
         probabilities = {"constant": np.full(len(rows), self.base_rate)}
+        probabilities |= {"earlier": sigmoid(earlier.predict(rows))} if earlier else {}
         probabilities |= {name: sigmoid(logit.astype(np.float64)) for name, logit in logits.items()}
         probabilities[self.kind] = sigmoid(ensemble.blended(logits))
         return Scored(rows.y, rows.weight, probabilities if rows.weight.any() else {})
@@ -97,6 +159,19 @@ def _allow_for_moves(
     }
     before, after = map(ensemble.blended, (_part(logits, some), ensemble.logits_from(rows[some], moved)))
     ensemble.blend[0] -= trust * level_change(before, after, rows.weight[some])
+
+
+def _allow_for_next_day(ensemble: Ensemble, rows: Block, next_day: NextDay) -> None:
+    if not rows.weight.any():
+        return
+    later = replace(rows, tokens=rows.tokens.copy())
+    later.tokens[:, next_day.field] = next_day.token
+    mean = np.average(sigmoid(ensemble.predict(rows)), weights=rows.weight)
+    gap = level_gap(ensemble.predict(later), min(mean * next_day.ratio, (1 + mean) / 2), rows.weight)
+    if ensemble.blend is not None:
+        ensemble.blend[0] += gap
+    elif isinstance(member := next(iter(ensemble.learners.values())), Member):
+        member.raise_level(gap)
 
 
 def _probed(rows: Block) -> slice:

@@ -1,6 +1,6 @@
 """What a streaming model's training is asked to do, and the plan and recipe that follow from that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from streamclf.features.encoder import Encoder
 from streamclf.features.vocabulary import Vocabulary
@@ -41,6 +41,8 @@ class Job:
     previous: Model | None
     in_place: bool  # Whether the tables of `previous` may be changed.
     allow_overlap: bool
+    force: bool = False  # Whether to learn rows that look broken or incomplete.
+    learned_before: int = 0  # Rows that were left out of the input for that reason.
     checkpoint: Checkpoint | None = None
     versus: Versus | None = None  # If so, the rows' labels are `SIDES`.
 
@@ -65,6 +67,7 @@ class Job:
             heads=store.heads() if self.encoder.roles.time else None,
             chunk_rows=self.data.running.chunk_rows,
             holdout=0 if few else self.parameters.holdout,
+            timed=bool(self.encoder.roles.time),
             lagged=bool(self.parameters.lag),
         )
 
@@ -75,5 +78,7 @@ class Job:
         assert isinstance(self.parameters, ForestParameters)
         chunks = len(plan.runs) * plan.chunks_per_run
         if self.previous:
-            return update.recipe(self.previous, self.parameters, plan.learned_rows, chunks)
-        return Recipe.choose(self.parameters, plan.learned_rows, chunks, plan.whole and chunks == 1)
+            recipe = update.recipe(self.previous, self.parameters, plan.learned_rows, chunks)
+        else:
+            recipe = Recipe.choose(self.parameters, plan.learned_rows, chunks, plan.whole and chunks == 1)
+        return replace(recipe, grouped=plan.grouped)

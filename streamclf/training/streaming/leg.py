@@ -22,13 +22,13 @@ from streamclf.models.forest.trees import Trees
 from streamclf.models.online import blended, copied
 from streamclf.running.graph import BRIEF, DEFERRED, Graph, back
 from streamclf.running.scheduler import Scheduler
+from streamclf.training.fingerprints import Fingerprints
 from streamclf.training.history import Span
 from streamclf.training.preparation import Prepared, Preparer
+from streamclf.training.store import ReadBlock
 from streamclf.training.streaming.curve import Curve, block_losses
 from streamclf.training.streaming.plan import Plan
 from streamclf.training.streaming.rounds import Step, add_round, cut_rounds
-
-ReadBlock = Callable[[Graph, np.ndarray, list[TaskRef]], TaskRef]
 
 
 class Account(NamedTuple):
@@ -37,6 +37,7 @@ class Account(NamedTuple):
     tally: Counter[str]
     span: Span
     losses: Curve
+    fingerprints: Fingerprints
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ def _digest(
         block, by_name = prepared.block, dict(zip(names, outputs, strict=True))
         logits = [own for name, own in by_name.items() if name != "statistics"]
         losses = block_losses(block, logits, step.stride) if logits and block.weight.any() else []
-        accounts.append(Account(prepared.tally, prepared.span, losses))
+        accounts.append(Account(prepared.tally, prepared.span, losses, prepared.fingerprints))
         chunks.append(Chunk.of(block[:: step.stride], by_name) if step.forested else None)
     return accounts, Rows.join([prepared.held_out for prepared in blocks]), *chunks
 

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from streamclf.models.forest.trees import Trees
+from streamclf.training.fingerprints import Fingerprints
 from streamclf.training.history import Span, span_of
 from streamclf.training.streaming.curve import Curve, extend
 from streamclf.training.streaming.leg import Account, Course, Leg
@@ -25,6 +26,7 @@ class State:
     tally: Counter[str] = field(default_factory=Counter)  # Of the first pass.
     curve: Curve = field(default_factory=list)  # Likewise.
     span: Span = ()
+    fingerprints: Fingerprints = field(default_factory=Fingerprints)
     runs_done: int = 0  # Over all passes.
 
 
@@ -63,7 +65,11 @@ class Passes(Course):
         state.held_out += kept[len(learners) :]
         state.trees += chain.from_iterable(results[len(leg.accounts) :])
         state.runs_done += len(runs)
-        for account in chain.from_iterable(() if pass_number else results[: len(leg.accounts)]):
+        accounts = list(chain.from_iterable(() if pass_number else results[: len(leg.accounts)]))
+        state.fingerprints = Fingerprints.join(
+            [state.fingerprints, *(each.fingerprints for each in accounts)]
+        )
+        for account in accounts:
             state.tally.update(account.tally)
             state.span = span_of([*state.span, *account.span])
             extend(state.curve, account.losses)

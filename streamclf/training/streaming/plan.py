@@ -1,12 +1,13 @@
 """Which slices make each block, and which blocks make each forest's chunk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 
 import numpy as np
 
-from streamclf.training.order import deal_blocks, mixed_slices
+from streamclf.features.rows import NO_TIME, Rows
+from streamclf.training.order import deal_blocks, mixed_slices, sample_slices, timely
 
 # Sizes for a table of up to USUAL_COLUMNS. They shrink for a wider one, so that memory does not grow.
 USUAL_COLUMNS = 48
@@ -23,10 +24,35 @@ class Plan:
     rows: int
     columns: int
     seed: int
-    heads: np.ndarray | None  # The `moments` of each slice's first row, if time is declared.
+    heads: np.ndarray | None  # The `moments` of each slice's first row, if the rows have an order.
     chunk_rows: int | None
     holdout: float
     lagged: bool = True
+    timed: bool = False
+    times: tuple[int, ...] = ()  # A time outside this span is a mistake, and counts as missing.
+    grouped: bool = False  # Whether `Rows.group` marks rows that must be held out, and scored, together.
+    declared_groups: bool = False
+
+    def within(self, times: tuple[int, ...]) -> "Plan":
+        if self.heads is None or not times:
+            return self
+        heads = self.heads.copy()
+        heads[(heads[:, 0] < times[0]) | (heads[:, 0] > times[1]), 0] = NO_TIME
+        return replace(self, heads=heads, times=times)
+
+    def before(self, time: int | None) -> "Plan":
+        """With nothing to learn from `time` on."""
+        if self.heads is None or time is None:
+            return self
+        return replace(self, heads=self.heads * np.where(self.heads[:, :1] < time, 1, [1, 0]))
+
+    def timely(self, rows: Rows) -> Rows:
+        return timely(rows, self.times)
+
+    @property
+    def holds_out_latest(self) -> bool:
+        """A declared group may span any time, so whole groups are drawn at random."""
+        return self.timed and not self.declared_groups
 
     def sized(self, rows: int) -> int:
         return max(1024, rows * USUAL_COLUMNS // max(self.columns, USUAL_COLUMNS))
@@ -46,7 +72,7 @@ class Plan:
     @property
     def lag(self) -> int:
         """How many rows late the forests get to know labels: a model of a timed log predicts later rows."""
-        if self.heads is None or not self.lagged:
+        if not (self.timed and self.lagged):
             return 0
         return min(ceil(self.rows / LAGS), self.sized(BLOCK_ROWS))
 
@@ -59,7 +85,7 @@ class Plan:
         """Slices from all over the input, whatever their time, to settle features and rates on."""
         if self.whole:
             return self.blocks()[0]
-        return deal_blocks(mixed_slices(self.rows, self.seed), self.sized(SAMPLE_ROWS))[0]
+        return sample_slices(self.rows, self.sized(SAMPLE_ROWS), self.seed)
 
     def sample_blocks(self) -> list[np.ndarray]:
         return deal_blocks(self.sample, self.sized(BLOCK_ROWS))
@@ -74,7 +100,7 @@ class Plan:
         """Runs of blocks. Each is a chunk, or several if a chunk is smaller than a block."""
         blocks = len(self.blocks())
         learned = blocks
-        if self.heads is not None:
+        if self.heads is not None and self.holds_out_latest:
             # In a log in time order the last blocks are held out or unlabelled: they join the last run.
             usable = np.flatnonzero(self.heads[mixed_slices(self.rows, self.seed, self.heads), 1])
             if len(usable):

@@ -18,7 +18,9 @@ class Progress:
         for _, summed, weight in account.losses:
             self.total.update({"loss": summed, "weight": weight})
         self.done = min(
-            self.rows, self.done + sum(account.tally[k] for k in ("rows", "bad_rows", "blank_labels"))
+            self.rows,
+            self.done
+            + sum(account.tally[k] for k in ("rows", "bad_rows", "blank_labels", "late_rows", "copies")),
         )
         loss = self.total["loss"] / self.total["weight"] if self.total["weight"] else None
         self.observer.progress("training", self.done / self.rows, int(self.done), loss)

@@ -85,11 +85,4 @@ def learn_block(learner: OnlineLearner, block: Block, step: Step) -> np.ndarray:
     if not (step.forested or isinstance(learner, Member)):
         learner.absorb(block)
         return np.empty(0)
-    if not step.lag or not len(block):
-        return learner.learn(block)[:: step.stride].copy()
-    known = []
-    for start in range(0, len(block), step.lag):
-        rows = block[start : start + step.lag]
-        known.append(learner.predict(rows[-start % step.stride :: step.stride]))
-        learner.absorb(rows)
-    return np.concatenate(known)
+    return learner.progressive(block, step.lag, step.stride)

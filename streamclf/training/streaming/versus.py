@@ -1,10 +1,10 @@
 """Three or more classes for a streaming model: a run for each class against the rest, over one spill."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from dask.task_spec import TaskRef
 
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import choose_classes, label_token
@@ -12,13 +12,12 @@ from streamclf.features.rows import NO_LABEL, Rows
 from streamclf.models.forest.recipe import MAX_BOOSTED_TREES, MAX_DEALS, TREE_BUDGET, TREES, ForestParameters
 from streamclf.models.online import BITS, StreamParameters
 from streamclf.models.predictors import OneVsRest
-from streamclf.running.graph import Graph
 from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
 from streamclf.training.model import Model
 from streamclf.training.preparation import SIDES
-from streamclf.training.store import SpillStore, Store, spill_store
-from streamclf.training.streaming.binary import train_binary
+from streamclf.training.store import SpillStore, spill_store
+from streamclf.training.streaming.binary import look_before, train_binary
 from streamclf.training.streaming.holdout import ClassTable
 from streamclf.training.streaming.job import Job, Versus
 from streamclf.training.streaming.sample import Sample
@@ -38,7 +37,8 @@ def one_vs_rest(job: Job, sample: Sample, spill: Spill) -> Model:
             store = spill_store(data, job.encoder, spill, job.observer)
         classes = _classes(job, store.labels)
     job = replace(job, labels=set(classes))
-    sample = replace(sample, store=store, plan=job.plan(store)).mixed(job, spill)
+    sample = replace(sample, store=store).fingerprinted(job).arranged(job, spill)
+    before = look_before(job, sample, None)
     versus = Versus(
         # The tables of all the classes together hold at most twice the slots of a two-class model's.
         most_bits=BITS + 1 - (len(classes) - 1).bit_length(),
@@ -57,11 +57,7 @@ def one_vs_rest(job: Job, sample: Sample, spill: Spill) -> Model:
             observer=_Share(job.observer, number, len(classes)),
             versus=versus,
         )
-        token = label_token(name)
-        relabelled = _Relabelled(sample.store, token)
-        graph = Graph()
-        _, [rows] = data.scheduler.run(graph, [], keep=[graph.call(_relabel, sample.rows, token)])
-        model = train_binary(own_job, replace(sample, store=relabelled, rows=rows))
+        model = train_binary(own_job, sample.recoded(job, partial(_relabel, token=label_token(name))))
         assert isinstance(model.parameters, StreamParameters)
         parameters = model.parameters  # The first run settles the size of the tables for all.
         members.append(model.streamed)
@@ -69,7 +65,9 @@ def one_vs_rest(job: Job, sample: Sample, spill: Spill) -> Model:
         own.pop("blend", None)
         records.append({"class": name, **own, "crosses": len(own["crosses"])})
     holdout = model.training["holdout"] | {"table": versus.table.rows()}
-    training = model.training | {"holdout": holdout, "against_the_rest": records}
+    training: dict[str, Any] = model.training | {"holdout": holdout, "against_the_rest": records}
+    if previous:
+        training["update"] |= {"earlier_model": before}
     return replace(model, classes=classes, predictor=OneVsRest(tuple(members)), training=training)
 
 
@@ -100,22 +98,6 @@ def _with_budget(parameters: StreamParameters, classes: int, small: bool) -> Str
 def _member(model: Model, number: int) -> Model:
     assert isinstance(model.predictor, OneVsRest)
     return replace(model, classes=SIDES, predictor=model.predictor.members[number])
-
-
-@dataclass(frozen=True)
-class _Relabelled:
-    store: Store
-    token: int
-
-    @property
-    def rows(self) -> int:
-        return self.store.rows
-
-    def read(self, graph: Graph, slices: np.ndarray, after: list[TaskRef]) -> TaskRef:
-        return graph.call(_relabel, self.store.read(graph, slices, after), self.token)
-
-    def heads(self) -> np.ndarray:
-        return self.store.heads()
 
 
 def _relabel(rows: Rows, token: int) -> Rows:

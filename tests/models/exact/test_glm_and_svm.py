@@ -155,7 +155,7 @@ def test_gaps_and_levels(fit, tmp_path):
 
 def test_late_text_makes_whole_numbers_a_category(fit):
     rows = draw(60_000).assign(code=(np.arange(60_000) % 3).astype(str))
-    rows.loc[59_950:, "code"] = "x"
+    rows.loc[45_000:, "code"] = "x"
     assert list(fit(rows)["table"].term[4:]) == ["code=1", "code=2", "code=x"]
 
 

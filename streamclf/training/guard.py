@@ -1,0 +1,107 @@
+"""Score the earlier model on an update's rows, and refuse an update that looks broken or does harm."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamclf.errors import StreamclfError
+from streamclf.features.labels import class_codes
+from streamclf.features.rows import Rows
+from streamclf.metrics import BinaryScores
+from streamclf.metrics.loss import row_losses
+from streamclf.training.familiarity import compare_columns, complaint
+from streamclf.training.model import Model
+
+LEAST_ROWS = 200  # A smaller batch can do little harm, and may well hold one class.
+LEAST_EXPECTED = 12  # Rows of a class, for their absence to be surprising.
+MOST_CHANGE = 6  # Times, in a class's share.
+LEAST_SLOPE = 0.25  # Of the outcomes on the probabilities. It is 1 for a calibrated model, and 0 for noise.
+LEAST_SKILL = 0.01  # The share of the constant's loss that a model must save for its ranking to be a guide.
+CLEARLY_WORSE = 0.02
+FIGURES = ("log_loss", "auc", "predicted_over_observed")
+
+
+def refusal(source: str, cause: str) -> StreamclfError:
+    return StreamclfError(f"{source}: the update is refused, as {cause}. --force accepts it.")
+
+
+def score_earlier(model: Model, rows: Rows, until: int | None) -> tuple[dict[str, Any], list[str]]:
+    """The model's figures on those of the `rows` that come before `until`, and what looks broken in them."""
+    codes = class_codes(rows, model.classes)
+    used = (codes >= 0) & (rows.weight is None or rows.weight > 0)
+    used &= rows.time is None or until is None or rows.time < until
+    rows, codes = rows.take(np.flatnonzero(used)), codes[used]
+    if not len(rows):
+        return {}, []
+    weight = np.ones(len(rows)) if rows.weight is None else rows.weight.astype(np.float64)
+    probabilities = model.probabilities(rows)
+    figures = {"log_loss": float(np.average(row_losses(codes, probabilities), weights=weight))}
+    if len(model.classes) == 2:
+        report = BinaryScores.of(codes, probabilities[:, 1], weight).report()
+        figures = {figure: report[figure] for figure in FIGURES}
+    faults = []
+    if len(rows) >= LEAST_ROWS:
+        changed = compare_columns(rows, model.encoder, model.looks)
+        # A column that had one value may be a batch's own, as its date is.
+        faults = [complaint(each) for each in changed if len(model.looks[each["column"]].tokens) != 1]
+        faults += _label_faults(model, codes, probabilities, weight * weight.sum() / np.sum(weight**2))
+    return {"rows": len(rows), **figures}, faults
+
+
+def _label_faults(
+    model: Model, codes: np.ndarray, probabilities: np.ndarray, weight: np.ndarray
+) -> list[str]:
+    if (
+        len(model.classes) == 2
+        and not LEAST_EXPECTED <= model.training["positives"] <= model.training["rows"] - LEAST_EXPECTED
+    ):
+        return []
+    label, total = model.roles.label, weight.sum()
+    seen, expected = np.bincount(codes, weight, len(model.classes)), weight @ probabilities
+    for code in reversed(range(len(seen))):
+        low, high = sorted((seen[code], expected[code]))
+        if high > max(MOST_CHANGE * low + LEAST_EXPECTED / 2, LEAST_EXPECTED, total / 20 * (len(seen) > 2)):
+            return [
+                f"{label} = {model.spelt_classes[code]} in {seen[code] / total:.2%} of its rows, "
+                f"where the model expects {expected[code] / total:.2%}"
+            ]
+    losses = {
+        row.get("model"): row.get("log_loss") for row in model.training.get("holdout", {}).get("table", ())
+    }
+    own, constant = losses.get(model.kind), losses.get("constant")
+    if not (isinstance(own, float) and isinstance(constant, float) and own < (1 - LEAST_SKILL) * constant):
+        return []
+    matched = probabilities * (seen / expected)  # So that a change of rate alone leaves the slope near 1.
+    matched /= matched.sum(axis=1, keepdims=True)
+    centred = matched - weight @ matched / total
+    terms = centred[np.arange(len(codes)), codes] - centred @ (seen / total)
+    variance = max(weight @ np.sum(centred**2, axis=1), 1e-12)
+    slope, error = weight @ terms / variance, np.sqrt(weight @ terms**2) / variance
+    if slope < LEAST_SLOPE and slope + 4 * error < 0.7:
+        return [f"{label!r} no longer follows the columns: labels may be inverted, or joined to other rows"]
+    return []
+
+
+def check_outcome(kind: str, holdout: dict[str, Any], source: str) -> None:
+    losses: dict[str, float] = {row["model"]: row["log_loss"] for row in holdout["table"]}
+    if "earlier" not in losses:
+        return
+    harm = losses[kind] - losses["earlier"]
+    # A row's difference in loss has a variance of about twice its mean, so this is three standard errors.
+    if harm > CLEARLY_WORSE * losses["earlier"] and harm * holdout["table_rows"] > 18:
+        raise refusal(
+            source,
+            f"the model would be worse: a log loss of {losses[kind]:.4f} on its held-out rows, "
+            f"against {losses['earlier']:.4f} now",
+        )
+
+
+def worded(figures: dict[str, Any]) -> str:
+    titles: Sequence[str] = ("log loss", "ROC AUC", "predicted/observed")
+    shown = [
+        f"{title} {figures[key]:.4f}"
+        for key, title in zip(FIGURES, titles, strict=True)
+        if figures.get(key) is not None
+    ]
+    return f"The earlier model on {figures['rows']:,} of the new rows: {', '.join(shown)}."
