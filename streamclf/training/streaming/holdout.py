@@ -19,6 +19,7 @@ from streamclf.running.scheduler import Scheduler
 from streamclf.training.guard import FIGURES
 
 BEYOND_NOISE = 0.2  # Of a gain, that its 95% interval must exceed: so two and a half standard errors.
+ANCHORED_SPREAD = 0.015  # Of the logit of the mean prediction, once that has been set.
 LEAST_JUDGED_ROWS = 100  # On fewer, a member that has seen no rare class yet wins by luck.
 PROBE_ROWS, LEAST_PROBE_ROWS = 50_000, 1000  # Levels are measured on some of the held-out rows.
 
@@ -113,6 +114,8 @@ class Finish:
                 better = self._better(ensemble, *second)
             if better is not None:
                 ensemble.blend, trust = better, 0.0
+            elif anchor:
+                trust = _keep_mean(ensemble, logits, held_out, half, trust)
         scored = self._scored(ensemble, _part(logits, slice(half, None)), held_out[half:], earlier)
         _allow_for_moves(ensemble, by_name, logits, held_out, trust)
         if self.next_day and blend is None:
@@ -141,6 +144,23 @@ class Finish:
         probabilities |= {name: sigmoid(logit.astype(np.float64)) for name, logit in logits.items()}
         probabilities[self.kind] = sigmoid(ensemble.blended(logits))
         return Scored(rows.y, rows.weight, probabilities if rows.weight.any() else {})
+
+
+def _keep_mean(
+    ensemble: Ensemble, logits: dict[str, np.ndarray], rows: Block, half: int, trust: float
+) -> float:
+    """The members' mean was set on far more rows than the blend's `half`, which may move it only a little."""
+    members = [own for name, own in logits.items() if name != "forest"]
+    if ensemble.blend is None or not members or half < LEAST_PROBE_ROWS or not rows.weight[:half].any():
+        return trust
+    logit, y, weight = np.mean(members, axis=0), rows.y[:half], rows.weight[:half]
+    if has_moved(logit[:half], y, weight):
+        return trust
+    probability = sigmoid(logit)
+    information = np.sum(weight * probability[:half] * (1 - probability[:half])) + ANCHORED_SPREAD**-2
+    move = np.sum(weight * (y - probability[:half])) / information
+    ensemble.blend[0] += level_change(ensemble.blended(logits), logit + move, rows.weight)
+    return float(1 - ANCHORED_SPREAD**-2 / information)
 
 
 def _allow_for_moves(
