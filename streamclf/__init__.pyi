@@ -15,6 +15,7 @@ from streamclf.estimators.kinds import load as load
 from streamclf.estimators.read import read as read
 from streamclf.features.spec import Spec as Spec
 from streamclf.features.spec import load_spec as load_spec
+from streamclf.models.model import Model as Model
 from streamclf.report.models import write_report as write_report
 from streamclf.report.profile import write_profile as write_profile
 from streamclf.report.tuning import write_tuning as write_tuning
@@ -27,7 +28,6 @@ from streamclf.scoring.evaluation import evaluate as evaluate
 from streamclf.scoring.predictions import predict as predict
 from streamclf.tables.profile import profile as profile
 from streamclf.tables.split import split as split
-from streamclf.training.model import Model as Model
 from streamclf.training.train import train as train
 from streamclf.training.values import values as values
 from streamclf.tuning.tune import tune as tune

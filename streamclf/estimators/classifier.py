@@ -21,10 +21,10 @@ from streamclf.features.labels import BLANK, class_codes
 from streamclf.features.spec import Spec
 from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.kinds import KINDS
+from streamclf.models.model import Model
 from streamclf.reading import Batch
 from streamclf.reading.memory import is_dask, numbered
 from streamclf.reading.names import folded
-from streamclf.training.model import Model
 from streamclf.training.train import train
 
 

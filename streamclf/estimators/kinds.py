@@ -4,7 +4,7 @@ import os
 
 from streamclf.estimators.classes import label_values
 from streamclf.estimators.classifier import Classifier
-from streamclf.training.model import Model
+from streamclf.models.model import Model
 from streamclf.training.weighted import WEIGHTING
 
 

@@ -18,6 +18,7 @@ from streamclf.reading.grammar import LITERAL, NO_MISSING_WORDS, is_missing
 MAX_CLASSES = 1000
 BLANK = -1
 UNKNOWN = -2
+LATE = -3  # In the place of the class of a row whose label may be incomplete.
 
 # (negative, positive) pairs that mean the same, so that a model trained on one accepts the others.
 USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
@@ -149,3 +150,12 @@ def _too_many(label_column: str) -> StreamclfError:
         f"The label {label_column!r} has more than {MAX_CLASSES:,} different values, which is too many to be "
         "classes. Is --label the right column?"
     )
+
+
+def tally(rows: Rows, codes: np.ndarray) -> Counter[str]:
+    """How many rows are used, and how many are left out for each reason."""
+    masks = {"rows": codes >= 0, "positives": codes == 1, "bad_rows": rows.bad, "late_rows": codes == LATE}
+    masks["blank_labels"] = (codes == BLANK) & ~rows.bad
+    if rows.copy is not None:
+        masks = {name: mask & ~rows.copy for name, mask in masks.items()} | {"copies": rows.copy}
+    return Counter({name: int(np.count_nonzero(mask)) for name, mask in masks.items()})

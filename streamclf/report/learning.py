@@ -8,12 +8,12 @@ from matplotlib.ticker import MaxNLocator
 
 from streamclf.metrics import log_loss
 from streamclf.models.forest.bag import Bag
+from streamclf.models.model import Model
 from streamclf.models.predictors import StreamPredictor
 from streamclf.report import charts
 from streamclf.report.markup import Html, card, record_table
 from streamclf.report.words import counted, title
 from streamclf.scoring.importance import RowSample, permutation_importance
-from streamclf.training.model import Model
 
 BAG_STEPS = 8
 MOST_COLUMNS = 15

@@ -12,6 +12,7 @@ from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import class_indices
 from streamclf.metrics.thresholds import Decisions
+from streamclf.models.model import Model, model_files
 from streamclf.reading.names import folded
 from streamclf.report import charts, curves, learning, scores
 from streamclf.report.markup import Html, write_page
@@ -23,8 +24,6 @@ from streamclf.scoring.evaluation import Models, named_models
 from streamclf.scoring.measurement import AVERAGE, Request
 from streamclf.scoring.measuring import Measured, measure
 from streamclf.scoring.needs import has_goal
-from streamclf.training.fitted import model_files
-from streamclf.training.model import Model
 
 # Importance predicts the sample once for each column, so wider tables get fewer rows.
 MOST_ROWS, FEWEST_ROWS, CELLS = 20_000, 500, 250_000

@@ -9,10 +9,10 @@ from matplotlib.colors import to_rgba_array
 from streamclf.features.rows import Rows
 from streamclf.metrics.classes import class_margin
 from streamclf.models.logits import softmax
+from streamclf.models.model import Model
 from streamclf.report import charts
 from streamclf.report.markup import Html, card
 from streamclf.scoring.importance import RowSample
-from streamclf.training.model import Model
 
 GRID = 120
 POINTS = 500

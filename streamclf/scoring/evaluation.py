@@ -6,14 +6,13 @@ from typing import Any
 
 from streamclf.errors import StreamclfError, redacted
 from streamclf.metrics import Decisions
+from streamclf.models.model import Model, ModelLike, as_model
 from streamclf.running.inputs import Data
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.scoring.importance import SAMPLE_ROWS, permutation_importance
 from streamclf.scoring.measurement import Request
 from streamclf.scoring.measuring import measure
 from streamclf.scoring.needs import has_goal
-from streamclf.training.fitted import ModelLike, as_model
-from streamclf.training.model import Model
 
 Models = Mapping[str, ModelLike] | Sequence[ModelLike]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamclf.features.rows import Rows
 from streamclf.metrics import PairedDifference, row_losses
-from streamclf.training.model import Model
+from streamclf.models.model import Model
 
 SAMPLE_ROWS = 50_000
 

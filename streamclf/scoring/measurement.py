@@ -9,10 +9,12 @@ import numpy as np
 from streamclf.errors import StreamclfError
 from streamclf.features.cells import shown
 from streamclf.features.encoder import Encoder
-from streamclf.features.labels import BLANK, UNKNOWN, class_codes, class_indices
+from streamclf.features.labels import BLANK, UNKNOWN, class_codes, class_indices, tally
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import Rows
 from streamclf.metrics import Outputs, Standings
+from streamclf.models.history import Overlap
+from streamclf.models.model import Model
 from streamclf.reading import Piece
 from streamclf.reading.grammar import ANY_NUMBER
 from streamclf.reading.names import folded
@@ -21,9 +23,6 @@ from streamclf.running.scheduler import Position
 from streamclf.running.totals import Subtotal
 from streamclf.scoring.importance import RowSample, lowest
 from streamclf.scoring.slicing import Slicer, Slices
-from streamclf.training.history import Overlap
-from streamclf.training.model import Model
-from streamclf.training.preparation import tally
 
 AVERAGE = "(average)"
 

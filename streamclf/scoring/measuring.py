@@ -9,16 +9,16 @@ from streamclf.errors import StreamclfError
 from streamclf.features.encoder import word_notes
 from streamclf.features.labels import class_indices
 from streamclf.metrics.binary import check_threshold
+from streamclf.models.model import Model
 from streamclf.reading import Source
 from streamclf.reading.names import folded
 from streamclf.running.inputs import Data, Input
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.totals import add_up
+from streamclf.scoring.drift import changed_columns
 from streamclf.scoring.measurement import Measurement, Measurer, Request
 from streamclf.scoring.needs import find_column, is_binary, need_binary, need_columns
 from streamclf.scoring.slicing import choose_slicer
-from streamclf.training.familiarity import changed_columns
-from streamclf.training.model import Model
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ def measure(
         changed: list[dict[str, Any]] = []
         for model in models.values():
             told = {each["column"] for each in changed}
-            looks = {name: look for name, look in model.looks.items() if name not in told}
-            changed += changed_columns(opened, model.encoder, looks, observer)
+            baselines = {name: baseline for name, baseline in model.baselines.items() if name not in told}
+            changed += changed_columns(opened, model.encoder, baselines, observer)
         parts = opened.parts(timed, coded=first.encoder.columns(labelled=False))
         found = add_up(opened.scheduler, measurer.score, parts, partial(observer.progress, "evaluating"))
     if found is None or not found.counts["rows"]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.metrics.thresholds import check_goal
+from streamclf.models.model import Model
 from streamclf.reading import Source
 from streamclf.reading.names import spellings_of
-from streamclf.training.model import Model
 
 
 def find_column(source: Source, name: str, why: str) -> str:

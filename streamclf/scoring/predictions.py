@@ -16,6 +16,7 @@ from streamclf.features.cells import arrow_column, text_array
 from streamclf.features.encoder import word_notes
 from streamclf.features.rows import Rows
 from streamclf.metrics.binary import check_threshold, decide
+from streamclf.models.model import Model, ModelLike, as_model, model_files
 from streamclf.reading import Piece
 from streamclf.reading.names import folded
 from streamclf.reading.styles import plain_numbers
@@ -23,11 +24,9 @@ from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.scheduler import Position
 from streamclf.running.totals import Subtotal, add_up
+from streamclf.scoring.drift import changed_columns
 from streamclf.scoring.folder import Folder, is_folder
 from streamclf.scoring.needs import is_binary, need_binary, need_columns
-from streamclf.training.familiarity import changed_columns
-from streamclf.training.fitted import ModelLike, as_model, model_files
-from streamclf.training.model import Model
 
 _WORDS = "words in "  # With a column's name, the key of a count.
 
@@ -68,7 +67,7 @@ def predict(
         if submission and not echoed:
             raise StreamclfError(f"{opened.source.name}: --submission needs a row id. Name it with --keep.")
         predictor = _Predictor(model, echoed, written, threshold, reading.skip_bad_rows, table_format, folder)
-        changed = changed_columns(opened, model.encoder, model.looks, observer)
+        changed = changed_columns(opened, model.encoder, model.baselines, observer)
         coded = set(map(folded, model.encoder.columns(labelled=False))).difference(map(folded, echoed))
         parts, scheduler = opened.parts(model.roles, coded), opened.scheduler
         with folder.filling(scheduler) if folder else writing.open_table(output, predictor.schema) as writer:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamclf.features.rows import NO_LABEL, Rows
-from streamclf.training.fingerprints import hash_rows, sampling_limit
+from streamclf.models.fingerprints import hash_rows, sampling_limit
 
 LEAST_PAIRS = 100  # Of rows that share a key.
 LEAST_AGREEMENT = 0.9  # Cohen's kappa, of the labels within a key.

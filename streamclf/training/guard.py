@@ -10,8 +10,8 @@ from streamclf.features.labels import class_codes
 from streamclf.features.rows import Rows
 from streamclf.metrics import BinaryScores
 from streamclf.metrics.loss import row_losses
-from streamclf.training.familiarity import compare_columns, complaint
-from streamclf.training.model import Model
+from streamclf.models.drift import compare_columns, complaint
+from streamclf.models.model import Model
 
 LEAST_ROWS = 200  # A smaller batch can do little harm, and may well hold one class.
 LEAST_EXPECTED = 12  # Rows of a class, for their absence to be surprising.
@@ -42,9 +42,9 @@ def score_earlier(model: Model, rows: Rows, until: int | None) -> tuple[dict[str
         figures = {figure: report[figure] for figure in FIGURES}
     faults = []
     if len(rows) >= LEAST_ROWS:
-        changed = compare_columns(rows, model.encoder, model.looks)
+        changed = compare_columns(rows, model.encoder, model.baselines)
         # A column that had one value may be a batch's own, as its date is.
-        faults = [complaint(each) for each in changed if len(model.looks[each["column"]].tokens) != 1]
+        faults = [complaint(each) for each in changed if len(model.baselines[each["column"]].tokens) != 1]
         faults += _label_faults(model, codes, probabilities, weight * weight.sum() / np.sum(weight**2))
     return {"rows": len(rows), **figures}, faults
 

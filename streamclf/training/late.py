@@ -8,9 +8,9 @@ within it counts: a sudden one, as when a feed is down, or one that grows toward
 import numpy as np
 
 from streamclf.features.rows import NO_TIME
+from streamclf.models.history import joined
 
-BIN, HOUR, DAY, WEEK = 600, 3600, 86_400, 604_800  # Seconds.
-KEPT_BINS = 4 * WEEK // BIN
+BIN, HOUR, DAY = 600, 3600, 86_400  # Seconds.
 LEAST_DEVIANCE = 24.0  # About five standard errors.
 USUAL_SPREAD, LEAST_SPREAD = 0.15, 0.03  # Of the log of an hour's rate, beyond chance.
 OUTAGE, SUDDEN_FALL = 0.05, 0.6  # The most of the expected positives that each has.
@@ -25,14 +25,6 @@ def counts_by_time(times: np.ndarray, positive: np.ndarray, weight: np.ndarray |
     weight = np.ones(len(times)) if weight is None else weight.astype(np.float64)
     weight = (weight * weight.sum() / max(np.sum(weight**2), 1e-300))[known]
     return joined(np.column_stack([times[known] // BIN * BIN, weight, weight * positive[known]]))
-
-
-def joined(*counts: np.ndarray) -> np.ndarray:
-    """One line for each bin that has rows, in time order."""
-    starts, rows, positives = np.concatenate(counts).T
-    starts, places = np.unique(starts, return_inverse=True)
-    total = np.column_stack([starts, *(np.bincount(places, own, len(starts)) for own in (rows, positives))])
-    return total[total[:, 1] > 0]
 
 
 def complete_until(counts: np.ndarray) -> int | None:

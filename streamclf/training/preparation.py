@@ -7,27 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from streamclf.features.block import Block, FeatureMap
-from streamclf.features.labels import BLANK, UNKNOWN, class_codes
+from streamclf.features.labels import LATE, UNKNOWN, class_codes, tally
 from streamclf.features.rows import Rows
-from streamclf.training.fingerprints import Fingerprints
-from streamclf.training.history import Span, span_of
+from streamclf.models.fingerprints import Fingerprints
+from streamclf.models.history import Span, span_of
 from streamclf.training.order import LOT_BITS, Holdout, draw_lots, group_lots, shuffled, timely
 
-LATE = -3  # In the place of the class of a row whose label may be incomplete.
 SIDES = ("0", "1")  # The classes of a run that learns one class against the rest.
 
 
 class UnseenClass(Exception):
     """A label that the sample did not have. Training starts again once every label has been counted."""
-
-
-def tally(rows: Rows, codes: np.ndarray) -> Counter[str]:
-    """How many rows are used, and how many are left out for each reason."""
-    masks = {"rows": codes >= 0, "positives": codes == 1, "bad_rows": rows.bad, "late_rows": codes == LATE}
-    masks["blank_labels"] = (codes == BLANK) & ~rows.bad
-    if rows.copy is not None:
-        masks = {name: mask & ~rows.copy for name, mask in masks.items()} | {"copies": rows.copy}
-    return Counter({name: int(np.count_nonzero(mask)) for name, mask in masks.items()})
 
 
 class Prepared(NamedTuple):

@@ -12,6 +12,7 @@ from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
 from streamclf.models.exact.glm import GLMParameters, Separation
+from streamclf.models.model import Model
 from streamclf.reading import Batch, Part, Piece
 from streamclf.reading.names import folded
 from streamclf.running.inputs import Input
@@ -20,7 +21,6 @@ from streamclf.running.sampling import spread_sample
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import respilling
 from streamclf.training.exact.fitting import train_exact
-from streamclf.training.model import Model
 
 LOG_LIMIT, BINS_PER_UNIT = 32, 2048  # A quantile is within 0.05% of the exact one.
 _OVERLAP = "Weights need every class to be possible at every value: merge levels or name fewer."

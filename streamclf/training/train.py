@@ -10,7 +10,11 @@ from streamclf.features.encoder import Encoder
 from streamclf.features.labels import spelt, stray_classes
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
+from streamclf.models.drift import record_baselines
+from streamclf.models.fingerprints import Fingerprints
+from streamclf.models.history import History
 from streamclf.models.kinds import parameters_for
+from streamclf.models.model import Model, as_model
 from streamclf.models.online import StreamParameters
 from streamclf.reading import Source
 from streamclf.reading.names import spellings_of
@@ -20,11 +24,6 @@ from streamclf.running.roles import roles_of
 from streamclf.running.spill import respilling
 from streamclf.training import update
 from streamclf.training.exact.fitting import train_exact
-from streamclf.training.familiarity import record_looks
-from streamclf.training.fingerprints import Fingerprints
-from streamclf.training.fitted import as_model
-from streamclf.training.history import History
-from streamclf.training.model import Model
 from streamclf.training.propensity import Weighting, fit_weighting, weight_histogram
 from streamclf.training.streaming.checkpoint import Checkpoint
 from streamclf.training.streaming.fading import HalfLife
@@ -144,7 +143,7 @@ def _with_sample_on_record(model: Model, data: Input) -> Model:
         return model
     rows, total = encoder.encode(data.spread, True, skip_bad_rows=True), model.training["rows"]
     history = History(fingerprints=Fingerprints.of_sample(rows, total))
-    return replace(model, history=history, looks=record_looks(rows, len(rows) >= total, encoder, {}))
+    return replace(model, history=history, baselines=record_baselines(rows, len(rows) >= total, encoder, {}))
 
 
 def _unweighted(model: Model, weight: str | None, weighting: Weighting, spec: Spec, source: Source) -> Model:

@@ -9,10 +9,10 @@ from streamclf.features.labels import canonical_label, choose_classes
 from streamclf.features.spec import Spec
 from streamclf.models.forest.recipe import TREES, ForestParameters, Recipe
 from streamclf.models.kinds import parameters_for
+from streamclf.models.model import Model
 from streamclf.models.online import StreamParameters
 from streamclf.models.predictors import AnyParameters
 from streamclf.reading.names import folded
-from streamclf.training.model import Model
 
 # Every other parameter is built into the features or into an online learner's state.
 _BUILT_IN = {"bits", "crosses", "cross", "encoding", "top", "coverage", "min_count", "groups"}

@@ -10,10 +10,9 @@ from streamclf import writing
 from streamclf.atomic import check_output
 from streamclf.features.vocabulary import OTHER, Vocabulary
 from streamclf.models.linear import Linear
+from streamclf.models.model import Model, ModelLike, as_model, model_files
 from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
-from streamclf.training.fitted import ModelLike, as_model, model_files
-from streamclf.training.model import Model
 from streamclf.training.vocabularies import build_vocabularies
 
 TOP = 1000

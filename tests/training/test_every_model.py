@@ -53,7 +53,7 @@ def test_neither_threads_nor_file_format_change_a_byte(
         model,
     ) in models.items():  # Only the records of the files read and of the rows sampled may differ.
         history = replace(model.history, files=first.history.files)
-        assert saved(replace(model, history=history, looks=first.looks)) == saved(first), name
+        assert saved(replace(model, history=history, baselines=first.baselines)) == saved(first), name
 
 
 def test_the_seed_decides_the_model(kind, clicks, train, predicted):

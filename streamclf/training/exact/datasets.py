@@ -13,7 +13,7 @@ from dask.task_spec import TaskRef
 
 from streamclf.errors import StreamclfError
 from streamclf.features.design import Design, Survey
-from streamclf.features.labels import choose_classes, class_codes
+from streamclf.features.labels import choose_classes, class_codes, tally
 from streamclf.features.rows import Rows
 from streamclf.models.exact.contract import S, Terms
 from streamclf.reading import SLICE_ROWS, Piece
@@ -24,7 +24,6 @@ from streamclf.running.scheduler import Position
 from streamclf.running.totals import Subtotal, add_up
 from streamclf.training.exact.surveying import Surveyor
 from streamclf.training.order import mixed_slices, slice_count
-from streamclf.training.preparation import tally
 from streamclf.training.store import SpillStore
 
 CELLS_AT_ONCE = 1 << 18  # Of a design matrix; about what a core's cache holds.

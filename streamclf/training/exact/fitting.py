@@ -11,6 +11,7 @@ from streamclf.features.encoder import Encoder, word_notes
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.models.exact.contract import ExactParameters, Stored
+from streamclf.models.model import COUNTS, Model
 from streamclf.models.predictors import ExactPredictor
 from streamclf.reading.names import folded
 from streamclf.running.blas import one_blas_thread
@@ -19,7 +20,6 @@ from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
 from streamclf.training.exact.datasets import DirectRows, SpilledRows, Surprise
 from streamclf.training.exact.surveying import Surveyor, spill_and_survey
-from streamclf.training.model import COUNTS, Model
 
 Fit = tuple[tuple[str, ...], ExactPredictor, dict[str, Any]]  # With the classes and what training found.
 

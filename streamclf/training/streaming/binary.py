@@ -10,12 +10,12 @@ from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import input_count
 from streamclf.models.forest.recipe import Recipe
 from streamclf.models.forest.trees import Trees
+from streamclf.models.history import Span, iso
+from streamclf.models.model import COUNTS, Model
 from streamclf.models.predictors import StreamPredictor
 from streamclf.running.allocator import give_back
 from streamclf.running.graph import Graph
 from streamclf.training import guard, update
-from streamclf.training.history import Span, iso
-from streamclf.training.model import COUNTS, Model
 from streamclf.training.streaming.anchor import find_anchor, find_next_day
 from streamclf.training.streaming.curve import recorded
 from streamclf.training.streaming.holdout import Finish, NextDay, score_table

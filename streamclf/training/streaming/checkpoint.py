@@ -18,14 +18,14 @@ from streamclf.features.block import FeatureMap
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.models.ensemble import ONLINE_LEARNERS
+from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import input_count
+from streamclf.models.model import Model
 from streamclf.models.online import OnlineLearner
 from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
 from streamclf.running.scheduler import Scheduler
-from streamclf.training.fingerprints import Fingerprints
-from streamclf.training.model import Model
 from streamclf.training.streaming.passes import State
 from streamclf.training.streaming.unlearned import checksums, digest, exact_fingerprint
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from streamclf.errors import StreamclfError
 from streamclf.features.roles import Roles
+from streamclf.models.history import Span, span_of
 from streamclf.reading import SLICE_ROWS
-from streamclf.training.history import Span, span_of
 from streamclf.training.streaming.plan import Plan
 
 SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}

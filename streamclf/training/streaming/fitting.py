@@ -5,12 +5,12 @@ from functools import partial
 
 from streamclf.errors import StreamclfError
 from streamclf.features.rows import Rows
+from streamclf.models.drift import record_baselines
+from streamclf.models.model import Model
 from streamclf.reading import Piece
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import Spill, respilling
 from streamclf.training import guard
-from streamclf.training.familiarity import record_looks
-from streamclf.training.model import Model
 from streamclf.training.preparation import UnseenClass
 from streamclf.training.store import PieceEncoder, open_store
 from streamclf.training.streaming.binary import train_binary
@@ -43,7 +43,9 @@ def _from_the_start(job: Job) -> Model:
     data, spill = job.data, Spill(job.data.running.temp_dir)
     are_given = job.previous or job.labels is not None
     try:
-        readings = job.parameters.passes + 2 * bool(job.previous)  # An update first looks for rows it knows.
+        readings = job.parameters.passes + 2 * bool(
+            job.previous
+        )  # An update first baselines for rows it knows.
         store = open_store(data, job.encoder, readings, spill, job.observer)
         if store.rows == 0:
             raise StreamclfError(f"{data.source.name}: no rows to train on{data.reading.why_none}.")
@@ -57,14 +59,16 @@ def _from_the_start(job: Job) -> Model:
         sample = Sample.draw(job, store)
         if job.previous and not data.scheduler.call(_has_weight, sample.rows) and sample.plan.whole:
             return job.previous
-        earlier = job.previous.looks if job.previous else {}
-        looks = data.scheduler.call(record_looks, sample.rows, sample.plan.whole, job.encoder, earlier)
+        earlier = job.previous.baselines if job.previous else {}
+        baselines = data.scheduler.call(
+            record_baselines, sample.rows, sample.plan.whole, job.encoder, earlier
+        )
         if not are_given and labels is None:
             try:
-                return replace(_train(job, sample, spill), looks=looks)
+                return replace(_train(job, sample, spill), baselines=baselines)
             except UnseenClass:  # The sample missed a class.
                 job = _with_all_labels(job)
-        return replace(_train(job, sample, spill), looks=looks)
+        return replace(_train(job, sample, spill), baselines=baselines)
     except UnseenClass as error:
         problem = error if are_given else "the labels changed while it was read."
         raise StreamclfError(f"{data.source.name}: {problem}") from None

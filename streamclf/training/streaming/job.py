@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from streamclf.features.encoder import Encoder
 from streamclf.features.vocabulary import Vocabulary
 from streamclf.models.forest.recipe import ForestParameters, Recipe
+from streamclf.models.history import History
+from streamclf.models.model import Model
 from streamclf.models.online import StreamParameters
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.training import update
-from streamclf.training.history import History
-from streamclf.training.model import Model
 from streamclf.training.store import Store
 from streamclf.training.streaming.checkpoint import Checkpoint
 from streamclf.training.streaming.fading import HalfLife

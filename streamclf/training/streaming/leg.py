@@ -15,15 +15,15 @@ from dask.task_spec import TaskRef
 
 from streamclf.features.block import FeatureMap
 from streamclf.features.rows import Rows
+from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.forest.chunk import Chunk
 from streamclf.models.forest.fitting import fit_boosted_forest, fit_random_trees
 from streamclf.models.forest.recipe import Recipe
 from streamclf.models.forest.trees import Trees
+from streamclf.models.history import Span
 from streamclf.models.online import blended, copied
 from streamclf.running.graph import BRIEF, DEFERRED, Graph, back
 from streamclf.running.scheduler import Scheduler
-from streamclf.training.fingerprints import Fingerprints
-from streamclf.training.history import Span
 from streamclf.training.preparation import Prepared, Preparer
 from streamclf.training.store import ReadBlock
 from streamclf.training.streaming.curve import Curve, block_losses

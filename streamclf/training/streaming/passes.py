@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.forest.trees import Trees
-from streamclf.training.fingerprints import Fingerprints
-from streamclf.training.history import Span, span_of
+from streamclf.models.history import Span, span_of
 from streamclf.training.streaming.curve import Curve, extend
 from streamclf.training.streaming.leg import Account, Course, Leg
 

@@ -10,12 +10,12 @@ from dask.task_spec import TaskRef
 
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
+from streamclf.models.fingerprints import Fingerprints, hash_rows, sampling_limit
 from streamclf.reading import SLICE_ROWS
 from streamclf.running.graph import Graph
 from streamclf.running.spill import Spill
 from streamclf.training import copies
 from streamclf.training.copies import Counts
-from streamclf.training.fingerprints import Fingerprints, hash_rows, sampling_limit
 from streamclf.training.order import is_in_order, moments, plausible_times, sorted_by_label
 from streamclf.training.store import Recoded, Store, summarise_blocks
 from streamclf.training.streaming.job import Job

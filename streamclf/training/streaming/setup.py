@@ -14,6 +14,7 @@ from streamclf.features.vocabulary import Vocabulary
 from streamclf.models.crosses import find_crosses
 from streamclf.models.encoding import EncodingParameters
 from streamclf.models.ensemble import ONLINE_LEARNERS, learner_names
+from streamclf.models.history import Span
 from streamclf.models.linear import Linear, LinearParameters
 from streamclf.models.network.learner import FEWER_BITS
 from streamclf.models.online import (
@@ -27,7 +28,6 @@ from streamclf.models.online import (
     positive_share,
 )
 from streamclf.running.graph import Graph
-from streamclf.training.history import Span
 from streamclf.training.order import DAY, Holdout, moments
 from streamclf.training.preparation import SIDES, Preparer
 from streamclf.training.streaming.job import Job

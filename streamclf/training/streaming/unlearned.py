@@ -13,6 +13,8 @@ from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.features.times import parse_instant
+from streamclf.models.fingerprints import MARGIN_SLICES
+from streamclf.models.history import History, Overlap, iso
 from streamclf.reading import SLICE_ROWS, Piece
 from streamclf.reading.files import InputFile
 from streamclf.reading.opening import FileSource
@@ -20,8 +22,6 @@ from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import Spill
-from streamclf.training.fingerprints import MARGIN_SLICES
-from streamclf.training.history import History, Overlap, iso
 from streamclf.training.order import STRAY_SHARE, slice_count
 from streamclf.training.store import PieceEncoder, SpillStore, Store, Written, spill_rows, summarise_blocks
 

@@ -10,11 +10,11 @@ from streamclf.errors import StreamclfError
 from streamclf.features.labels import choose_classes, label_token
 from streamclf.features.rows import NO_LABEL, Rows
 from streamclf.models.forest.recipe import MAX_BOOSTED_TREES, MAX_DEALS, TREE_BUDGET, TREES, ForestParameters
+from streamclf.models.model import Model
 from streamclf.models.online import BITS, StreamParameters
 from streamclf.models.predictors import OneVsRest
 from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
-from streamclf.training.model import Model
 from streamclf.training.preparation import SIDES
 from streamclf.training.store import SpillStore, spill_store
 from streamclf.training.streaming.binary import look_before, train_binary

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from streamclf.features.labels import MAX_CLASSES, spelt
 from streamclf.features.roles import Roles
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
+from streamclf.models.drift import Baseline
 from streamclf.models.exact.contract import ExactParameters
+from streamclf.models.history import History
 from streamclf.models.kinds import parameters_for
 from streamclf.models.logits import softmax
 from streamclf.models.predictors import (
@@ -24,8 +26,6 @@ from streamclf.models.predictors import (
     encoder_for,
     restore_predictor,
 )
-from streamclf.training.familiarity import Look
-from streamclf.training.history import History
 
 COUNTS = ("rows", "positives", "blank_labels", "bad_rows")
 _OWN_FACTS = {"model", "label", "classes", "positive", "columns", "parameters", "seen"}
@@ -41,7 +41,7 @@ class Model:
     predictor: Predictor
     training: dict[str, Any]  # What training counted, chose and measured.
     history: History = field(default_factory=History)
-    looks: dict[str, Look] = field(default_factory=dict)
+    baselines: dict[str, Baseline] = field(default_factory=dict)
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -111,7 +111,7 @@ class Model:
             "classes": self.classes,
             "training": self.training,
             "seen": self.history.to_json(),
-            "looks": {name: vars(look) for name, look in self.looks.items()},
+            "looks": {name: vars(baseline) for name, baseline in self.baselines.items()},
         }
         modelfile.write(
             path, header, self.predictor.arrays() | modelfile.nest({"seen": self.history.arrays()}), threads
@@ -126,7 +126,9 @@ class Model:
             names, classes = (tuple(map(str.__str__, header[key])) for key in ("names", "classes"))
             training = _checked_training(header["training"])
             history = History.restore(header["seen"], modelfile.group(arrays, "seen"))
-            looks = {name: Look.from_json(look) for name, look in {**header.get("looks", {})}.items()}
+            baselines = {
+                name: Baseline.from_json(baseline) for name, baseline in {**header.get("looks", {})}.items()
+            }
             if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES or not all(map(str.encode, classes)):
                 raise modelfile.damaged("its classes make no sense")
             predictor = restore_predictor(arrays, parameters, encoder_for(parameters, roles), len(classes))
@@ -134,7 +136,9 @@ class Model:
             raise StreamclfError(f"{path}: {error}") from None
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
             raise StreamclfError(f"{path}: {modelfile.damaged('its description is incomplete')}") from None
-        return Model(header["kind"], parameters, roles, names, classes, predictor, training, history, looks)
+        return Model(
+            header["kind"], parameters, roles, names, classes, predictor, training, history, baselines
+        )
 
 
 def _checked_training(stored: Any) -> dict[str, Any]:
@@ -175,3 +179,27 @@ def _is_pairs(value: Any) -> bool:
 def _is_shallow(value: Any, levels: int = 8) -> bool:
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return levels > 0 and all(_is_shallow(item, levels - 1) for item in items)
+
+
+class FittedClassifier(Protocol):
+    model_: Model
+
+
+ModelLike = Model | FittedClassifier | str | os.PathLike[str]
+
+
+def as_model(given: ModelLike) -> Model:
+    if isinstance(given, str | os.PathLike):
+        return Model.load(given)
+    model = getattr(given, "model_", given)
+    if not isinstance(model, Model):
+        raise StreamclfError(
+            f"This {type(given).__name__} is not a trained model. "
+            "Give a Model, the path of one, or a streamclf classifier that has been fitted."
+        )
+    return model
+
+
+def model_files(*given: ModelLike) -> list[str]:
+    """The paths among them, which an output must not replace."""
+    return [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]

@@ -8,10 +8,10 @@ import numpy as np
 
 from streamclf import modelfile
 from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
-from streamclf.training import late
-from streamclf.training.fingerprints import Fingerprints, row_keys
+from streamclf.models.fingerprints import Fingerprints, row_keys
 
 MAX_FILES = 10_000  # The oldest are forgotten, but never those of the latest job.
+KEPT_BINS = 4032  # Four weeks of ten minutes.
 MAX_GAPS = 1000
 
 Span = tuple[int, ...]  # The earliest and the latest time in epoch seconds, or empty.
@@ -48,7 +48,7 @@ class History:
     span: Span = ()
     gaps: tuple[Span, ...] = ()  # Times whose rows were left out, as their labels were incomplete.
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
-    rates: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # The latest `late.counts_by_time`.
+    rates: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # (bins, 3); start, rows, positives
 
     def with_files(self, files: Sequence[str]) -> "History":
         return replace(self, files=(*self.files, *files)[-max(MAX_FILES, len(files)) :])
@@ -64,7 +64,7 @@ class History:
             span_of(self.span + span),
             tuple(sorted({*gaps, gap} - {()}))[-MAX_GAPS:],
             Fingerprints.join([self.fingerprints, fingerprints]),
-            late.joined(self.rates, rates)[-late.KEPT_BINS :],
+            joined(self.rates, rates)[-KEPT_BINS:],
         )
 
     def compare(
@@ -115,3 +115,11 @@ class History:
         return History(
             tuple(map(str.__str__, stored["files"])), span, gaps, Fingerprints.restore(arrays), rates
         )
+
+
+def joined(*counts: np.ndarray) -> np.ndarray:
+    """One line for each bin that has rows, in time order."""
+    starts, rows, positives = np.concatenate(counts).T
+    starts, places = np.unique(starts, return_inverse=True)
+    total = np.column_stack([starts, *(np.bincount(places, own, len(starts)) for own in (rows, positives))])
+    return total[total[:, 1] > 0]

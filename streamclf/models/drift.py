@@ -3,7 +3,7 @@
 Both sides are judged by a few thousand rows, so that nothing is added to the work done for each row.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,23 +11,18 @@ import numpy as np
 from streamclf.features.encoder import Encoder
 from streamclf.features.hashing import missing_token
 from streamclf.features.rows import Rows
-from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS
-from streamclf.reading.names import folded
-from streamclf.running.inputs import Input
-from streamclf.running.job import Observer
 
-_LEAST_ROWS = 20
+LEAST_ROWS = 20
 _LEAST_NUMBERS = 200
 _SHIFT = 8  # As from another unit, or another column.
 _ROWS_TO_REPLACE = 1000  # A smaller update leaves the earlier record.
 _ROWS_COUNTED = 4000
-_SLICES_READ = 32
 _TOKENS_PER_COLUMN = 256
 _TOKENS_IN_ALL = 20_000
 
 
 @dataclass(frozen=True)
-class Look:
+class Baseline:
     """One column in a sample of the training rows."""
 
     missing: float  # A share of the rows.
@@ -36,28 +31,33 @@ class Look:
     quartiles: tuple[float, ...] = ()  # The lower and the upper, of a number that does not drift.
 
     @staticmethod
-    def from_json(stored: Any) -> "Look":
-        look = Look(
+    def from_json(stored: Any) -> "Baseline":
+        baseline = Baseline(
             stored["missing"],
             stored["unseen"],
             tuple(stored["tokens"]),
             tuple(map(float, stored.get("quartiles", ()))),
         )
-        are_tokens = all(type(token) is int and 0 <= token < 2**32 for token in look.tokens)
+        are_tokens = all(type(token) is int and 0 <= token < 2**32 for token in baseline.tokens)
         if not (
-            are_tokens and len(look.quartiles) in (0, 2) and 0 <= look.missing <= 1 and 0 <= look.unseen <= 1
+            are_tokens
+            and len(baseline.quartiles) in (0, 2)
+            and 0 <= baseline.missing <= 1
+            and 0 <= baseline.unseen <= 1
         ):
             raise ValueError("not the look of a column")
-        return look
+        return baseline
 
 
-def record_looks(rows: Rows, is_whole: bool, encoder: Encoder, earlier: dict[str, Look]) -> dict[str, Look]:
+def record_baselines(
+    rows: Rows, is_whole: bool, encoder: Encoder, earlier: dict[str, Baseline]
+) -> dict[str, Baseline]:
     """`rows` come from all over the input, in its order, and may be the whole of it."""
-    if np.count_nonzero(~rows.bad) < (_ROWS_TO_REPLACE if earlier else _LEAST_ROWS):
+    if np.count_nonzero(~rows.bad) < (_ROWS_TO_REPLACE if earlier else LEAST_ROWS):
         return earlier
     rows = _thinned(rows)
     top = min(_TOKENS_PER_COLUMN, _TOKENS_IN_ALL // max(len(encoder.token_names), 1))
-    looks, quartiles = {}, _quartiles(rows, encoder)
+    baselines, quartiles = {}, _quartiles(rows, encoder)
     first, last = (_quartiles(rows.take(half), encoder) for half in np.array_split(np.arange(len(rows)), 2))
     quartiles = {
         n: own
@@ -68,44 +68,37 @@ def record_looks(rows: Rows, is_whole: bool, encoder: Encoder, earlier: dict[str
         unseen, frequent = 1.0, np.empty(0, np.uint32)
         steady = name not in earlier or earlier[name].tokens
         # A sample of a column that the file is sorted by says nothing of the rest.
-        if steady and len(tokens) >= _LEAST_ROWS and (is_whole or not _comes_in_runs(tokens)):
+        if steady and len(tokens) >= LEAST_ROWS and (is_whole or not _comes_in_runs(tokens)):
             # Values that turn over, as advertisements do, show as a late half unlike the early one.
             early, late = np.array_split(tokens, 2)
             unseen, frequent = _share_outside(late, _frequent(early, top)), _frequent(tokens, top)
-        looks[name] = Look(
+        baselines[name] = Baseline(
             missing, unseen, tuple(frequent.tolist()) if unseen < 0.5 else (), quartiles.get(name, ())
         )
-    return looks
+    return baselines
 
 
-def changed_columns(
-    data: Input, encoder: Encoder, looks: dict[str, Look], observer: Observer
-) -> list[dict[str, Any]]:
-    """The columns that are now mostly missing or mostly unseen. The observer is told of each."""
-    rows = _some_rows(data, encoder) if looks else None
-    changed = compare_columns(rows, encoder, looks) if rows else []
-    for each in changed:
-        observer.note(f"Warning: {data.source.name}: {complaint(each)}.")
-    return changed
-
-
-def compare_columns(rows: Rows, encoder: Encoder, looks: dict[str, Look]) -> list[dict[str, Any]]:
+def compare_columns(rows: Rows, encoder: Encoder, baselines: dict[str, Baseline]) -> list[dict[str, Any]]:
     rows, changed = _thinned(rows), []
     quartiles = _quartiles(rows, encoder)
     for name, (missing, tokens) in _columns(rows, encoder).items():
-        if (look := looks.get(name)) is None:
+        if (baseline := baselines.get(name)) is None:
             continue
         found = None
-        if missing > 0.5 and missing > look.missing + 0.4:
-            found = "missing", missing, look.missing
-        elif look.tokens and len(tokens) >= _LEAST_ROWS:
-            share = _share_outside(tokens, np.array(look.tokens, np.uint32))
-            found = ("unseen", share, look.unseen) if 1 - share <= (1 - look.unseen) / 3 else None
-        elif look.quartiles and name in quartiles and _has_shifted(look.quartiles, quartiles[name], _SHIFT):
+        if missing > 0.5 and missing > baseline.missing + 0.4:
+            found = "missing", missing, baseline.missing
+        elif baseline.tokens and len(tokens) >= LEAST_ROWS:
+            share = _share_outside(tokens, np.array(baseline.tokens, np.uint32))
+            found = ("unseen", share, baseline.unseen) if 1 - share <= (1 - baseline.unseen) / 3 else None
+        elif (
+            baseline.quartiles
+            and name in quartiles
+            and _has_shifted(baseline.quartiles, quartiles[name], _SHIFT)
+        ):
             numbers = rows.numbers[:, encoder.number_names.index(name)]
             found = (
                 "shifted",
-                float(np.mean((numbers < look.quartiles[0]) | (numbers > look.quartiles[1]))),
+                float(np.mean((numbers < baseline.quartiles[0]) | (numbers > baseline.quartiles[1]))),
                 0.5,
             )
         if found:
@@ -140,23 +133,6 @@ def _has_shifted(before: tuple[float, ...], after: tuple[float, ...], times: flo
     """Whether the middle half of the values has moved by so many `times` its width, or grown or shrunk so."""
     narrow, wide = sorted(high - low for low, high in (before, after))
     return wide > times * narrow or abs(sum(after) - sum(before)) / 2 > times * (before[1] - before[0])
-
-
-def _some_rows(data: Input, encoder: Encoder) -> Rows | None:
-    """From all over plain text. Any other input would have to be read twice, so its first rows serve."""
-    if data.reading.since or data.reading.until:  # They may lie outside that span.
-        return None
-    sample = data.source.sample()
-    own = {folded(name): name for name in encoder.columns(labelled=False)}
-    names = [own.get(folded(name), name) for name in sample.table.column_names]
-    if not set(own.values()) <= set(names):
-        return None
-    sample = replace(sample, table=sample.table.rename_columns(names))
-    if sample.table.num_rows == SAMPLE_ROWS and (index := data.slice_index()):
-        slices = np.unique(np.linspace(0, (index.rows - 1) // SLICE_ROWS, _SLICES_READ).astype(np.int64))
-        sample = index.take(slices).read(list(own.values()))
-    rows = encoder.encode(sample, labelled=False, skip_bad_rows=True)
-    return rows if np.count_nonzero(~rows.bad) >= _LEAST_ROWS else None
 
 
 def _thinned(rows: Rows) -> Rows:
