@@ -3,6 +3,6 @@
 Every module here is imported to show `--help`, so each imports the library inside the function that uses it.
 """
 
-from streamclf.cli.process import main
+from streamclf.cli.group import main
 
 __all__ = ["main"]

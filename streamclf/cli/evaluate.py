@@ -1,20 +1,27 @@
-"""`streamclf evaluate`."""
+"""The commands that measure models on labelled rows: `evaluate`, `compare` and `report`."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.figures import (
-    costs_option,
-    measuring_options,
-    min_recall_option,
-    opening_lines,
-    record_section,
+from streamclf.cli.options import PATH, Command
+from streamclf.cli.summary import row_lines
+from streamclf.cli.text import (
+    check_side_output,
+    claims_stdout,
+    escaped,
+    print_json,
+    print_lines,
+    say,
+    section,
+    table,
+    title,
 )
-from streamclf.cli.results import check_side_output, print_json, print_lines
-from streamclf.cli.text import table, title
+from streamclf.report.words import tabulated
 
 _OF_PROBABILITIES = (
     "log_loss",
@@ -44,6 +51,77 @@ _OF_SLICES = (
     "predicted_over_observed",
     "accuracy",
 )
+
+_COMPARED = ("log_loss", "normalized_entropy", "auc", "pr_auc", "brier", "predicted_over_observed")
+_COMPARED_BY_SLICE = ("slice", "model", "rows", "log_loss", "auc", "predicted_over_observed", "accuracy")
+
+
+def measuring_options(command: Command) -> Command:
+    threshold = click.option(
+        "--threshold",
+        metavar="P",
+        default=0.5,
+        show_default=True,
+        help="The probability from which a row is predicted positive.",
+    )
+    weight = click.option(
+        "--weight", metavar="COL", help="How much each row counts. By default, as in training."
+    )
+    slices = click.option(
+        "--slice",
+        "slices",
+        metavar="COL",
+        multiple=True,
+        help="Break the figures down by a column. Repeatable.",
+    )
+    return threshold(weight(slices(command)))
+
+
+def comparing_options(command: Command) -> Command:
+    models = click.argument("models", metavar="MODEL...", nargs=-1, required=True, type=PATH)
+    data = click.option(
+        "--data", metavar="FILE", required=True, multiple=True, type=PATH, help="Labelled rows. Repeatable."
+    )
+    baseline = click.option(
+        "--baseline-column", metavar="COL", help="Existing probabilities of the positive class."
+    )
+    return models(data(baseline(measuring_options(command))))
+
+
+class _Costs(click.ParamType):
+    name = "costs"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        pairs = [pair.split("=") for pair in value.lower().split(",")]
+        with suppress(ValueError):
+            if len(costs := {name.strip(): float(number) for name, number in pairs}) == len(pairs):
+                return costs
+        raise click.BadParameter(f"{value!r} must name each outcome once, as in tp=5,fp=-1,fn=0,tn=0.")
+
+
+min_recall_option = click.option(
+    "--min-recall",
+    metavar="R",
+    type=float,
+    help="Find the most precise threshold that catches this share of the positives.",
+)
+costs_option = click.option(
+    "--costs",
+    metavar="tp=V,fp=V,fn=V,tn=V",
+    type=_Costs(),
+    help="Find the threshold of most value, from each outcome's: a loss is negative, and the default is 0.",
+)
+
+
+def opening_lines(report: Mapping[str, Any]) -> list[str]:
+    rows = row_lines(report, report["label"], report["classes"][-1])
+    weights = [f"Weights: {report['weight']}"] if report["weight"] else []
+    notes = [f"Note: {note}" for note in report["notes"]]
+    return [*rows[: 2 if len(report["classes"]) == 2 else 1], *map(escaped, weights + notes)]
+
+
+def record_section(heading: str, records: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> list[str]:
+    return section(heading, table(tabulated(records, keys)))
 
 
 @click.command(short_help="Measure a model on labelled rows.")
@@ -127,3 +205,80 @@ def _breakdown_lines(scores: dict[str, Any]) -> list[str]:
         heading = f"Rise in {title(found['metric'])} when a column is shuffled ({sample})"
         lines += record_section(heading, found["columns"], ("column", "increase", "low", "high"))
     return lines
+
+
+@click.command(short_help="Measure several models on the same rows.")
+@comparing_options
+@options.reading_options
+@options.running_options
+@options.json_option
+def compare(models: tuple[str, ...], data: tuple[str, ...], as_json: bool, **settings: Any) -> None:
+    """Measure each MODEL, and their plain average, in one pass over the data.
+
+    Each difference in log loss comes with a 95% interval, paired row by row.
+
+    \b
+    Example:
+      streamclf compare linear.model clicks.model --data next_day.csv --baseline-column live_score
+    """
+    from streamclf.cli.progress import watching
+
+    with watching() as observer:
+        report = streamclf.compare(models, data, observer=observer, **settings)
+    if as_json:
+        print_json(report)
+    else:
+        print_lines(_comparison_lines(report))
+
+
+def _comparison_lines(report: dict[str, Any]) -> list[str]:
+    differences = [{**each, "verdict": _verdict(each)} for each in report["differences"]]
+    lines = [
+        *opening_lines(report),
+        *record_section("Scores", report["models"], ("model", *_COMPARED)),
+        *record_section("Decisions", report["models"], ("model", "threshold", *_OF_DECISIONS)),
+        *record_section(
+            "Differences in log loss, with 95% intervals",
+            differences,
+            ("model", "against", "difference", "low", "high", "verdict"),
+        ),
+    ]
+    for column, slices in report.get("slices", {}).items():
+        records = [{"slice": each["slice"], **model} for each in slices for model in each["models"]]
+        lines += record_section(f"By {column}", records, _COMPARED_BY_SLICE)
+    return lines
+
+
+def _verdict(difference: dict[str, Any]) -> str:
+    if difference["low"] is None or difference["low"] <= 0 <= difference["high"]:
+        return "unclear"
+    return "better" if difference["high"] < 0 else "worse"
+
+
+@click.command(short_help="Draw how well models do, on one HTML page.")
+@click.option("-o", "--output", metavar="FILE.html", required=True, type=options.PATH, help="The page.")
+@comparing_options
+@costs_option
+@min_recall_option
+@options.reading_options
+@options.running_options
+@options.json_option
+def report(models: tuple[str, ...], data: tuple[str, ...], output: str, as_json: bool, **rest: Any) -> None:
+    """Measure each MODEL in one pass over the data, and write a page that needs nothing else to be read.
+
+    It has the scores, ROC, precision-recall, lift and calibration curves, confusion matrices, learning
+    curves and column importance, and the loss by time and by each --slice.
+
+    \b
+    Example:
+      streamclf report clicks.model linear.model --data next_day.csv --slice device_type -o report.html
+    """
+    from streamclf.cli.progress import watching
+
+    piped = claims_stdout(output, as_json)
+    with watching() as observer:
+        result = streamclf.write_report(models, data, output, observer=observer, **rest)
+    if as_json:
+        print_json(result)
+    elif not piped:
+        say(f"Saved the report as {output}.")

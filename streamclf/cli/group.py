@@ -1,22 +1,67 @@
-"""The `streamclf` command, which holds the others."""
+"""The `streamclf` program: its commands, its error messages and exit statuses, and its signals."""
 
+import atexit
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
 from typing import Any
 
 import click
 
 from streamclf import __version__
-from streamclf.cli.compare import compare
-from streamclf.cli.evaluate import evaluate
-from streamclf.cli.failures import explained
+from streamclf.cli.evaluate import compare, evaluate, report
 from streamclf.cli.inspect import inspect
 from streamclf.cli.predict import predict
 from streamclf.cli.profile import profile
-from streamclf.cli.report import report
 from streamclf.cli.split import split
 from streamclf.cli.synth import synth
+from streamclf.cli.text import escaped
 from streamclf.cli.train import train
 from streamclf.cli.tune import tune
 from streamclf.cli.weights import weights
+from streamclf.errors import StreamclfError
+
+# What a shell reports for a program that SIGINT or SIGPIPE ended.
+INTERRUPTED = 130
+CLOSED_PIPE = 141
+
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+
+
+class _Misuse(click.ClickException):
+    exit_code = click.UsageError.exit_code
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Any other exception is a fault of ours, and keeps its traceback."""
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "streamclf"
+        raise _Misuse(f"{escaped(error.format_message())}\nTry '{command} --help'.") from None
+    except StreamclfError as error:
+        raise click.ClickException(escaped(str(error))) from None
+    except BrokenPipeError:
+        raise SystemExit(CLOSED_PIPE) from None
+    except OSError as error:
+        place = "" if error.filename is None else f"{error.filename}: "
+        raise click.ClickException(escaped(f"{place}{error.strerror or error}".rstrip(".") + ".")) from None
+    except MemoryError:
+        raise click.ClickException(
+            "Out of memory. Use fewer --threads or, in training, a lower --chunk-rows or -p bits."
+        ) from None
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        raise SystemExit(INTERRUPTED) from None
 
 
 class _Group(click.Group):
@@ -49,3 +94,55 @@ def group() -> None:
       streamclf evaluate clicks.model next_day.csv
       streamclf predict clicks.model new.csv -o predictions.csv
     """
+
+
+def main() -> None:
+    for variable in _BLAS_THREADS:  # Our own threads do the work, and an idle BLAS thread spins.
+        os.environ.setdefault(variable, "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Imports make a few hundred thousand lasting objects, which the default of 700 scans again and again.
+    gc.set_threshold(100_000)
+
+    ending = _Ending()
+    try:
+        group(prog_name="streamclf")
+    except SystemExit as leaving:
+        ending.status = leaving.code if isinstance(leaving.code, int) else None
+        raise
+    except BaseException:
+        # An extension that is interrupted while it loads raises something other than KeyboardInterrupt.
+        if ending.stopped_by is None:
+            raise
+        sys.exit(INTERRUPTED)
+
+
+class _Ending:
+    """Turns a request to stop into KeyboardInterrupt, so that temporary files go as the stack unwinds."""
+
+    def __init__(self) -> None:
+        self.status: int | None = None
+        self.stopped_by: int | None = None
+        # Exit handlers run last to first, so those of the library and its dependencies come before this one.
+        atexit.register(self._leave)
+        for name in _STOP_SIGNALS:
+            number = getattr(signal, name, None)
+            if number is not None and signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+                signal.signal(number, self._interrupt)
+
+    def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        self.stopped_by = number
+        raise KeyboardInterrupt
+
+    def _leave(self) -> None:
+        """Skip the interpreter's teardown, which frees every object of numba and LLVM one by one."""
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, AttributeError):  # It may be closed, or absent.
+                stream.flush()
+        if self.stopped_by is not None and self.status != 0 and os.name == "posix":
+            # A shell stops its loop or script only if the command died of the signal.
+            signal.signal(self.stopped_by, signal.SIG_DFL)
+            signal.raise_signal(self.stopped_by)
+        if self.status is not None:
+            os._exit(self.status)

@@ -4,8 +4,8 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import check_side_output, print_json, print_lines
 from streamclf.cli.summary import model_lines
+from streamclf.cli.text import check_side_output, print_json, print_lines
 
 
 @click.command(short_help="Show a model's hold-out scores, columns and settings.")

@@ -8,9 +8,8 @@ from typing import Any
 import click
 
 from streamclf.cli.options import Command
-from streamclf.cli.results import print_json, print_lines
 from streamclf.cli.summary import setting
-from streamclf.cli.text import table
+from streamclf.cli.text import print_json, print_lines, table
 
 
 def _pairs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

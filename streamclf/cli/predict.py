@@ -7,8 +7,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import claims_stdout, print_json, say
-from streamclf.cli.text import counted
+from streamclf.cli.text import claims_stdout, counted, print_json, say
 
 
 @click.command(short_help="Write a probability for each row.")

@@ -6,8 +6,16 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import check_side_output, claims_stdout, print_json, print_lines
-from streamclf.cli.text import counted, escaped, section, table
+from streamclf.cli.text import (
+    check_side_output,
+    claims_stdout,
+    counted,
+    escaped,
+    print_json,
+    print_lines,
+    section,
+    table,
+)
 
 _QUANTILES = ("min", "p05", "p25", "median", "p75", "p95", "max")
 _VALUE_WIDTH = 40

@@ -1,17 +1,19 @@
 """What a running job shows on standard error. This loads numba, so commands import it only as they run."""
 
+import gc
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import click
+from numba.core import entrypoints, event
 
 from streamclf import Observer
-from streamclf.cli.kernels import announcing_compilation, skip_extensions
 from streamclf.cli.summary import role_lines
 from streamclf.cli.text import counted, escaped
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from streamclf.features.roles import Roles
 
 SECONDS_BETWEEN_LINES = 10
+
+COMPILING = "Compiling for this machine. Each step is compiled only once; it can take half a minute."
 
 
 @contextmanager
@@ -118,3 +122,35 @@ def _open_bar(report: _Report, figures: str) -> Any:
         dynamic_ncols=True,
         miniters=0,
     )
+
+
+def skip_extensions() -> None:
+    """Save the time in which numba loads other packages' extensions, and Dask its notebook templates."""
+    gc.freeze()  # Nor need the collector look through all that numba has made.
+    entrypoints._already_initialized = True
+    if "jinja2" not in sys.modules:
+        sys.modules["jinja2"] = None  # type: ignore[assignment]
+        try:
+            import_module("dask")
+        finally:
+            del sys.modules["jinja2"]
+
+
+def announcing_compilation(say: Callable[[str], None]) -> AbstractContextManager[None]:
+    return event.install_listener("numba:compile", _Notice(say))
+
+
+class _Notice(event.Listener):
+    """numba fires its event only for a kernel that is not in its cache, and under a lock."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+        self._given = False
+
+    def on_start(self, event: Any) -> None:
+        if not self._given:
+            self._given = True
+            self._say(COMPILING)
+
+    def on_end(self, event: Any) -> None:
+        pass

@@ -6,8 +6,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import claims_stdout, print_json, print_lines
-from streamclf.cli.text import counted, escaped, table
+from streamclf.cli.text import claims_stdout, counted, escaped, print_json, print_lines, table
 
 _HOW = {"random": "at random", "stratified": "stratified by", "group": "by groups of", "time": "in order of"}
 

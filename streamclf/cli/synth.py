@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from streamclf.cli import options
-from streamclf.cli.results import print_json, print_lines
-from streamclf.cli.text import counted, escaped, table
+from streamclf.cli.text import counted, escaped, print_json, print_lines, table
 
 
 @click.command(short_help="Generate a click log whose true probabilities are known.")

@@ -9,8 +9,8 @@ import streamclf
 from streamclf.cli import options
 from streamclf.cli.coefficients import warning_lines
 from streamclf.cli.parameters import model_options
-from streamclf.cli.results import model_claims_stdout, print_json, print_lines, say
 from streamclf.cli.summary import outcome_lines
+from streamclf.cli.text import model_claims_stdout, print_json, print_lines, say
 from streamclf.errors import redacted
 
 

@@ -8,9 +8,18 @@ import click
 import streamclf
 from streamclf.cli import options
 from streamclf.cli.parameters import model_options
-from streamclf.cli.results import check_side_output, model_claims_stdout, print_json, print_lines, say
 from streamclf.cli.summary import setting
-from streamclf.cli.text import counted, escaped, table, title
+from streamclf.cli.text import (
+    check_side_output,
+    counted,
+    escaped,
+    model_claims_stdout,
+    print_json,
+    print_lines,
+    say,
+    table,
+    title,
+)
 
 
 def _grid(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

@@ -6,8 +6,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
-from streamclf.cli.results import claims_stdout, print_json, print_lines, say
-from streamclf.cli.text import counted, record_table
+from streamclf.cli.text import claims_stdout, counted, print_json, print_lines, record_table, say
 
 
 @click.command(short_help="Weigh rows so that confounders no longer predict the label.")

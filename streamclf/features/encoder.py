@@ -15,8 +15,7 @@ from streamclf.features.labels import encode_labels
 from streamclf.features.numbers import parse_columns
 from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
-from streamclf.features.timepatterns import UNREADABLE
-from streamclf.features.times import read_times
+from streamclf.features.times import UNREADABLE, read_times
 from streamclf.reading.source import Batch, Style
 
 _HOURS_A_WEEK = 7 * 24

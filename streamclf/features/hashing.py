@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 from numba import carray
 
-from streamclf.features.canonical import PLAIN_BYTES, write_plainly
 from streamclf.features.cells import (
     Column,
     as_text,
@@ -40,6 +39,7 @@ from streamclf.features.words import (
     HIGH_BITS,
     MASKS,
     MINUS,
+    PLAIN_BYTES,
     RESPELLINGS,
     ZERO,
     ZEROS,
@@ -47,6 +47,7 @@ from streamclf.features.words import (
     respelt,
     trimmed,
     word_at,
+    write_plainly,
 )
 from streamclf.jit import borrowed, inlined, kernel, load_word
 from streamclf.reading.grammar import FORMATTED, LITERAL, MAX_NUMBER_LENGTH

@@ -1,4 +1,4 @@
-"""Guessing one column's role from its name and a sample of its cells.
+"""What a column's name and a sample of its cells suggest: its role, its time format, whether it is sorted.
 
 Where the sample leaves doubt, the guess is a role that takes any other cell. Every guess is made from the
 cells as text, so that the type of the file does not change it.
@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.features.cells import shown, text_array, value_type
+from streamclf.features.rows import NO_TIME
 from streamclf.features.survey import Survey
-from streamclf.features.timeformats import declared_formats, inferred_formats, share_read
-from streamclf.features.times import ISO, is_typed_time
-from streamclf.reading.grammar import PADDED
+from streamclf.features.times import EPOCH, ISO, UNREADABLE, YYMMDDHH, is_typed_time, read_times
+from streamclf.reading.grammar import ANY_NUMBER, PADDED
 
 _INDEX_NAME = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 _ROW_ID_NAME = re.compile(r"(row|record)?(id|uuid|guid|index)|(row|record)(no|num|number)")
@@ -27,6 +27,28 @@ _CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "postal", "fips
 _FEW_CODES = 32
 _ROWS_FOR_A_COUNT = 20
 _ROWS_FOR_UNNAMED_ID = 1000
+
+_WRITTEN_FORMATS = (
+    *(ISO, "%Y/%m/%d", "%d.%m.%Y"),
+    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"),
+    *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y"),
+)
+_DIGIT_FORMATS = (YYMMDDHH, "YYYYMMDD", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S")
+_TIME_WORDS = frozenset(
+    {"time", "timestamp", "datetime", "date", "day", "hour", "ts", "dt", "epoch", "at", "created", "updated"}
+)
+
+# Digits pass for a date only between 1970 and 2060, and for an epoch only between 1990 and 2040.
+_LIKELY_DATES = (0, 2_840_140_800)
+_LIKELY_EPOCHS = (631_152_000, 2_208_988_800)
+
+_ROWS_COMPARED = 600
+_LEAST_ROWS = 20
+_LEAST_MOVED = 10  # Rows that differ from the commonest time. A handful could be in order by chance.
+_MOST_DISORDER = 0.04  # About what one row in twenty makes, if it is put anywhere.
+
+_MOST_GRADES = 12  # Half stars from 0 to 5 are classes.
+_ROWS_FOR_COUNTS = 100
 
 
 @dataclass(frozen=True)
@@ -149,3 +171,100 @@ def _with_id_rank(guess: Guess, survey: Survey, words: list[str]) -> Guess:
     if guess.role == "categorical" and rows >= _ROWS_FOR_UNNAMED_ID and " " not in "".join(survey.examples):
         return replace(guess, id_rank=1, id_why="a different code in every row")
     return guess
+
+
+def declared_formats(cells: pa.Array, words: list[str]) -> list[str]:
+    """The formats that read most cells of a column known to hold times, whose name is made of `words`.
+
+    There are several if the sample cannot tell them apart, and none if no format reads half of it.
+    """
+    shares = {each: share_read(cells, each) for each in _WRITTEN_FORMATS}
+    shares |= {each: share_read(cells, each, _LIKELY_DATES) for each in _DIGIT_FORMATS}
+    best = max(shares.values())
+    epoch = share_read(cells, EPOCH)
+    # Any number reads as an epoch, so one mistyped date must not turn a column of dates into epochs.
+    if epoch >= 0.5 and best < 0.9 * epoch:
+        return [EPOCH]
+    return _settled([each for each, share in shares.items() if share == best >= 0.5], words)
+
+
+def inferred_formats(cells: pa.Array, words: list[str], all_numbers: bool) -> list[str]:
+    """Like `declared_formats` for any column: every cell must fit, and numbers need a name like a time's."""
+    if not all_numbers:
+        return [each for each in _WRITTEN_FORMATS if _all_read(cells, each)]
+    if not any(word in _TIME_WORDS or word.endswith(("time", "stamp")) for word in words):
+        return []
+    if dates := [each for each in _DIGIT_FORMATS if _all_read(cells, each, _LIKELY_DATES)]:
+        return _settled(dates, words)
+    return [EPOCH] if _all_read(cells, EPOCH, _LIKELY_EPOCHS) else []
+
+
+def share_read(cells: pa.Array, time_format: str, between: tuple[int, int] | None = None) -> float:
+    """The share of the cells that are present which this format reads."""
+    times = read_times(cells, time_format, ANY_NUMBER)
+    seconds = times.per_row(times.instants)
+    read = seconds > UNREADABLE if between is None else (seconds >= between[0]) & (seconds < between[1])
+    return int(np.count_nonzero(read)) / max(int(np.count_nonzero(seconds != NO_TIME)), 1)
+
+
+def _all_read(cells: pa.Array, time_format: str, between: tuple[int, int] | None = None) -> bool:
+    return share_read(cells, time_format, between) == 1
+
+
+def _settled(formats: list[str], words: list[str]) -> list[str]:
+    """20120105 is a day in 2012 or an hour in 2020, and only the column's name can say which."""
+    if formats == [YYMMDDHH, "YYYYMMDD"]:
+        if "hour" in words:
+            return [YYMMDDHH]
+        if {"date", "day"} & set(words):
+            return ["YYYYMMDD"]
+    return formats
+
+
+def disorder(seconds: np.ndarray) -> float | None:
+    """The share of pairs of rows that go against the times' rise or fall, or None if there is no such order.
+
+    Pairs from all over count alike, so neither stragglers nor jitter between neighbours hide an order.
+    """
+    present = seconds[seconds > UNREADABLE]
+    if len(present) < max(_LEAST_ROWS, 0.9 * len(seconds)):
+        return None
+    times = present[:: -(-len(present) // _ROWS_COMPARED)]
+    if len(times) - np.unique(times, return_counts=True)[1].max() < _LEAST_MOVED:
+        return None
+    is_less = times[:, None] < times
+    rising, unequal = np.count_nonzero(np.triu(is_less)), np.count_nonzero(is_less)
+    share = min(rising, unequal - rising) / unequal
+    return float(share) if share <= _MOST_DISORDER else None
+
+
+def refuse_quantities(survey: Survey, label: str, source_name: str) -> None:
+    finite = np.isfinite(survey.numbers)
+    values, which = np.unique(survey.numbers[finite], return_inverse=True)
+    if len(values) <= 2 or not survey.is_numbers:
+        return
+    if (fractions := values[values % 1 != 0]).size:
+        if len(values) <= _MOST_GRADES and not 0 <= values[0] <= values[-1] <= 1:
+            return
+        holds = f"fractions such as {fractions[0]:g}, so it is a rate or an amount"
+    elif _are_counts(values, np.bincount(which, survey.counts[finite])):
+        holds = f"whole numbers that grow rarer up to {values[-1]:g}, so it is a count"
+    else:
+        return
+    raise StreamclfError(
+        f"{source_name}: the label {label!r} holds {holds}, not a class. Give each outcome a row labelled 0 "
+        f"or 1, with its count in a --weight column. If the values are classes, add --categorical {label}."
+    )
+
+
+def _are_counts(values: np.ndarray, rows: np.ndarray) -> bool:
+    """Counts start at 0 or 1, peak early, and thin out until the largest is hardly seen."""
+    peak, total = int(rows.argmax()), rows.sum()
+    tail = rows[peak:]
+    return bool(
+        total >= _ROWS_FOR_COUNTS
+        and len(values) >= {0: 4, 1: 6}.get(values[0], np.inf)
+        and len(tail) >= max(4, peak)
+        and np.all(np.diff(tail) <= 4 * np.sqrt(tail[1:] + tail[:-1]))  # No rise beyond noise.
+        and tail[-1] <= min(max(0.002 * total, 3), tail[0] / 20)
+    )

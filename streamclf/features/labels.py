@@ -9,10 +9,10 @@ from hashlib import blake2b
 import numpy as np
 
 from streamclf.errors import StreamclfError, suggestion
-from streamclf.features.canonical import plain_number
 from streamclf.features.cells import Column, cell_text
 from streamclf.features.levels import find_levels
 from streamclf.features.rows import NO_LABEL, Rows
+from streamclf.features.words import plain_number
 from streamclf.reading.grammar import LITERAL, NO_MISSING_WORDS, is_missing
 
 MAX_CLASSES = 1000

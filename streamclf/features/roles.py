@@ -1,6 +1,8 @@
 """The role of every column: settled once, from a spec and a sample, and stored in the model."""
 
+import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -9,13 +11,18 @@ import pyarrow as pa
 
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.cells import as_text, cell_texts, is_number, whole
-from streamclf.features.inference import Guess, declared_time_format, guess_role, has_text_form
+from streamclf.features.inference import (
+    Guess,
+    declared_time_format,
+    disorder,
+    guess_role,
+    has_text_form,
+    refuse_quantities,
+)
 from streamclf.features.levels import find_levels
 from streamclf.features.notation import Notation
 from streamclf.features.spec import ONE_COLUMN, Spec
 from streamclf.features.survey import Survey, column_rules
-from streamclf.features.targets import refuse_quantities
-from streamclf.features.timeorder import disorder
 from streamclf.features.times import check_time_format, read_times
 from streamclf.reading.grammar import DECIMAL_COMMA, MISSING_WORDS
 from streamclf.reading.names import folded
@@ -292,3 +299,47 @@ def _is_texts(value: Any) -> bool:
 def _require(condition: bool, what: str) -> None:
     if not condition:
         raise StreamclfError(f"The model's column roles are damaged ({what}).")
+
+
+def spec_text(roles: Roles, given: Spec) -> str:
+    """`given` is the spec that the roles came from. It has what they lack: the names and the time format."""
+    settings: dict[str, str | Sequence[str] | None] = {
+        "label": roles.label,
+        "positive": roles.positive,
+        "id": roles.id,
+        "time": roles.time or given.time,
+        "time_format": given.time_format,
+        "weight": roles.weight,
+        "group": roles.group,
+        "user": next(iter(roles.user), None),
+        "user_fallback": roles.user[1:],
+        "user_placeholder": roles.user_placeholder,
+        "drop": roles.ignored,
+        "categorical": (roles.label,) * given.declares_classes + roles.categorical,
+        "numeric": roles.plain_numeric,
+        "names": given.names,
+    }
+    lines = ["# Column roles, for --spec."]
+    for key, value in settings.items():
+        if value and isinstance(value, str):
+            lines.append(f"{key} = {_quoted(value)}")
+        elif value:
+            lines += [f"{key} = [", *(f"    {_quoted(name)}," for name in value), "]"]
+    inferred = {
+        "Both a category and a number. Move a column to categorical or numeric to settle it.": roles.integer,
+        "Numbers with a few words, which count as missing. Under numeric, a word is an error.": [
+            name for name in roles.numeric if name not in roles.plain_numeric
+        ],
+        "Times that give an hour, a weekday and a date. Name one as time to order the rows by it.": [
+            name for name, _ in roles.times if name != roles.time
+        ],
+    }
+    for remark, names in inferred.items():
+        if names:
+            lines += ["", f"# {remark}", *(f"#   {_quoted(name)}," for name in names)]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    """A JSON string is a TOML string, except that TOML also forbids a bare DEL."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

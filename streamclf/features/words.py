@@ -1,9 +1,22 @@
-"""Cells as 64-bit words: loading them safely, mixing them, and the few that respell another value."""
+"""Cells as kernels compare them: as 64-bit words, and with one spelling for each value."""
+
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from streamclf.jit import inlined, load_word
-from streamclf.reading.grammar import LITERAL, MISSING_WORDS, NO_MISSING_WORDS, missing_words
+from streamclf.reading.grammar import (
+    HEXADECIMAL,
+    LITERAL,
+    MAX_NUMBER_LENGTH,
+    MISSING_WORDS,
+    NEGATIVE,
+    NO_MISSING_WORDS,
+    PADDED,
+    missing_words,
+    read_number,
+)
 
 _TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 RESPELLINGS = dict.fromkeys(("", *MISSING_WORDS), "") | _TRUTHS
@@ -16,6 +29,8 @@ MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
 
 _SLOT_FACTOR = np.uint64(0x629F6FBED82C07CD)  # Gives each of RESPELLINGS a slot of its own.
 _SLOT_SHIFT = np.uint64(58)
+
+PLAIN_BYTES = 3 * MAX_NUMBER_LENGTH
 
 
 def word_of(text: str) -> np.uint64:
@@ -76,3 +91,38 @@ def mixed(state: np.uint64) -> np.uint64:
     """A bijection whose high half depends on every bit. The multipliers are those of SplitMix64."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     return (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+
+
+def plain_number(cell: str, rules: int = 0) -> str:
+    """One spelling for each number, so that 1.50, +1.5 and 15e-1 are the same token. Blank for other text."""
+    data, plain = cell.encode(errors="replace"), bytearray(PLAIN_BYTES)
+    return plain[: write_plainly(data, 0, len(data), rules, bytearray(MAX_NUMBER_LENGTH), plain)].decode()
+
+
+@register_jitable
+def write_plainly(data: Any, start: int, end: int, rules: int, digits: Any, plain: Any) -> int:
+    """Write a number without plus, exponent or needless zeros. Return its length, or 0 to keep the cell.
+
+    Digits are moved and never converted, so none is lost. "007" and "12e45678" may be codes, and are kept.
+    """
+    found, high, exponent = read_number(data, start, end, rules, digits)
+    if not found or found & (PADDED | HEXADECIMAL):
+        return 0
+    low, units, negative = 0, high + exponent, (found & NEGATIVE) != 0  # The point is before digits[units].
+    while low < high and digits[low] == ZERO:
+        low += 1
+    while low < high and digits[high - 1] == ZERO:
+        high -= 1
+    if low == high:
+        negative, units = False, low
+    if abs(units - low) > MAX_NUMBER_LENGTH:
+        return 0
+    plain[0] = MINUS
+    length = 1 if negative else 0
+    for place in range(min(low, units - 1), max(high, units)):
+        if place == units:
+            plain[length] = POINT
+            length += 1
+        plain[length] = digits[place] if low <= place < high else ZERO
+        length += 1
+    return length

@@ -1,10 +1,8 @@
 """Figures of merit, from summaries of chunks that add up."""
 
-from streamclf.metrics.binary import BinaryScores
-from streamclf.metrics.classes import ClassScores
 from streamclf.metrics.loss import log_loss, row_losses
-from streamclf.metrics.paired import PairedDifference
-from streamclf.metrics.standings import Outputs, Standings
+from streamclf.metrics.scores import BinaryScores, ClassScores
+from streamclf.metrics.standings import Outputs, PairedDifference, Standings
 from streamclf.metrics.thresholds import Decisions
 
 __all__ = [

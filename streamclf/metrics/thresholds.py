@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from streamclf.errors import StreamclfError
-from streamclf.metrics.binary import ratio
 from streamclf.metrics.histogram import ScoreHistogram
+from streamclf.metrics.scores import ratio
 
 OUTCOMES = ("tn", "fp", "fn", "tp")  # The order of a flattened confusion matrix.
 COSTS_EXAMPLE = "tp=5,fp=-1,fn=0,tn=0"

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from streamclf.errors import StreamclfError
-from streamclf.reading.head import Head, split_line
-from streamclf.reading.header import usual_width
+from streamclf.reading.head import Head, Shape, split_line, usual_width
 from streamclf.reading.rowends import BLANK, KEYWORD, MISESCAPED, MULTILINE, Scanned, row_ends
-from streamclf.reading.shape import Shape
 from streamclf.reading.syntax import QUOTE_ADVICE, Syntax
 
 _LINES_COMPARED = 200

@@ -7,7 +7,7 @@ from itertools import chain
 
 import pyarrow as pa
 
-from streamclf.reading.header import Record
+from streamclf.reading.head import Record
 from streamclf.reading.names import Fields, folded
 from streamclf.reading.options import ReadOptions
 from streamclf.reading.source import Batch, Style

@@ -14,9 +14,8 @@ from streamclf.features.labels import class_indices
 from streamclf.metrics.thresholds import Decisions
 from streamclf.models.model import Model, model_files
 from streamclf.reading.names import folded
-from streamclf.report import charts, curves, learning, scores
+from streamclf.report import charts, learning, scores
 from streamclf.report.markup import Html, write_page
-from streamclf.report.surface import surface_cards
 from streamclf.report.words import counted
 from streamclf.running.inputs import Data, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
@@ -81,7 +80,7 @@ def write_report(
             facts["chosen"] = {
                 name: Decisions.of(h).choose(costs, min_recall) for name, h in histograms.items()
             }
-            sections["Decisions"] += curves.threshold_cards(histograms, colours, costs, facts["chosen"])
+            sections["Decisions"] += scores.threshold_cards(histograms, colours, costs, facts["chosen"])
         for by in measured.measurement.slices:
             is_time = folded(by.slicer.column) in map(folded, times)
             sections[f"By {by.slicer.column}"] = scores.slice_cards(by.named(), colours, is_time)
@@ -118,27 +117,27 @@ def _add_curves(
     if len(classes) == 2:
         with_odds = {name: each.histogram for name, each in found.items() if hasattr(each, "histogram")}
         every = {name: with_odds.get(name) or each.histograms[1] for name, each in found.items()}
-        sections["Ranking"] = curves.ranking_cards(every, colours)
-        sections["Probabilities"] = [curves.calibration_card(with_odds, colours)] if with_odds else []
+        sections["Ranking"] = scores.ranking_cards(every, colours)
+        sections["Probabilities"] = [scores.calibration_card(with_odds, colours)] if with_odds else []
         keys = [f"{measured.label} = {name}" for name in classes]
         for name, each in with_odds.items():
             sides = [(each.probabilities(), side) for side in (each.negative, each.positive)]
             shades = dict(zip(keys, (charts.GREY, colours[name]), strict=True))
             sections["Probabilities"].append(
-                curves.spread_card(name, dict(zip(keys, sides, strict=True)), shades)
+                scores.spread_card(name, dict(zip(keys, sides, strict=True)), shades)
             )
         return
     shades = charts.coloured(classes)
     for name, scored in found.items():
         by_class = {classes[k]: each for k, each in scored.histograms.items()}
-        sections["Ranking, each class against the rest"] += curves.ranking_cards(
+        sections["Ranking, each class against the rest"] += scores.ranking_cards(
             by_class, shades, f"{name}: "
         )
         if by_class and scored.loss_sum is not None:
             own = {key: (each.probabilities(), each.positive) for key, each in by_class.items()}
-            sections["Calibration"].append(curves.calibration_card(by_class, shades, f"{name}: "))
+            sections["Calibration"].append(scores.calibration_card(by_class, shades, f"{name}: "))
             sections["Probabilities"].append(
-                curves.spread_card(name, own, shades, "Probability of the true class")
+                scores.spread_card(name, own, shades, "Probability of the true class")
             )
 
 
@@ -152,7 +151,7 @@ def _add_models(
         sample, colour = measured.measurement.samples[model.encoder], colours[name]
         sample = replace(sample, y=places[sample.y])
         shades = charts.coloured(model.spelt_classes[place] for place in places)
-        sections["Boundaries"] += surface_cards(name, model, sample, shades)
+        sections["Boundaries"] += learning.surface_cards(name, model, sample, shades)
         sections["Learning"] += learning.bag_cards(name, model, sample, colour)
         sections["Columns"].append(learning.importance_card(name, model, sample, seed, colour))
         sections["Coefficients and weights"] += learning.weight_cards(name, model, colour)

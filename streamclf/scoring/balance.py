@@ -13,7 +13,7 @@ from streamclf.errors import StreamclfError, redacted
 from streamclf.features.cells import arrow_column
 from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
-from streamclf.metrics.binary import ratio
+from streamclf.metrics.scores import ratio
 from streamclf.models.predictors import ExactPredictor
 from streamclf.reading import Piece
 from streamclf.reading.names import folded

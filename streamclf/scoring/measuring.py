@@ -8,7 +8,7 @@ from typing import Any
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import word_notes
 from streamclf.features.labels import class_indices
-from streamclf.metrics.binary import check_threshold
+from streamclf.metrics.scores import check_threshold
 from streamclf.models.model import Model
 from streamclf.reading import Source
 from streamclf.reading.names import folded

@@ -15,7 +15,7 @@ from streamclf.errors import StreamclfError, redacted
 from streamclf.features.cells import arrow_column, text_array
 from streamclf.features.encoder import word_notes
 from streamclf.features.rows import Rows
-from streamclf.metrics.binary import check_threshold, decide
+from streamclf.metrics.scores import check_threshold, decide
 from streamclf.models.model import Model, ModelLike, as_model, model_files
 from streamclf.reading import Piece
 from streamclf.reading.names import folded

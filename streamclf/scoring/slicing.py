@@ -16,8 +16,7 @@ from streamclf.features.inference import guess_role
 from streamclf.features.notation import Notation
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.roles import Roles
-from streamclf.features.timepatterns import UNREADABLE
-from streamclf.features.times import read_times
+from streamclf.features.times import UNREADABLE, read_times
 from streamclf.metrics import Standings
 from streamclf.reading.names import folded
 from streamclf.reading.source import Batch

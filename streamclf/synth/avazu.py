@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamclf.synth.dice import Dice, Ints
-from streamclf.synth.shape import Columns, Shape
-from streamclf.synth.text import Format
-from streamclf.synth.traffic import Traffic, current_holder
+from streamclf.synth.files import Format
+from streamclf.synth.world import Columns, Shape, Traffic, current_holder
 
 _START = datetime(2014, 10, 21)
 _USERS = 14_000_000

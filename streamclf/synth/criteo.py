@@ -3,9 +3,8 @@
 import numpy as np
 
 from streamclf.synth.dice import Dice
-from streamclf.synth.shape import Columns, Shape
-from streamclf.synth.text import BLANK, Format
-from streamclf.synth.traffic import Traffic, current_holder
+from streamclf.synth.files import BLANK, Format
+from streamclf.synth.world import Columns, Shape, Traffic, current_holder
 
 _USERS = 20_000_000
 _ADS = 40_000

@@ -14,11 +14,8 @@ from streamclf.running.job import Observer
 from streamclf.synth.avazu import AVAZU
 from streamclf.synth.criteo import CRITEO
 from streamclf.synth.dice import Dice
-from streamclf.synth.effects import World
-from streamclf.synth.files import open_table
-from streamclf.synth.shape import Columns
-from streamclf.synth.text import Format
-from streamclf.synth.traffic import Timetable
+from streamclf.synth.files import Format, open_table
+from streamclf.synth.world import Columns, Timetable, World
 
 SHAPES = {"avazu": AVAZU, "criteo": CRITEO}
 

@@ -15,7 +15,7 @@ from streamclf.features.labels import label_token
 from streamclf.features.notation import Notation
 from streamclf.features.rows import NO_TIME
 from streamclf.jit import kernel
-from streamclf.metrics.tallies import CoarseTally, Tally
+from streamclf.metrics.columns import CoarseTally, Tally
 from streamclf.reading import Batch
 from streamclf.running.scheduler import Position
 from streamclf.tables.unlabelled import check_few, label_codes, well_formed

@@ -11,11 +11,9 @@ from streamclf.atomic import atomic_output, check_output
 from streamclf.errors import StreamclfError, redacted
 from streamclf.features.cells import cell_text
 from streamclf.features.labels import choose_classes
-from streamclf.features.roles import Roles
+from streamclf.features.roles import Roles, spec_text
 from streamclf.features.spec import Spec
-from streamclf.features.specwriting import spec_text
-from streamclf.metrics.columns import TELLING_ROWS, Numbers, Values, confusion
-from streamclf.metrics.tallies import MAX_CLASSES_APART
+from streamclf.metrics.columns import MAX_CLASSES_APART, TELLING_ROWS, Numbers, Values, confusion
 from streamclf.reading.opening import FileSource
 from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running

@@ -11,10 +11,8 @@ from streamclf.features.cells import as_text, null_mask, text_array, value_type,
 from streamclf.features.hashing import hash_column, missing_token
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.roles import Roles
-from streamclf.features.timepatterns import UNREADABLE
-from streamclf.features.times import read_times
-from streamclf.metrics.columns import Numbers, Values
-from streamclf.metrics.tallies import MAX_CLASSES_APART, POOLED, Tally
+from streamclf.features.times import UNREADABLE, read_times
+from streamclf.metrics.columns import MAX_CLASSES_APART, POOLED, Numbers, Tally, Values
 from streamclf.reading import Piece
 from streamclf.reading.batches import take_rows
 from streamclf.running.scheduler import Position

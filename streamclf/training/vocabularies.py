@@ -9,10 +9,9 @@ import numpy as np
 
 from streamclf.features.block import FeatureMap
 from streamclf.features.encoder import Encoder
-from streamclf.features.heavy import HeavyHitters
 from streamclf.features.labels import choose_classes, class_codes
 from streamclf.features.rows import NO_LABEL, Rows
-from streamclf.features.vocabulary import Vocabulary
+from streamclf.features.vocabulary import HeavyHitters, Vocabulary
 from streamclf.models.encoding import EncodingParameters
 from streamclf.models.parameters import Parameters
 from streamclf.reading import Piece

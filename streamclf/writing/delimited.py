@@ -10,9 +10,10 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from streamclf.errors import StreamclfError
+from streamclf.features.cells import null_mask, raw_values, text_array
 from streamclf.jit import inlined, kernel, load_word, store_word
 from streamclf.reading.inflating import zstd
-from streamclf.writing.cells import Cells, echoed_cells, name_cells, probability_cells
 
 _ZSTD_OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,
@@ -31,6 +32,26 @@ _QUOTED_BYTES, _CALLING_BYTES, _FORMULA_BYTES = b'"\r\n', b"(|!", b"="
 _SPECIAL = tuple(_QUOTED_BYTES + _CALLING_BYTES + _FORMULA_BYTES)
 # What a byte means anywhere in a cell, and what it means as the first byte.
 _NEEDS_QUOTES, _CALLS, _STARTS_FORMULA, _MAY_START_FORMULA = 1, 2, 4, 8
+
+_OFFSET_TYPES = {
+    pa.string(): np.int32,
+    pa.binary(): np.int32,
+    pa.large_string(): np.int64,
+    pa.large_binary(): np.int64,
+}
+
+_DIGITS = 9
+_LEAST, _MOST = 10 ** (_DIGITS - 1), 10**_DIGITS - 1
+_WIDEST = len("1.23456789e-308")
+_ZERO, _POINT, _E, _MINUS = b"0.e-"
+
+
+class Cells(NamedTuple):
+    """Cell `i` is `data[offsets[i]:offsets[i + 1]]` if `present[i]`, and otherwise blank."""
+
+    offsets: np.ndarray
+    data: np.ndarray
+    present: np.ndarray
 
 
 class Lines(NamedTuple):
@@ -157,3 +178,116 @@ def _join(
             at += 1
         text[at - 1] = _NEWLINE
     return at
+
+
+def name_cells(names: Sequence[str]) -> list[Cells]:
+    """The columns of a header line."""
+    encoded = (np.frombuffer(name.encode(), np.uint8) for name in names)
+    return [Cells(np.array([0, len(data)]), data, np.ones(1, bool)) for data in encoded]
+
+
+def probability_cells(name: str, column: pa.Array) -> Cells:
+    """Nine significant digits. A column that turns out to hold something else is echoed."""
+    if column.type != pa.float64():
+        return echoed_cells(name, column)
+    present = ~null_mask(column)
+    values = np.where(present, raw_values(column), 0.0)
+    if not (values.min() >= 0 and values.max() <= 1):
+        return echoed_cells(name, column)
+    return Cells(*decimals(values), present)
+
+
+def echoed_cells(name: str, column: pa.Array) -> Cells:
+    """Text as it is, and a typed value in a form that reads back as the same value."""
+    if column.type not in _OFFSET_TYPES:
+        try:
+            column = _as_text(column)
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+            raise StreamclfError(
+                f"The column {name!r} holds {column.type}, which cannot be written as text. "
+                "Write to a .parquet file instead."
+            ) from error
+    _, offset_buffer, data = column.buffers()
+    offset_type = np.dtype(_OFFSET_TYPES[column.type])
+    offsets = np.frombuffer(offset_buffer, offset_type, len(column) + 1, column.offset * offset_type.itemsize)
+    used = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return Cells(offsets - offsets[0], used, ~null_mask(column))
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc  # Slow to import, and not needed when the input was text.
+
+    if pa.types.is_dictionary(column.type):
+        return _as_text(column.dictionary).take(column.indices)
+    if column.type in _OFFSET_TYPES:
+        return column
+    if isinstance(column, pa.UuidArray):
+        return text_array([str(value or "") for value in column.to_pylist()])
+    if pa.types.is_binary_view(column.type) or pa.types.is_fixed_size_binary(column.type):
+        return column.cast(pa.large_binary())
+    text = column.cast(pa.large_string())
+    if column.type in (pa.float32(), pa.float64()):
+        # pandas keeps whole-number ids as floats when one is missing, and Arrow would print 1.2345678901e+10.
+        whole = column.cast(pa.int64(), safe=False)
+        same = pc.equal(whole.cast(column.type, safe=False), column)
+        if same.true_count:
+            return pc.if_else(same, whole.cast(pa.large_string()), text)
+    return text
+
+
+def decimals(probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the offsets (n + 1) and the bytes of n float64 values from 0 to 1."""
+    offsets = np.zeros(len(probability) + 1, np.int64)
+    data = np.empty(len(probability) * _WIDEST, np.uint8)
+    _print(probability, offsets, data)
+    return offsets, data[: offsets[-1]]
+
+
+@kernel
+def _print(probability: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> None:
+    at = 0
+    for row in range(len(probability)):
+        value = probability[row]
+        if not 0.0 < value < 1.0:
+            data[at] = _ZERO + (value > 0.0)
+            at += 1
+            offsets[row + 1] = at
+            continue
+
+        # The value is digits / 1e8 * 10^-exponent.
+        scaled = value * (_MOST + 1)
+        exponent = 1
+        while scaled < _LEAST - 0.05:
+            scaled *= 10.0
+            exponent += 1
+        digits = np.uint64(max(_LEAST, min(int(scaled + 0.5), _MOST)))
+        ten = np.uint64(10)
+        scientific = exponent > 4
+
+        # In scientific form the digits go one place to the right, and the first then moves before the point.
+        first = at + 1 if scientific else at + 1 + exponent
+        for place in range(at, at + 5):
+            data[place] = _ZERO
+        for place in range(_DIGITS - 1, -1, -1):
+            data[first + place] = np.uint64(_ZERO) + digits % ten
+            digits //= ten
+        if scientific:
+            data[at] = data[first]
+        data[at + 1] = _POINT
+        at = first + _DIGITS
+        while data[at - 1] == _ZERO:
+            at -= 1
+        if data[at - 1] == _POINT:
+            at -= 1
+
+        if scientific:
+            data[at] = _E
+            data[at + 1] = _MINUS
+            at += 2
+            if exponent >= 100:
+                data[at] = _ZERO + exponent // 100
+                at += 1
+            data[at] = _ZERO + exponent // 10 % 10
+            data[at + 1] = _ZERO + exponent % 10
+            at += 2
+        offsets[row + 1] = at

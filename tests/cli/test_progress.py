@@ -3,7 +3,7 @@ import sys
 import numba
 
 from streamclf.cli import progress
-from streamclf.cli.kernels import COMPILING
+from streamclf.cli.progress import COMPILING
 
 
 def report(monkeypatch, observer, second, *figures):

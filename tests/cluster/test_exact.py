@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 
 import streamclf
-from streamclf.models.exact import basis
+from streamclf.models.exact import newton
 
 
 @pytest.mark.parametrize("kind", ["glm", "svm"])
 def test_the_coefficients_are_the_laptops(on_cluster, tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(basis, "HELD_CELLS", 20_000)  # So that the steps run on the workers.
+    monkeypatch.setattr(newton, "HELD_CELLS", 20_000)  # So that the steps run on the workers.
     random = np.random.default_rng(0)
     rows = pd.DataFrame(random.normal(size=(30_000, 2)), columns=["a", "b"])
     rows.assign(y=rows.a > random.logistic(size=len(rows))).to_csv(tmp_path / "d.csv", index=False)

@@ -14,7 +14,7 @@ import streamclf
 from streamclf import Reading, Spec
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
-from streamclf.features.specwriting import spec_text
+from streamclf.features.roles import spec_text
 from streamclf.reading import ReadOptions, open_source, table_source
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer, Running

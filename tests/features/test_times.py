@@ -6,8 +6,7 @@ import pytest
 
 from streamclf.errors import StreamclfError
 from streamclf.features.rows import NO_TIME
-from streamclf.features.timepatterns import UNREADABLE
-from streamclf.features.times import check_time_format, parse_instant, read_times
+from streamclf.features.times import UNREADABLE, check_time_format, parse_instant, read_times
 
 MORNING = int(datetime(2014, 10, 21, 9, tzinfo=UTC).timestamp())
 

@@ -5,8 +5,7 @@ from operator import add
 import numpy as np
 import pytest
 
-from streamclf.features.heavy import HeavyHitters
-from streamclf.features.vocabulary import Vocabulary
+from streamclf.features.vocabulary import HeavyHitters, Vocabulary
 
 
 @pytest.mark.parametrize("pieces", [1, 7, 200])

@@ -13,8 +13,8 @@ import pytest
 
 import streamclf
 from streamclf import modelfile
-from streamclf.cli.results import print_json
 from streamclf.cli.summary import model_lines
+from streamclf.cli.text import print_json
 from streamclf.errors import StreamclfError
 
 STORED = max(Path(__file__).parent.glob("v*"))

@@ -10,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import streamclf
 from streamclf.metrics import BinaryScores
-from streamclf.report import curves, scores, surface
+from streamclf.report import learning, scores
 from streamclf.training.streaming import curve
 
 
@@ -24,7 +24,7 @@ def scored():
 
 def test_ranking_curves(scored):
     y, p, found = scored
-    drawn = curves.ranking(found.histogram)
+    drawn = scores.ranking(found.histogram)
     assert metrics.auc(*drawn["roc"]) == pytest.approx(metrics.roc_auc_score(y, p), abs=2e-4)
     precision, recall, _ = metrics.precision_recall_curve(y, p)
     x, own = drawn["precision"]
@@ -36,7 +36,7 @@ def test_ranking_curves(scored):
 def test_calibration(scored):
     y, p, found = scored
     observed, predicted = calibration_curve(y, p, n_bins=20, strategy="quantile")
-    np.testing.assert_allclose(curves.calibration(found.histogram), [predicted, observed], atol=0.002)
+    np.testing.assert_allclose(scores.calibration(found.histogram), [predicted, observed], atol=0.002)
 
 
 def test_the_constant_baseline(scored):
@@ -51,7 +51,7 @@ def test_the_constant_baseline(scored):
 def test_ellipses(blobs):
     path, x, y = blobs
     lda, qda = (
-        surface.gaussians(streamclf.train(path, streamclf.Spec(label="y"), k)) for k in ("lda", "qda")
+        learning.gaussians(streamclf.train(path, streamclf.Spec(label="y"), k)) for k in ("lda", "qda")
     )
     pooled = LinearDiscriminantAnalysis(store_covariance=True).fit(x, y).covariance_
     for k in range(3):

@@ -5,13 +5,13 @@ import sys
 PROGRAM = """
 from threadpoolctl import threadpool_info, threadpool_limits
 import streamclf
-from streamclf.models.exact import basis
+from streamclf.models.exact import newton
 
 def show():
     print(min(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"))
 
-whitening = basis._whitening
-basis._whitening = lambda given: show() or whitening(given)
+whitening = newton._whitening
+newton._whitening = lambda given: show() or whitening(given)
 with threadpool_limits(2):
     streamclf.train("rows.csv", streamclf.Spec(label="y", numeric=("x",)), "glm")
     show()

@@ -9,8 +9,7 @@ from scipy.special import logit
 
 from streamclf.synth import SHAPES, write_log
 from streamclf.synth.dice import Dice
-from streamclf.synth.effects import World
-from streamclf.synth.traffic import Timetable
+from streamclf.synth.world import Timetable, World
 
 ROWS = 40_000
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from streamclf.synth.text import BLANK, Format, to_text
+from streamclf.synth.files import BLANK, Format, to_text
 
 
 def test_numbers_are_written_as_python_writes_them():

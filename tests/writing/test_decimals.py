@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from streamclf.writing.decimals import decimals
+from streamclf.writing.delimited import decimals
 
 
 def printed(values):

@@ -1,14 +1,17 @@
 """What an exact model is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
+from streamclf import modelfile
 from streamclf.models.parameters import Parameters
 
 S = TypeVar("S")
+
+_LARGEST = 1e300  # The difference of two such scores is still finite.
 
 
 @dataclass(frozen=True)
@@ -68,3 +71,17 @@ class ExactParameters(Parameters):
 
     def restore(self, arrays: dict[str, np.ndarray], terms: int, classes: int) -> Fitted:
         raise NotImplementedError
+
+
+def take_finite(
+    arrays: dict[str, np.ndarray], name: str, shape: Sequence[int | None], largest: float = _LARGEST
+) -> np.ndarray:
+    array = modelfile.take(arrays, name, np.float64, shape)
+    if not array.size or not -largest <= array.min() <= array.max() <= largest:
+        raise modelfile.damaged(f"the array {name!r} is empty or out of range")
+    return array
+
+
+def finite_scores(scores: np.ndarray) -> np.ndarray:
+    """A row that is absurdly far from the training rows can overflow."""
+    return np.fmin(np.fmax(scores, -_LARGEST), _LARGEST)

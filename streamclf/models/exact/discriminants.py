@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from streamclf.errors import StreamclfError
-from streamclf.models.exact.contract import Dataset, ExactParameters, Fitted
-from streamclf.models.exact.finite import finite_scores, take_finite
+from streamclf.models.exact.contract import Dataset, ExactParameters, Fitted, finite_scores, take_finite
 from streamclf.models.exact.moments import Moments, class_moments
 from streamclf.models.parameters import parameter
 

@@ -10,10 +10,18 @@ from typing import Any
 import numpy as np
 
 from streamclf.errors import StreamclfError
-from streamclf.models.exact.basis import Points, Problem
 from streamclf.models.exact.contract import ExactParameters, Stored
-from streamclf.models.exact.losses import Second, multinomial, soft_hinge
-from streamclf.models.exact.newton import Minimum, Quadratic, inverse, minimise
+from streamclf.models.exact.newton import (
+    Minimum,
+    Points,
+    Problem,
+    Quadratic,
+    Second,
+    inverse,
+    minimise,
+    multinomial,
+    soft_hinge,
+)
 from streamclf.models.exact.planes import OneAgainstRest, Planes, term_names
 from streamclf.models.parameters import parameter
 

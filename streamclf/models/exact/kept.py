@@ -9,8 +9,7 @@ import numpy as np
 from streamclf import modelfile
 from streamclf.errors import StreamclfError
 from streamclf.features.design import LARGEST
-from streamclf.models.exact.contract import Dataset, Terms
-from streamclf.models.exact.finite import take_finite
+from streamclf.models.exact.contract import Dataset, Terms, take_finite
 
 MAX_CELLS = 20_000_000  # Rows times terms: 160 MB.
 

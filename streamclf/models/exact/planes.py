@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamclf.models.exact.contract import Dataset
-from streamclf.models.exact.finite import take_finite
+from streamclf.models.exact.contract import Dataset, take_finite
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from streamclf.models.exact.basis import Points, Problem
 from streamclf.models.exact.contract import ExactParameters, Stored
-from streamclf.models.exact.losses import Second, signs, soft_hinge
-from streamclf.models.exact.newton import Minimum, Quadratic, minimise
+from streamclf.models.exact.newton import (
+    Minimum,
+    Points,
+    Problem,
+    Quadratic,
+    Second,
+    minimise,
+    signs,
+    soft_hinge,
+)
 from streamclf.models.exact.planes import Planes, term_names
 from streamclf.models.parameters import parameter
 

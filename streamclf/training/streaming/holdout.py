@@ -9,7 +9,7 @@ import numpy as np
 from streamclf.features.block import Block
 from streamclf.metrics import BinaryScores
 from streamclf.metrics.loss import logit_losses
-from streamclf.metrics.paired import PairedDifference
+from streamclf.metrics.standings import PairedDifference
 from streamclf.models.blend import has_moved, level_change, level_gap
 from streamclf.models.ensemble import Ensemble
 from streamclf.models.forest.bag import Bag

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from streamclf.errors import StreamclfError
 from streamclf.models.exact.contract import Terms
-from streamclf.models.exact.neighbours import Search
+from streamclf.models.exact.knn import Search
 from streamclf.models.kinds import parameters_for
 from streamclf.models.logits import softmax
 

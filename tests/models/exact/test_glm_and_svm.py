@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import streamclf
-from streamclf.models.exact import basis, svm
+from streamclf.models.exact import newton, svm
 from streamclf.training.exact import datasets
 
 X = ["a", "b", "c"]
@@ -35,7 +35,7 @@ def fit(tmp_path):
 @pytest.fixture(params=["held", "streamed"])
 def any_size(request, monkeypatch):
     if request.param == "streamed":
-        monkeypatch.setattr(basis, "HELD_CELLS", 2000)
+        monkeypatch.setattr(newton, "HELD_CELLS", 2000)
         monkeypatch.setattr(datasets, "BLOCK_CELLS", 1 << 14)
 
 
@@ -168,7 +168,7 @@ def test_too_many_levels_names_the_column(fit):
 def test_chunking_does_not_matter(fit, monkeypatch, kind):
     rows = draw().sort_values("y")
     expected = fit(rows, kind)["table"].estimate
-    monkeypatch.setattr(basis, "HELD_CELLS", 2000)
+    monkeypatch.setattr(newton, "HELD_CELLS", 2000)
     monkeypatch.setattr(datasets, "BLOCK_CELLS", 1 << 13)
     found = fit(rows, kind, streamclf.Running(threads=1, chunk_rows=1000))["table"].estimate
     np.testing.assert_allclose(found, expected, atol=1e-6)
@@ -190,7 +190,7 @@ def test_the_svm_is_svc(fit, any_size, classes, C):
 def test_the_svm_needs_few_passes(fit, monkeypatch):
     rows, passes, reduce = draw(40_000), [], datasets.SpilledRows.reduce
     expected = fit(rows, "svm")["table"].estimate
-    monkeypatch.setattr(basis, "HELD_CELLS", 20_000)
+    monkeypatch.setattr(newton, "HELD_CELLS", 20_000)
     monkeypatch.setattr(datasets.SpilledRows, "reduce", lambda *given: passes.append(1) or reduce(*given))
     np.testing.assert_allclose(fit(rows, "svm")["table"].estimate, expected, atol=1e-5)
     assert len(passes) <= 1 + svm._ROUNDS

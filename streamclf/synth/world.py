@@ -1,18 +1,82 @@
-"""The true click probability: a logistic function of seven kinds of effect."""
+"""The world that a log is drawn from: when rows happen, its columns, and the true click probability.
 
-from collections.abc import Callable
+That probability is a logistic function of seven kinds of effect.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
-from streamclf.synth.dice import Dice, Floats
-from streamclf.synth.shape import Columns, Shape
-from streamclf.synth.text import BLANK
-from streamclf.synth.traffic import Timetable, Traffic
+from streamclf.synth.dice import Dice, Floats, Ints
+from streamclf.synth.files import BLANK, Columns, Format
+
+_BURST_SHARE = 0.2
+# Bursts are interleaved with other traffic. With these figures they have from one row to about fifty.
+_WINDOW_ROWS = 2000
+_BURSTS_PER_WINDOW = 80
 
 _RANK = 4
 _DRIFT_HOURS = 96  # After this long, the drifting part of an effect is new.
 _PILOT_ROWS = 60_000
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Consecutive rows of a log, before they have any columns."""
+
+    row: Ints  # A key that no other row has.
+    visit: Ints  # A key shared by the rows of one burst.
+    in_burst: NDArray[np.bool_]
+    hour: Ints  # Since the start of day 0.
+
+
+class Timetable:
+    """Spreads `rows` rows over whole days, in time order, with more of them by day than by night."""
+
+    def __init__(self, rows: int, first_day: int, days: int, dice: Dice) -> None:
+        self.rows = rows
+        self._dice = dice
+        self._hours = np.arange(24 * first_day, 24 * (first_day + days))
+        volume = 1 + 0.45 * np.cos((self._hours - 11) * (2 * np.pi / 24))
+        self._ends = (rows * np.cumsum(volume)[:-1] / volume.sum()).round()
+
+    def traffic(self, start: int, stop: int) -> Traffic:
+        dice, position = self._dice, np.arange(start, stop)
+        hour = self._hours[np.searchsorted(self._ends, position, side="right")]
+        row = dice["row"].key(position)
+        in_burst = dice["in burst"].chance(row, _BURST_SHARE)
+        place = dice["place"].zipf(row, _BURSTS_PER_WINDOW, 0.8)
+        burst = dice["burst"].key(hour, position // _WINDOW_ROWS, place)
+        return Traffic(row, np.where(in_burst, burst, row), in_burst, hour)
+
+
+def current_holder(dice: Dice, rank: Ints, ranks: int, hour: Ints, lifetime_hours: int) -> Ints:
+    """Who holds each popularity rank at `hour`. Users and campaigns come and go, each at its own moment."""
+    return rank + ranks * ((hour + dice.below(rank, lifetime_hours)) // lifetime_hours)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A log's layout, how its columns are drawn, and which of them move the click probability."""
+
+    formats: Mapping[str, Format]  # The written columns, in order.
+    label: str
+    delimiter: str
+    header: bool
+    days: int
+    click_rate: float
+    # Gives every written column but the label, the hidden "user", and any others that the effects name.
+    draw: Callable[[Dice, Traffic], Columns]
+    strengths: Mapping[str, float]  # Each kind of effect's standard deviation, in logits.
+    categories: Mapping[str, float]  # Columns with an effect per value, and its relative size.
+    quantities: Sequence[str]  # Columns with a smooth effect.
+    low_rank: Sequence[str]  # Every two of these interact through latent vectors.
+    thresholds: Sequence[Mapping[str, int]]  # A step where each of a few columns is above its cut.
+    triples: Sequence[tuple[str, str, str]]  # An effect per combination of three values.
+    drifting: Sequence[str]  # Columns whose effects wander from day to day.
 
 
 def _main(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
