@@ -115,7 +115,7 @@ class Access:
         if files is not None and is_paths(X):
             from streamclf.reading.frame import to_dask
 
-            X = to_dask(files)
+            X = to_dask(files, temp_dir=self.running.temp_dir)
         running = self.running
         with given_source(X, running.threads, running.temp_dir, self.layout.names(X), added, label) as found:
             yield found

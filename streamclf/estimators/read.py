@@ -67,7 +67,7 @@ def read(
         if (word := getattr(kind, "__name__", kind)) not in _TYPES:
             raise StreamclfError(f"dtype is {kind!r}; it must be str, int or float.")
         types[columns[position]] = _TYPES[str(word)]
-    frame = to_dask(source, types)
+    frame = to_dask(source, types, temp_dir)
     frame._streamclf_origin = (frame._name, source)
     return frame
 

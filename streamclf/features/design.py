@@ -13,7 +13,6 @@ from streamclf.features.encoder import Encoder
 from streamclf.features.labels import label_order
 from streamclf.features.rows import NO_LABEL, Rows
 from streamclf.features.vocabulary import Vocabulary, restore_vocabularies, vocabulary_arrays
-from streamclf.reading import Batch
 
 MAX_TERMS = 2000
 LARGEST = 1e100  # Beyond it a number counts as missing, as infinity does: its square could overflow.
@@ -37,23 +36,25 @@ class Survey:
     rows: int
     present: np.ndarray  # int64 (numbers,)
     sums: np.ndarray  # float64 (numbers,)
-    words: Counter[str]  # As `Encoder.encode` counts them.
+    words: Counter[str]  # As in `Rows`.
 
     @staticmethod
-    def of(encoder: Encoder, batch: Batch, rows: Rows, words: Counter[str]) -> "Survey":
+    def of(encoder: Encoder, rows: Rows) -> "Survey":
         used = np.flatnonzero(rows.label != NO_LABEL)
         levels = []
         for field in range(rows.tokens.shape[1]):
             tokens, first = np.unique(rows.tokens[used, field], return_index=True)
             tokens, first = tokens[: MAX_TERMS + 2], first[: MAX_TERMS + 2]
-            names = encoder.value_names(batch, field, tokens, used[first])
+            names = encoder.value_names(rows.kept, field, tokens, used[first])
             levels.append(dict(zip(tokens.tolist(), names, strict=True)))
         numbers = rows.numbers if len(used) == len(rows) else rows.numbers[used]
         counts = np.full(numbers.shape[1], len(used))
         if (present := _present(numbers)) is not None:
             numbers, counts = np.where(present, numbers, 0), present.sum(axis=0)
         labels = frozenset(rows.label_names.values())
-        return Survey(encoder, labels, tuple(levels), len(used), counts, np.ones(len(used)) @ numbers, words)
+        return Survey(
+            encoder, labels, tuple(levels), len(used), counts, np.ones(len(used)) @ numbers, rows.words
+        )
 
     def __post_init__(self) -> None:
         sizes = Counter(dict(zip(self.encoder.token_names, map(len, self.levels), strict=True)))

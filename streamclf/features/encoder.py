@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -27,12 +28,25 @@ _ODD = np.uint32(0x9E3779B1)
 _Reject = Callable[[np.ndarray, Callable[[int], str]], None]
 
 
+class RowWeights(Protocol):
+    """Weights that are worked out from some of a row's cells."""
+
+    def columns(self) -> list[str]: ...
+
+    def weights(self, batch: Batch) -> np.ndarray:
+        """NaN for a row that has none."""
+
+
 @dataclass(frozen=True)
 class Encoder:
-    """Learns nothing, so any batch can be encoded on any worker, in any order."""
+    """All that says how cells become rows. It learns nothing, so pieces can be encoded in any order."""
 
     roles: Roles
     precision: type = np.float32  # Of the numbers and weights.
+    labelled: bool = True  # Whether to read the label, the weight and the group.
+    skip_bad_rows: bool = False
+    keep: tuple[str, ...] = ()  # Columns to give as they were written too, in `Rows.cells`.
+    weighting: RowWeights | None = None  # In place of the weight column.
 
     @cached_property
     def token_names(self) -> tuple[str, ...]:
@@ -67,31 +81,43 @@ class Encoder:
         own = dict(self.roles.offsets) if self.precision is np.float32 else {}
         return tuple(own.get(name, 0.0) for name in self.number_names)
 
-    def columns(self, labelled: bool) -> list[str]:
-        """The columns to ask the reader for."""
+    @cached_property
+    def feature_columns(self) -> list[str]:
+        """The columns that predicting needs."""
         roles = self.roles
-        names = [*roles.categorical, *roles.integer, *roles.numeric, *(name for name, _ in roles.times)]
-        if labelled:
-            names += [roles.label] if roles.weight is None else [roles.label, roles.weight]
-            names += [roles.group] if roles.group and roles.group not in names else []
-        return names
+        return [*roles.categorical, *roles.integer, *roles.numeric, *(name for name, _ in roles.times)]
 
-    def encode(
-        self, batch: Batch, labelled: bool, skip_bad_rows: bool = False, words: Counter[str] | None = None
-    ) -> Rows:
-        """One row for each row of `batch`, which may hold other columns besides `columns(labelled)`.
+    @cached_property
+    def encoded_columns(self) -> list[str]:
+        roles = self.roles
+        targets = [roles.label, None if self.weighting else roles.weight, roles.group] * self.labelled
+        return list(dict.fromkeys([*self.feature_columns, *filter(None, targets)]))
 
-        `words` counts, by numeric column, the cells of text that are taken as missing.
-        """
-        roles, rows, style = self.roles, batch.table.num_rows, batch.style
-        batch, rules = roles.notation.prepared(batch, self.columns(labelled)), roles.notation.token_rules
+    def columns(self, labelled: bool | None = None) -> list[str]:
+        """The columns to ask the reader for."""
+        if labelled is not None:
+            return replace(self, labelled=labelled).columns()
+        weighed = self.weighting.columns() if self.weighting and self.labelled else ()
+        return list(dict.fromkeys([*self.encoded_columns, *weighed, *self.keep]))
+
+    def for_naming(self) -> "Encoder":
+        """This encoder, keeping the cells that `value_names` needs."""
+        return replace(self, keep=self.roles.categorical + self.roles.integer)
+
+    def encode(self, batch: Batch, labelled: bool | None = None, skip_bad_rows: bool = False) -> Rows:
+        """One row for each row of `batch`, which may hold other columns besides `columns()`."""
+        if labelled is not None:
+            return replace(self, labelled=labelled, skip_bad_rows=skip_bad_rows).encode(batch)
+        roles, rows, style, written = self.roles, batch.table.num_rows, batch.style, batch
+        cells, words = batch.select(self.keep) if self.keep else None, Counter[str]()
+        batch, rules = roles.notation.prepared(batch, self.encoded_columns), roles.notation.token_rules
         columns = dict(zip(batch.table.schema.names, batch.table.columns, strict=True))
         bad = np.zeros(rows, np.bool_)
         if len(batch.malformed):
             bad[batch.malformed] = True
 
         def reject(unreadable: np.ndarray, problem: Callable[[int], str]) -> None:
-            if skip_bad_rows:
+            if self.skip_bad_rows:
                 bad[unreadable] = True
             elif (unreadable := unreadable & ~bad).any():
                 row = int(np.argmax(unreadable))
@@ -106,15 +132,20 @@ class Encoder:
             if roles.user:
                 tokens[:, -1] = self.user_tokens(tokens)
             numbers = self._numbers(columns, days, rows, style, reject, words)
-            if not labelled:
-                return Rows(tokens, numbers, bad, time=time)
+            if not self.labelled:
+                return Rows(tokens, numbers, bad, time=time, cells=cells, words=words)
             label, label_names = encode_labels(columns[roles.label], roles.label, rules(roles.label, style))
         except StreamclfError:
-            _refuse_nested(batch, self.columns(labelled))
+            _refuse_nested(batch, self.encoded_columns)
             raise
-        weight = (
-            None if roles.weight is None else self._weights(batch, roles.weight, label != NO_LABEL, reject)
-        )
+        weight: np.ndarray | None = None
+        if self.weighting:
+            weight = self.weighting.weights(written).astype(self.precision)
+            unweighed = ~np.isfinite(weight)
+            reject(unweighed & (label != NO_LABEL), lambda _: "its weight is not a finite number.")
+            weight[unweighed] = 0
+        elif roles.weight is not None:
+            weight = self._weights(batch, roles.weight, label != NO_LABEL, reject)
         if bad.any():  # A label that only skipped rows have is not a class.
             label[bad] = NO_LABEL
             label_names = {key: label_names[key] for key in np.unique(label).tolist() if key != NO_LABEL}
@@ -122,7 +153,7 @@ class Encoder:
         if roles.group:
             group = hash_column(columns[roles.group], roles.group, rules(roles.group, style))
             group[group == missing_token(roles.group)] = 0
-        return Rows(tokens, numbers, bad, label, weight, time, label_names, group)
+        return Rows(tokens, numbers, bad, label, weight, time, label_names, group, cells=cells, words=words)
 
     def value_names(self, batch: Batch, field: int, tokens: np.ndarray, rows: np.ndarray) -> list[str]:
         """The text behind `tokens`, which token column `field` has at these `rows` of the batch."""
@@ -156,7 +187,7 @@ class Encoder:
         rows: int,
         style: Style,
         reject: _Reject,
-        words: Counter[str] | None,
+        words: Counter[str],
     ) -> np.ndarray:
         roles = self.roles
         parsed = [columns[name] for name in roles.numeric + roles.integer] + days
@@ -175,8 +206,7 @@ class Encoder:
 
         if roles.strict:
             reject(np.any([masks[name] for name in roles.strict], axis=0), problem)
-        if words is not None:
-            words += Counter({n: int(np.count_nonzero(masks[n])) for n in masks if n not in roles.strict})
+        words += Counter({n: int(np.count_nonzero(masks[n])) for n in masks if n not in roles.strict})
         return numbers
 
     def _times(
@@ -223,7 +253,7 @@ class Encoder:
 
 
 def word_notes(words: Mapping[str, int]) -> list[str]:
-    """What to tell the user of the `words` that `Encoder.encode` counted."""
+    """What to tell the user of `Rows.words`."""
     return [
         f"The numeric column {name!r} has text in {count:,} of its cells, which count as missing."
         for name, count in sorted(words.items())

@@ -1,9 +1,13 @@
 """Encoded rows: what is left of a table once its text has been hashed and parsed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+
+from streamclf.reading.source import Batch
 
 NO_LABEL = 0
 NO_TIME = np.iinfo(np.int64).min
@@ -22,6 +26,9 @@ class Rows:
     label_names: dict[int, str] = field(default_factory=dict)
     group: np.ndarray | None = None  # uint32 (rows,); the declared group's token, or 0 where it is missing
     copy: np.ndarray | None = None  # bool (rows,); a further copy of a row whose weight is a count
+    # These two are of a piece as it was read. Taking or joining rows leaves them behind.
+    cells: Batch | None = None  # The columns that the encoder was to `keep`, as they were written.
+    words: Counter[str] = field(default_factory=Counter)  # By numeric column, cells of text taken as missing.
 
     def __len__(self) -> int:
         return len(self.bad)
@@ -30,15 +37,23 @@ class Rows:
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
+    @property
+    def kept(self) -> Batch:
+        """The `cells`, for a caller that has asked for some."""
+        assert self.cells is not None
+        return self.cells
+
     def take(self, index: np.ndarray) -> "Rows":
-        arrays = {name: array.take(index, axis=0) for name, array in self.arrays.items()}
+        arrays: dict[str, Any] = {name: array.take(index, axis=0) for name, array in self.arrays.items()}
         return Rows(**arrays, label_names=self.label_names)
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]
-        arrays = {name: np.concatenate([part.arrays[name] for part in parts]) for name in parts[0].arrays}
+        arrays: dict[str, Any] = {
+            name: np.concatenate([part.arrays[name] for part in parts]) for name in parts[0].arrays
+        }
         return Rows(
             **arrays, label_names={key: name for part in parts for key, name in part.label_names.items()}
         )

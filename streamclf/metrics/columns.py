@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamclf.jit import kernel
-from streamclf.reading.batches import take_rows
+from streamclf.reading.source import take_rows
 
 MAX_CLASSES_APART = 20
 POOLED = ("", "")  # Stands for more classes than are counted apart. Every row is then in the first column.

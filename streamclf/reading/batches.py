@@ -36,21 +36,10 @@ def first_rows(batch: Batch, rows: int) -> Batch:
     return Batch(table, batch.place, batch.malformed[batch.malformed < rows], batch.style)
 
 
-def taken(batch: Batch, rows: np.ndarray) -> Batch:
-    malformed = np.flatnonzero(np.isin(rows, batch.malformed))
-    place = batch.place
-    return Batch(take_rows(batch.table, rows), lambda row: place(int(rows[row])), malformed, batch.style)
-
-
 def picked(table: pa.Table, fields: Fields, columns: Sequence[str], name: str) -> pa.Table:
     """These `columns` of a table whose own are `fields`, named as they were asked for."""
     table = table.select(positions(fields, columns, name))
     return table.rename_columns(list(columns)) if columns else table  # Renaming none would lose the rows.
-
-
-def take_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
-    """`rows` are int64. Given NumPy's array itself, `Table.take` imports pandas."""
-    return table.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
 
 
 def typed_batch(table: pa.Table, name: str, first_row: int) -> Batch:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +10,6 @@ from streamclf.errors import StreamclfError
 from streamclf.jit import kernel
 from streamclf.reading.layout import TextFile
 from streamclf.reading.names import folded
-from streamclf.reading.source import Piece
-from streamclf.reading.spans import SpanPiece, Spans, place_of_row
-from streamclf.reading.streams import StreamPiece
 from streamclf.reading.syntax import Syntax
 
 _LF, _CR = b"\n\r"
@@ -22,25 +18,16 @@ _FIRST_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class RowText:
-    spans: Spans  # Where it is from.
     text: np.ndarray  # uint8; UTF-8
     ends: np.ndarray  # The offset just past the first line-end byte of each row.
+    kept: np.ndarray | None = None  # The rows that count, unless all do.
 
-    @staticmethod
-    def of(piece: Piece, line_end: bytes = b"\n") -> "RowText":
-        assert isinstance(piece, SpanPiece | StreamPiece)
-        (whole,) = piece.spans if isinstance(piece, SpanPiece) else (piece,)
-        spans, size = whole if isinstance(whole, Spans) else whole.spans, whole.size
-        text = np.empty(size + 2, np.uint8)
-        whole.read_into(text.data[:size])
-        # A piece may be cut between CR and LF, and the last row of a file may have no line end.
-        cut = size > 0 and text[size - 1] == _CR and line_end != b"\r"
-        text.data[size:] = (b"\n" if cut else line_end).ljust(2)
-        return RowText(spans, text, spans.file.layout.screen.clear(text, partial(place_of_row, [spans])))
+    def take(self, rows: np.ndarray) -> "RowText":
+        return replace(self, kept=rows if self.kept is None else self.kept[rows])
 
     def copy(self, rows: np.ndarray) -> np.ndarray:
         """The bytes of those `rows`, without the blank lines between them."""
-        copied = np.empty(len(self.text), np.uint8)
+        copied, rows = np.empty(len(self.text), np.uint8), rows if self.kept is None else self.kept[rows]
         return copied[: _copy(self.text, self.ends, rows, copied)]
 
 

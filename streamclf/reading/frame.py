@@ -11,23 +11,16 @@ import pyarrow as pa
 from streamclf.errors import StreamclfError
 from streamclf.reading.numerals import as_type
 from streamclf.reading.source import Piece, Source
-from streamclf.reading.streams import StreamPart
-
-# Each partition of a compressed file inflates all that comes before it, so they are few and large.
-_PIECES_PER_STREAM_PARTITION = 16
 
 
-def to_dask(source: Source, types: Mapping[str, pa.DataType] | None = None) -> dd.DataFrame:
+def to_dask(
+    source: Source, types: Mapping[str, pa.DataType] | None = None, temp_dir: str | None = None
+) -> dd.DataFrame:
     """A lazy frame with Arrow-backed columns. Only the columns that a computation uses are parsed.
 
     A column that is not in `types` has the type that the source gives it.
     """
-    pieces: list[Piece] = []
-    for part in source.parts(_parallel_map):
-        if isinstance(part, StreamPart):
-            pieces += part.detached(part.piece_bytes * _PIECES_PER_STREAM_PARTITION)
-        else:
-            pieces += part.pieces()
+    pieces = [piece for part in source.parts(_parallel_map) for piece in part.detached(temp_dir)]
     own = source.sample().table.schema
     schema = pa.schema([(field.name, (types or {}).get(field.name, field.type)) for field in own])
     meta = _to_pandas(schema.empty_table())

@@ -20,7 +20,7 @@ from streamclf.reading.paths import find_files
 from streamclf.reading.scanning import Marks, scan
 from streamclf.reading.slices import TextSlices
 from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex
-from streamclf.reading.spans import SpanPiece, Spans
+from streamclf.reading.spans import Spans, TextPiece
 from streamclf.reading.streams import StreamPart
 
 _SAMPLE_PIECE_BYTES = 1 << 20
@@ -149,7 +149,7 @@ class FileSource:
                 for start, stop in pairwise(edges):
                     of_file = (stop - start) / (edges[-1] - edges[0])
                     spans = (Spans.one(file, start, stop),)
-                    parts.append(SpanPiece(spans, share * of_file, needs_scan, screened=screened))
+                    parts.append(TextPiece(spans, share * of_file, needs_scan, screened=screened))
         return parts
 
     def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:

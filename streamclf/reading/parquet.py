@@ -1,7 +1,7 @@
 """Parquet: a part is a row group or a run of small ones, and a piece is a bounded number of its rows."""
 
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -14,11 +14,13 @@ from streamclf.errors import StreamclfError
 from streamclf.reading.batches import typed_batch
 from streamclf.reading.files import InputFile
 from streamclf.reading.names import Fields, field_names, folded, positions
-from streamclf.reading.source import Batch
+from streamclf.reading.source import Batch, Part, Piece
 from streamclf.reading.views import without_views
 
 _PIECES_KEPT = 8
 _PROBED_ROWS = 1024
+
+_Wanted = tuple[tuple[int, ...], frozenset[str]]  # Fields, and `folded` names that may come as dictionaries.
 
 
 @dataclass(frozen=True)
@@ -81,23 +83,22 @@ class ParquetFile:
 
 
 @dataclass(frozen=True)
-class ParquetPart:
+class ParquetPart(Part):
     file: ParquetFile
     groups: range
     first_row: int
     rows: int
     piece_rows: int
     share: float
-    coded: frozenset[str] = frozenset()  # The `folded` columns whose strings may come as dictionaries.
 
     def pieces(self) -> Iterator["ParquetPiece"]:
         cursor = _Cursor()
         for start in range(0, self.rows, self.piece_rows):
             yield ParquetPiece(self, start, cursor)
 
-    def decode(self, wanted: tuple[int, ...]) -> Generator[pa.Table, None, None]:
+    def decode(self, wanted: tuple[int, ...], coded: frozenset[str]) -> Generator[pa.Table, None, None]:
         """One table for each piece, with the fields at these positions."""
-        with _opened(self.file.file, self._dictionaries() if self.coded else []) as reader:
+        with _opened(self.file.file, self._dictionaries(coded) if coded else []) as reader:
             stored = reader.schema_arrow.names
             names = [stored[position] for position in wanted]
             held: list[pa.RecordBatch] = []
@@ -112,7 +113,7 @@ class ParquetPart:
             if left:
                 raise pa.ArrowInvalid("it has fewer rows than its footer says")
 
-    def _dictionaries(self) -> list[str]:
+    def _dictionaries(self, coded: frozenset[str]) -> list[str]:
         """The `coded` columns that are stored as short codes, which decode twice as fast that way."""
         footer = _footer(self.file.file)
         groups = map(footer.row_group, self.groups)
@@ -124,11 +125,11 @@ class ParquetPart:
             if chunk.total_uncompressed_size > 2 * chunk.num_values or "DELTA" in str(chunk.encodings)
         }
         fit = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"} - unfit
-        return [name for name in fit if folded(name) in self.coded]
+        return [name for name in fit if folded(name) in coded]
 
 
 @dataclass(frozen=True)
-class ParquetPiece:
+class ParquetPiece(Piece):
     part: ParquetPart
     start: int  # Within the part.
     cursor: "_Cursor"
@@ -137,11 +138,12 @@ class ParquetPiece:
     def share(self) -> float:
         return self.part.share * min(self.part.piece_rows, self.part.rows - self.start) / self.part.rows
 
-    def read(self, columns: Sequence[str]) -> Batch:
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
         file = self.part.file
         stored = file.file.partition.stored(columns)
         wanted = tuple(positions(file.fields, stored, file.name))
-        table = self.cursor.table(self.part, wanted, self.start // self.part.piece_rows)
+        as_codes = frozenset(map(folded, coded)).difference(map(folded, set(columns).difference(coded)))
+        table = self.cursor.table(self.part, (wanted, as_codes), self.start // self.part.piece_rows)
         file.file.check_unchanged()
         if stored:
             table = table.rename_columns(list(stored))
@@ -159,20 +161,20 @@ class _Cursor:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._tables: Generator[pa.Table, None, None] | None = None
-        self._wanted: tuple[int, ...] = ()
+        self._wanted: _Wanted | None = None
         self._next = 0
         self._passed: dict[int, pa.Table] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Cursor, ()
 
-    def table(self, part: ParquetPart, wanted: tuple[int, ...], index: int) -> pa.Table:
+    def table(self, part: ParquetPart, wanted: _Wanted, index: int) -> pa.Table:
         with self._lock:
             if wanted == self._wanted and index in self._passed:
                 return self._passed.pop(index)
             tables, self._tables = self._tables, None  # Put back only if decoding succeeds.
             if tables is None or wanted != self._wanted or index < self._next:
-                tables, self._wanted, self._next, self._passed = part.decode(wanted), wanted, 0, {}
+                tables, self._wanted, self._next, self._passed = part.decode(*wanted), wanted, 0, {}
             for passed in range(self._next, index):
                 self._passed[passed] = next(tables)
                 if len(self._passed) > _PIECES_KEPT:

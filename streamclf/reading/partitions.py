@@ -4,7 +4,7 @@ A graph is run once, as a whole, so that work which partitions share is not repe
 Arrow tables: on a cluster with the workers, which spill what does not fit, and otherwise in temporary files.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,7 +24,7 @@ from streamclf.errors import StreamclfError
 from streamclf.reading.batches import join, picked, typed_batch
 from streamclf.reading.memory import check_rows, is_dask, tables_of, to_column, to_table, with_columns
 from streamclf.reading.names import columns_of, field_names, spellings_of
-from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part
+from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece
 from streamclf.reading.views import without_views
 
 _NAME = "the table"
@@ -35,17 +35,14 @@ _Survey = tuple[int, list[Any]]  # A partition's number of rows, and its labels.
 
 
 @dataclass(frozen=True, eq=False)
-class _Piece:
+class _Piece(Piece):
     partition: Path | pa.Table | None
     start: int  # Within the partition.
     first_row: int  # Within the source.
     share: float
     added: Mapping[str, pa.Array]
 
-    def pieces(self) -> Iterator["_Piece"]:
-        yield self
-
-    def read(self, columns: Sequence[str]) -> Batch:
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
         if isinstance(self.partition, pa.Table):
             table = self.partition.slice(self.start, _PIECE_ROWS)
         else:
@@ -65,7 +62,7 @@ class _Piece:
 
 
 @dataclass(frozen=True, eq=False)
-class _HeldPiece:
+class _HeldPiece(Part):
     piece: _Piece
     future: Any  # Of the partition.
 

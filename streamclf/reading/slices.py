@@ -6,7 +6,7 @@ import numpy as np
 
 from streamclf.reading.layout import TextFile
 from streamclf.reading.scanning import Marks
-from streamclf.reading.spans import SpanPiece, Spans
+from streamclf.reading.spans import Spans, TextPiece
 
 
 class TextSlices:
@@ -27,17 +27,17 @@ class TextSlices:
         self._edges = np.append(heads[:, 0], self._bases[-1])
         self._head_stops = heads[:, 1].copy()
 
-    def take(self, slices: np.ndarray) -> SpanPiece:
+    def take(self, slices: np.ndarray) -> TextPiece:
         slices = np.asarray(slices, np.int64)
         return self._piece(self._edges[slices], self._edges[slices + 1])
 
-    def heads(self, slices: np.ndarray) -> SpanPiece:
+    def heads(self, slices: np.ndarray) -> TextPiece:
         slices = np.asarray(slices, np.int64)
         return self._piece(self._edges[slices], self._head_stops[slices])
 
-    def _piece(self, starts: np.ndarray, stops: np.ndarray) -> SpanPiece:
+    def _piece(self, starts: np.ndarray, stops: np.ndarray) -> TextPiece:
         if not len(starts):
-            return SpanPiece((Spans(self._files[0], np.empty((0, 2), np.int64)),), 0.0)
+            return TextPiece((Spans(self._files[0], np.empty((0, 2), np.int64)),), 0.0)
         apart = starts[1:] != stops[:-1]
         edges = np.column_stack((starts[np.append(True, apart)], stops[np.append(apart, True)]))
         firsts = np.searchsorted(edges[:, 1], self._bases[:-1], "right")
@@ -47,6 +47,6 @@ class TextSlices:
             file, base = self._files[at], self._bases[at]
             within = edges[firsts[at] : lasts[at]].clip(base, self._bases[at + 1])
             spans.append(Spans(file, within + (file.start - base)))
-        return SpanPiece(
+        return TextPiece(
             tuple(spans), float((stops - starts).sum() / self._bases[-1]), screened=self._screened
         )

@@ -2,18 +2,23 @@
 
 A source is everything named on one command line. A part is what one worker can read on its own: a byte range,
 a row group, a compressed file. A piece is what is parsed at once and fits in memory. Parts and pieces are
-small descriptions that pickle, and the costly work happens in `Piece.read`.
+small descriptions that pickle, and the costly work happens in `Piece.rows`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
 
+if TYPE_CHECKING:
+    from streamclf.reading.copying import RowText
+
 SAMPLE_ROWS = 20_000
 SLICE_ROWS = 256
+
+Rows = TypeVar("Rows", covariant=True)  # `features.rows.Rows`, which lies above this package.
 
 # Applies a function to each item, in parallel, and returns the results in order.
 ParallelMap = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
@@ -48,18 +53,74 @@ class Batch:
     def decimal_comma(self) -> bool:
         return self.style.decimal_comma
 
+    def select(self, columns: Sequence[str]) -> "Batch":
+        return replace(self, table=self.table.select(list(columns)))
 
-class Piece(Protocol):
+    def take(self, rows: np.ndarray) -> "Batch":
+        malformed, place = np.flatnonzero(np.isin(rows, self.malformed)), self.place
+        return Batch(take_rows(self.table, rows), lambda row: place(int(rows[row])), malformed, self.style)
+
+
+def take_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    """`rows` are int64. Given NumPy's array itself, `Table.take` imports pandas."""
+    return table.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+
+
+class RowEncoder(Protocol[Rows]):
+    """What a piece needs of `features.encoder.Encoder`."""
+
     @property
-    def share(self) -> float:
-        """Roughly how much of the whole source this is, from 0 to 1."""
+    def keep(self) -> Sequence[str]:
+        """The columns whose cells are wanted as they were written."""
 
-    def read(self, columns: Sequence[str]) -> Batch: ...
+    def columns(self) -> list[str]:
+        """All the columns to read, with those to `keep`."""
+
+    def encode(self, batch: Batch) -> Rows: ...
 
 
 class Part(Protocol):
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self) -> Iterator["Piece"]:
         """The pieces in order. Advancing may read and inflate, but never parses."""
+
+    def detached(self, temp_dir: str | None) -> Iterator["Piece"]:
+        """The same rows, in pieces that can all be held at once and read in any order."""
+        return self.pieces()
+
+
+class Piece(Part, Protocol):
+    """A reader supplies `share` and `read`, and overrides the rest where it has a quicker way."""
+
+    if TYPE_CHECKING:  # At run time a property would stop a dataclass from having the field.
+
+        @property
+        def share(self) -> float:
+            """Roughly how much of the whole source this is, from 0 to 1."""
+
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
+        """The cells of these columns. The strings of the `coded` ones may come as dictionaries."""
+
+    def rows(self, encoder: RowEncoder[Rows]) -> Rows:
+        """The encoded rows. This is the way into the data for whatever learns or scores."""
+        columns = encoder.columns()
+        return encoder.encode(self.read(columns, set(columns).difference(encoder.keep)))
+
+    def count(self) -> int:
+        return self.read([]).table.num_rows
+
+    def pick(
+        self, columns: Sequence[str], choose: Callable[[int], np.ndarray], coded: Collection[str] = ()
+    ) -> Batch:
+        """As `read`, of some rows: `choose` takes the number of rows and gives those wanted, ascending."""
+        batch = self.read(columns, coded)
+        return batch.take(choose(batch.table.num_rows))
+
+    def text(self, line_end: bytes = b"\n") -> "RowText":
+        """The rows as the bytes that they were written in. Only the pieces of text files have them."""
+        raise TypeError(f"A {type(self).__name__} has no text.")
+
+    def pieces(self) -> Iterator["Piece"]:
+        yield self
 
 
 @runtime_checkable

@@ -1,7 +1,8 @@
 """Pieces made of byte ranges of text files, and the way back from a row to its line."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 
@@ -9,11 +10,13 @@ import numpy as np
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.batches import join
+from streamclf.reading.copying import RowText
+from streamclf.reading.files import InputFile
 from streamclf.reading.layout import TextFile
 from streamclf.reading.parsing import parse, text_buffer
 from streamclf.reading.ranges import read_ranges
 from streamclf.reading.rowends import row_ends
-from streamclf.reading.source import Batch
+from streamclf.reading.source import Batch, Piece
 from streamclf.reading.syntax import QUOTE_ADVICE
 
 
@@ -23,6 +26,9 @@ class Spans:
 
     file: TextFile
     edges: np.ndarray  # (ranges, 2): start and stop.
+    # Two ways to spare inflating again: the text is the start of these two joined, or is in a temporary file.
+    held: tuple[bytes, bytes] | None = field(default=None, repr=False)
+    inflated: InputFile | None = None
 
     @classmethod
     def one(cls, file: TextFile, start: int, stop: int) -> "Spans":
@@ -34,10 +40,15 @@ class Spans:
 
     def read_into(self, view: memoryview) -> None:
         at = 0
-        if self.file.text.plain:
-            with self.file.text.file.open() as stream:
+        if self.held:
+            rest, block = self.held
+            at, view[: len(rest)] = len(view), rest
+            # NumPy copies without the GIL.
+            np.asarray(view)[len(rest) :] = np.frombuffer(block, np.uint8, at - len(rest))
+        elif self.file.text.plain or (self.inflated and os.path.exists(self.inflated.path)):
+            with (self.inflated or self.file.text.file).open() as stream:
                 at = read_ranges(stream, self.edges, view)
-        else:
+        else:  # To place an error, or on a worker that cannot see the temporary file.
             for start, stop in self.edges.tolist():
                 with self.file.text.open() as text:
                     for block in text.between(start, stop):
@@ -48,20 +59,43 @@ class Spans:
 
 
 @dataclass(frozen=True, eq=False)
-class SpanPiece:
-    """A piece that is also a part, as any worker can read it on its own."""
+class TextPiece(Piece):
+    """Whole rows of text files."""
 
     spans: tuple[Spans, ...]
     share: float
     scanned: bool = True  # If not, this is a whole file, and nothing has checked that its quotes close.
     screened: bool = False  # Whether the scan flagged nothing, so that parsing need not look again.
 
-    def pieces(self) -> Iterator["SpanPiece"]:
-        yield self
-
-    def read(self, columns: Sequence[str]) -> Batch:
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
         alike = groupby(self.spans, key=lambda spans: (spans.file.layout, spans.file.text.file.partition))
         return join([self._read_alike(tuple(group), columns) for _, group in alike])
+
+    def count(self) -> int:
+        return len(self.text().ends) if self.scanned else super().count()
+
+    def pick(
+        self, columns: Sequence[str], choose: Callable[[int], np.ndarray], coded: Collection[str] = ()
+    ) -> Batch:
+        """The other rows are not parsed."""
+        if not self.scanned:
+            return super().pick(columns, choose)
+        text, place = self.text(), _placing(self.spans)
+        rows = choose(len(text.ends))
+        copied = text.copy(rows)
+        buffer, view = text_buffer(len(copied))
+        np.asarray(view)[:] = copied
+        return parse(buffer, self.spans[0].file, columns, lambda row: place(int(rows[row])), screened=True)
+
+    def text(self, line_end: bytes = b"\n") -> RowText:
+        (spans,) = self.spans
+        size = spans.size
+        text = np.empty(size + 2, np.uint8)
+        spans.read_into(text.data[:size])
+        # A piece may be cut between CR and LF, and the last row of a file may have no line end.
+        cut = size > 0 and text[size - 1] == ord("\r") and line_end != b"\r"
+        text.data[size:] = (b"\n" if cut else line_end).ljust(2)
+        return RowText(text, spans.file.layout.screen.clear(text, _placing(self.spans)))
 
     def _read_alike(self, group: tuple[Spans, ...], columns: Sequence[str]) -> Batch:
         buffer, view = text_buffer(sum(spans.size + 1 for spans in group))
@@ -73,7 +107,12 @@ class SpanPiece:
             at = stop + 1
         if not self.scanned:
             check_quotes_close(group[0].file, group[0].file.start, bytes(view))
-        return parse(buffer, group[0].file, columns, partial(place_of_row, group), self.screened)
+        return parse(buffer, group[0].file, columns, _placing(group), self.screened)
+
+
+def _placing(group: Sequence[Spans]) -> Callable[[int], str]:
+    """Without any text that is held, which a batch would otherwise keep alive."""
+    return partial(place_of_row, [replace(spans, held=None) if spans.held else spans for spans in group])
 
 
 def check_quotes_close(file: TextFile, offset: int, tail: bytes) -> None:

@@ -1,51 +1,24 @@
 """Text that can only be read from its start, being compressed or recoded: one part, cut as it comes."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-import numpy as np
-
+from streamclf.reading.files import InputFile, Spool
 from streamclf.reading.layout import TextFile, row_too_long
 from streamclf.reading.options import MAX_ROW_BYTES
-from streamclf.reading.parsing import parse, text_buffer
 from streamclf.reading.rowends import row_ends
-from streamclf.reading.source import Batch
-from streamclf.reading.spans import SpanPiece, Spans, check_quotes_close, place_of_offset, place_of_row
+from streamclf.reading.source import Part
+from streamclf.reading.spans import Spans, TextPiece, check_quotes_close, place_of_offset
 from streamclf.reading.syntax import Syntax
 
 
 @dataclass(frozen=True)
-class StreamPiece:
-    """Its text is `rest` and the start of `block`. The inflating thread is spared joining them."""
-
-    spans: Spans
-    rest: bytes = field(repr=False)
-    block: bytes = field(repr=False)
-    share: float
-
-    @property
-    def size(self) -> int:
-        return self.spans.size
-
-    def read_into(self, view: memoryview) -> None:
-        view[: len(self.rest)] = self.rest
-        # NumPy copies without the GIL.
-        np.asarray(view)[len(self.rest) :] = np.frombuffer(self.block, np.uint8, self.size - len(self.rest))
-
-    def read(self, columns: Sequence[str]) -> Batch:
-        buffer, view = text_buffer(self.size)
-        self.read_into(view)
-        return parse(buffer, self.spans.file, columns, partial(place_of_row, [self.spans]))
-
-
-@dataclass(frozen=True)
-class StreamPart:
+class StreamPart(Part):
     file: TextFile
     piece_bytes: int
     share: float
 
-    def pieces(self) -> Iterator[StreamPiece]:
+    def pieces(self) -> Iterator[TextPiece]:
         file = self.file
         offset = file.start
         reported = 0.0
@@ -60,7 +33,7 @@ class StreamPart:
                 if cut:
                     stop = offset + len(rest) + cut
                     done = self.share * (1 if len(block) < asked else min(stream.consumed / file.size, 1))
-                    yield StreamPiece(Spans.one(file, offset, stop), rest, block, done - reported)
+                    yield self._piece(offset, stop, rest, block, done - reported)
                     offset, reported, rest = stop, done, block[cut:]
                 else:
                     rest += block
@@ -68,18 +41,21 @@ class StreamPart:
                     raise row_too_long(place_of_offset(file, offset))
         if rest.strip(b"\r\n"):
             check_quotes_close(file, offset, rest)
-            yield StreamPiece(Spans.one(file, offset, offset + len(rest)), rest, b"", self.share - reported)
+            yield self._piece(offset, offset + len(rest), rest, b"", self.share - reported)
 
-    def detached(self, piece_bytes: int) -> Iterator[SpanPiece]:
-        """Pieces that hold no text, found by inflating it once. Each inflates again from the file's start."""
-        start, share, stop = self.file.start, 0.0, self.file.start
-        for piece in self.pieces():
-            stop, share = stop + piece.size, share + piece.share
-            if stop - start >= piece_bytes:
-                yield SpanPiece((Spans.one(self.file, start, stop),), share)
-                start, share = stop, 0.0
-        if stop > start:
-            yield SpanPiece((Spans.one(self.file, start, stop),), share)
+    def detached(self, temp_dir: str | None) -> Iterator[TextPiece]:
+        """The text is inflated once, into a temporary file that lasts as long as the pieces do."""
+        file = self.file
+        with file.text.open() as stream:
+            spool = Spool(stream, file.name, temp_dir)
+        copy = InputFile.at(spool.path, file.name, spool)
+        plain = replace(file, text=replace(file.text, file=copy, format="text", encoding="utf-8"))
+        for piece in replace(self, file=plain).pieces():
+            yield TextPiece((Spans(file, piece.spans[0].edges, inflated=copy),), piece.share)
+
+    def _piece(self, start: int, stop: int, rest: bytes, block: bytes, share: float) -> TextPiece:
+        """`rest` and `block` stay apart, which spares the inflating thread joining them."""
+        return TextPiece((replace(Spans.one(self.file, start, stop), held=(rest, block)),), share)
 
 
 def _last_row_end(rest: bytes, block: bytes, syntax: Syntax) -> int:

@@ -1,6 +1,6 @@
 """A table that is already in memory, as a source."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 from streamclf.reading.batches import picked, typed_batch
 from streamclf.reading.names import Fields, columns_of, field_names
 from streamclf.reading.options import ReadOptions
-from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Source
+from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece, Source
 from streamclf.reading.views import without_views
 
 _NAME = "the table"
@@ -20,16 +20,13 @@ def table_source(table: pa.Table, piece_bytes: int = ReadOptions.piece_bytes) ->
 
 
 @dataclass(frozen=True, eq=False)
-class _TablePiece:
+class _TablePiece(Piece):
     table: pa.Table
     fields: Fields
     first_row: int
     share: float
 
-    def pieces(self) -> Iterator["_TablePiece"]:
-        yield self
-
-    def read(self, columns: Sequence[str]) -> Batch:
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
         table = picked(self.table, self.fields, columns, _NAME)
         return typed_batch(table.combine_chunks() if columns else table, _NAME, self.first_row)
 

@@ -17,7 +17,7 @@ def wrapped(part: Part, wrap: Wrap) -> Part:
 
 
 @dataclass(frozen=True)
-class _Part:
+class _Part(Part):
     wrap: Wrap
     part: Any
 

@@ -3,18 +3,18 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+from streamclf.features.encoder import Encoder
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.reading import Batch, Part, ReadOptions, SliceIndex, Source
 from streamclf.reading.names import folded
 from streamclf.reading.opening import FileSource, open_files
-from streamclf.reading.parquet import ParquetPart
 from streamclf.reading.paths import find_files
 from streamclf.running.job import Reading, Running
 from streamclf.running.loose import loose_roles
@@ -139,13 +139,13 @@ class Input:
             return replace(clock, times=stored or clock.times).clock()
         return clock
 
-    def parts(self, roles: Roles, coded: Collection[str] = ()) -> Sequence[Part]:
-        """The `coded` columns are only to be encoded, so their strings may come as dictionaries."""
-        names = frozenset(map(folded, coded))
-        parts = [
-            replace(part, coded=names) if isinstance(part, ParquetPart) else part
-            for part in self.source.parts(self.scheduler.map)
-        ]
+    def encoder(self, encoder: Encoder, **changes: Any) -> Encoder:
+        """`encoder` as this input is to be read with it."""
+        return replace(encoder, skip_bad_rows=self.reading.skip_bad_rows, **changes)
+
+    def parts(self, roles: Roles) -> Sequence[Part]:
+        """Of the selected rows. `roles` give the time column."""
+        parts = self.source.parts(self.scheduler.map)
         return select(parts, self.reading, self.clock(roles), self.running.seed, self.scheduler)
 
     @cached_property

@@ -13,8 +13,6 @@ from streamclf.features.cells import as_text, value_type, whole
 from streamclf.features.logical import logical_values
 from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS, Batch, Part, Piece, Source
 from streamclf.reading.batches import join, typed_batch
-from streamclf.reading.picking import count_rows, read_rows
-from streamclf.reading.streams import StreamPart
 from streamclf.running.scheduler import Position, Scheduler
 
 _MOST_SLICES, _FEWEST_SLICES = 128, 4
@@ -32,7 +30,7 @@ def spread_sample(source: Source, scheduler: Scheduler) -> Batch:
         if index := source.slice_index(scheduler.map):
             return index.take(_lowest(_slices(0, index.rows), size)).read(columns)
         parts = source.parts(scheduler.map)
-        if len(parts) == 1 and isinstance(parts[0], StreamPart):
+        if len(parts) == 1:
             tables = _in_one_pass(parts[0], columns, size)
         else:
             tables = _after_counting(parts, columns, size, scheduler)
@@ -61,7 +59,7 @@ def _rows_in(slices: np.ndarray, start: int, count: int) -> np.ndarray:
 
 
 def _in_one_pass(part: Part, columns: Sequence[str], size: int) -> list[pa.Table]:
-    """Inflates a stream once, and parses only the slices whose lots are among the lowest so far."""
+    """Reads the part once, and parses only the slices whose lots are among the lowest so far."""
     chosen, seen = np.empty(0, np.int64), 0
     kept: list[tuple[int, pa.Table]] = []
 
@@ -72,7 +70,7 @@ def _in_one_pass(part: Part, columns: Sequence[str], size: int) -> list[pa.Table
 
     for piece in part.pieces():
         start = seen
-        table = read_rows(piece, columns, choose).table
+        table = logical_values(piece.pick(columns, choose)).table
         slices = (_rows_in(chosen, start, seen - start) + start) // SLICE_ROWS
         runs = zip(*np.unique(slices, return_index=True, return_counts=True), strict=True)
         kept = [each for each in kept if each[0] in chosen]
@@ -99,14 +97,14 @@ def _after_counting(
 
 
 def _count(piece: Piece, position: Position) -> tuple[Position, int]:
-    return position, count_rows(piece)
+    return position, piece.count()
 
 
 def _read(
     columns: Sequence[str], wanted: list[dict[int, np.ndarray]], piece: Piece, position: Position
 ) -> pa.Table | None:
     rows = wanted[position[0]].get(position[1])
-    return None if rows is None else logical_values(read_rows(piece, columns, lambda _: rows)).table
+    return None if rows is None else logical_values(piece.pick(columns, lambda _: rows)).table
 
 
 def _alike(tables: list[pa.Table]) -> list[pa.Table]:

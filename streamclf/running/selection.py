@@ -1,7 +1,7 @@
 """Use only some of a source's rows: those in a span of time, or a seeded sample."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,11 +9,10 @@ import numpy as np
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.roles import Roles
-from streamclf.features.rows import NO_TIME
+from streamclf.features.rows import NO_TIME, Rows
 from streamclf.features.times import parse_instant
 from streamclf.reading import Batch, Part, Piece
-from streamclf.reading.batches import taken
-from streamclf.reading.picking import count_rows, read_rows
+from streamclf.reading.copying import RowText
 from streamclf.reading.wrapping import wrapped
 from streamclf.running.job import Reading
 from streamclf.running.scheduler import Position, Scheduler
@@ -28,7 +27,6 @@ class Period:
     clock: Encoder  # Of the time column alone.
     since: int
     until: int
-    skip_bad_rows: bool
 
     @staticmethod
     def of(reading: Reading, roles: Roles) -> "Period | None":
@@ -44,10 +42,9 @@ class Period:
         until = np.iinfo(np.int64).max if reading.until is None else parse_instant(reading.until)
         if since >= until:
             raise StreamclfError(f"--since {reading.since} is not before --until {reading.until}.")
-        return Period(Encoder(clock), since, until, reading.skip_bad_rows)
+        return Period(Encoder(clock, labelled=False, skip_bad_rows=reading.skip_bad_rows), since, until)
 
-    def rows(self, batch: Batch) -> np.ndarray:
-        rows = self.clock.encode(batch, labelled=False, skip_bad_rows=self.skip_bad_rows)
+    def within(self, rows: Rows) -> np.ndarray:
         assert rows.time is not None
         # A row whose time cannot be read stays, to be skipped and counted like any other bad row.
         return np.flatnonzero(rows.bad | ((rows.time >= self.since) & (rows.time < self.until)))
@@ -78,7 +75,9 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class _SelectedPiece:
+class _SelectedPiece(Piece):
+    """The other rows are dropped before they are encoded, so that a fault in one of them stops nothing."""
+
     piece: Piece
     period: Period | None
     draw: Draw | None
@@ -88,23 +87,24 @@ class _SelectedPiece:
     def share(self) -> float:
         return self.piece.share
 
-    def rows(self) -> np.ndarray:
-        """Those of the piece that are used."""
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
         if not self.period:
-            return self._drawn(count_rows(self.piece))
-        return self._in_period([])[1]
+            return self.piece.pick(columns, self._drawn, coded)
+        batch = self.piece.read(list(dict.fromkeys([*columns, *self.period.clock.columns()])), coded)
+        kept = self.period.within(self.period.clock.encode(batch))
+        return batch.select(columns).take(kept[self._drawn(len(kept))])
 
-    def read(self, columns: Sequence[str]) -> Batch:
+    def count(self) -> int:
+        return len(self._kept())
+
+    def text(self, line_end: bytes = b"\n") -> RowText:
+        return self.piece.text(line_end).take(self._kept())
+
+    def _kept(self) -> np.ndarray:
         if not self.period:
-            return read_rows(self.piece, columns, self._drawn)
-        batch, kept = self._in_period(columns)
-        return taken(replace(batch, table=batch.table.select(list(columns))), kept)
-
-    def _in_period(self, columns: Sequence[str]) -> tuple[Batch, np.ndarray]:
-        assert self.period is not None
-        batch = self.piece.read(list(dict.fromkeys([*columns, *self.period.clock.columns(labelled=False)])))
-        kept = self.period.rows(batch)
-        return batch, kept[self._drawn(len(kept))]
+            return self._drawn(self.piece.count())
+        kept = self.period.within(self.piece.rows(self.period.clock))
+        return kept[self._drawn(len(kept))]
 
     def _drawn(self, count: int) -> np.ndarray:
         return self.draw.rows(self.start, count) if self.draw else np.arange(count)
@@ -133,13 +133,6 @@ def select(
     ]
 
 
-def unselected(piece: Piece) -> tuple[Piece, np.ndarray | None]:
-    """The reader's own piece behind one of `select`, and which of its rows are used, unless all are."""
-    if not isinstance(piece, _SelectedPiece):
-        return piece, None
-    return piece.piece, piece.rows()
-
-
 def _selected(
     period: Period | None, draw: Draw | None, starts: list[int], number: int, piece: Piece
 ) -> Piece:
@@ -147,4 +140,4 @@ def _selected(
 
 
 def _count(period: Period | None, piece: Piece, position: Position) -> tuple[int, int]:
-    return position[0], len(_SelectedPiece(piece, period, None, 0).rows())
+    return position[0], _SelectedPiece(piece, period, None, 0).count()

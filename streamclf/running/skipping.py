@@ -33,7 +33,8 @@ def open_period(
         return open_files(files)
     period = Period.of(reading, clock)
     assert period is not None
-    kept = period.rows(typed_batch(pa.table({clock.time: folders[time]}), "the folders' names", 0))
+    dates = typed_batch(pa.table({clock.time: folders[time]}), "the folders' names", 0)
+    kept = period.within(period.clock.encode(dates))
     source = open_files([files[at] for at in kept] or files[:1])
     if time in map(folded, source.partition_columns) and (roles or spec.time or _is_only_time(source, spec)):
         return source

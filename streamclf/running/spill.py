@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path
 from socket import gethostname
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -116,7 +116,8 @@ def read_spilled(runs: Sequence[tuple[Spilled, np.ndarray]]) -> Rows:
             if read_ranges(file, ranges * record.itemsize, own.view(np.uint8).data) != own.nbytes:
                 raise SpillLost(f"{spilled.path}: a temporary file was cut short while in use.")
     label_names = {key: name for spilled, _ in runs for key, name in spilled.label_names.items()}
-    return Rows(**{name: records[name].copy() for name in record.names or ()}, label_names=label_names)
+    arrays: dict[str, Any] = {name: records[name].copy() for name in record.names or ()}
+    return Rows(**arrays, label_names=label_names)
 
 
 def _no_room(path: Path, why: str | None) -> StreamclfError:

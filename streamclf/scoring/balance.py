@@ -129,11 +129,11 @@ def _weigh(
     piece: Piece,
     position: Position,
 ) -> Subtotal:
-    batch = weighting.read(piece, list(names))
-    rows, codes, propensity, weight = weighting.weigh(batch)
+    rows = piece.rows(replace(weighting.encoder, keep=tuple(names)))
+    codes, propensity, weight = weighting.weigh(rows)
     rendered = None
     if table_format:
-        table = batch.table.select(list(names)).rename_columns(list(names.values()))
+        table = rows.kept.table.rename_columns(list(names.values()))
         for name, values in zip(ADDED, (propensity, weight), strict=True):
             table = table.append_column(name, arrow_column(values, codes >= 0))
         rendered = table_format.render(table)

@@ -54,7 +54,7 @@ def permutation_importance(model: Model, sample: RowSample, seed: int) -> dict[s
 
     before, order = losses(rows), np.random.default_rng(seed).permutation(len(rows))
     records = []
-    for column in encoder.columns(labelled=False):
+    for column in encoder.feature_columns:
         tokens = shuffled(rows.tokens, encoder.token_sources, column)
         if column in model.roles.user:
             tokens[:, -1] = encoder.user_tokens(tokens)

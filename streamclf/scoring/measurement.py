@@ -17,7 +17,6 @@ from streamclf.models.history import Overlap
 from streamclf.models.model import Model
 from streamclf.reading import Piece
 from streamclf.reading.grammar import ANY_NUMBER
-from streamclf.reading.names import folded
 from streamclf.reading.source import Batch
 from streamclf.running.scheduler import Position
 from streamclf.running.totals import Subtotal
@@ -70,18 +69,14 @@ class Measurer:
 
     def score(self, piece: Piece, position: Position) -> Subtotal:
         first = next(iter(self.models.values()))
-        labelled = replace(first.encoder, roles=replace(first.roles, weight=self.request.weight, group=None))
-        batch = self._read(piece, labelled)
-        words: Counter[str] = Counter()
-        encoded = {first.encoder: labelled.encode(batch, True, self.skip_bad_rows, words)}
-        for model in self.models.values():
-            if model.encoder not in encoded:
-                encoded[model.encoder] = model.encoder.encode(batch, False, self.skip_bad_rows)
+        labelled, others = self._encoders
+        own = piece.rows(labelled)
+        encoded = {first.encoder: own} | {key: each.encode(own.kept) for key, each in others.items()}
         # A row that one model cannot read is left out for all, so that the comparison stays paired.
         rows = replace(encoded[first.encoder], bad=np.any([each.bad for each in encoded.values()], axis=0))
-        codes, outputs = _known_codes(first, batch, rows), self._outputs(encoded, first.classes)
+        codes, outputs = _known_codes(first, piece, rows), self._outputs(encoded, first.classes)
         if column := self.request.baseline_column:
-            outputs[f"(column {column})"], unreadable = self._baseline(batch, column, codes != BLANK)
+            outputs[f"(column {column})"], unreadable = self._baseline(own.kept, column, codes != BLANK)
             rows.bad[unreadable], codes[unreadable] = True, BLANK
 
         def standings(places: np.ndarray) -> Standings:
@@ -103,24 +98,23 @@ class Measurer:
             )[-1]
             for name, model in self.models.items()
         }
-        slices = tuple(Slices.of(slicer, batch, used, standings) for slicer in self.slicers)
+        slices = tuple(Slices.of(slicer, own.kept, used, standings) for slicer in self.slicers)
         return Subtotal(
-            Measurement(tally(rows, codes), standings(used), slices, samples, words, overlaps),
+            Measurement(tally(rows, codes), standings(used), slices, samples, own.words, overlaps),
             len(used),
             piece.share,
         )
 
-    def _read(self, piece: Piece, labelled: Encoder) -> Batch:
-        """Parse each column once, and offer it under every spelling that is asked for."""
-        names = labelled.columns(labelled=True) + [slicer.column for slicer in self.slicers]
-        names += [name for model in self.models.values() for name in model.encoder.columns(labelled=False)]
-        names += filter(None, [self.request.baseline_column])
-        read = {folded(name): name for name in names}
-        batch = piece.read(list(read.values()))
-        table = batch.table
-        for name in set(names) - set(read.values()):
-            table = table.append_column(name, table.column(read[folded(name)]))
-        return replace(batch, table=table)
+    @property
+    def _encoders(self) -> tuple[Encoder, dict[Encoder, Encoder]]:
+        """The first model's, which reads the labels and keeps the cells that the rest need; and the rest."""
+        first, *rest = dict.fromkeys(model.encoder for model in self.models.values())
+        others = {each: replace(each, labelled=False, skip_bad_rows=self.skip_bad_rows) for each in rest}
+        keep = [slicer.column for slicer in self.slicers] + [name for e in rest for name in e.feature_columns]
+        keep += filter(None, [self.request.baseline_column])
+        roles = replace(first.roles, weight=self.request.weight, group=None)
+        labelled = replace(first, roles=roles, skip_bad_rows=self.skip_bad_rows, keep=(*dict.fromkeys(keep),))
+        return labelled, others
 
     def _outputs(self, encoded: Mapping[Encoder, Rows], classes: Sequence[str]) -> dict[str, Outputs]:
         """Each model's, and their average, with a column for each of `classes`."""
@@ -149,10 +143,10 @@ class Measurer:
         return Outputs(np.column_stack([1 - positive, positive])), unreadable
 
 
-def _known_codes(model: Model, batch: Batch, rows: Rows) -> np.ndarray:
+def _known_codes(model: Model, piece: Piece, rows: Rows) -> np.ndarray:
     codes = class_codes(rows, model.classes)
     if np.any(codes == UNKNOWN):
-        row = int(np.argmax(codes == UNKNOWN))
+        row, batch = int(np.argmax(codes == UNKNOWN)), piece.read([model.roles.label])
         raise StreamclfError(
             f"{batch.place(row)}: the label {shown(batch.table.column(model.roles.label), row)} "
             f"is not one that the model was trained on ({', '.join(model.classes)})."

@@ -66,7 +66,7 @@ def measure(
             told = {each["column"] for each in changed}
             baselines = {name: baseline for name, baseline in model.baselines.items() if name not in told}
             changed += changed_columns(opened, model.encoder, baselines, observer)
-        parts = opened.parts(timed, coded=first.encoder.columns(labelled=False))
+        parts = opened.parts(timed)
         found = add_up(opened.scheduler, measurer.score, parts, partial(observer.progress, "evaluating"))
     if found is None or not found.counts["rows"]:
         raise StreamclfError(f"{source.name}: no labelled rows to evaluate on{reading.why_none}.")

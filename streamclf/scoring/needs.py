@@ -19,7 +19,7 @@ def find_column(source: Source, name: str, why: str) -> str:
 
 
 def need_columns(source: Source, model: Model, name: str = "") -> None:
-    for column in model.encoder.columns(labelled=False):
+    for column in model.encoder.feature_columns:
         find_column(source, column, f"The model {name}".strip() + " needs it.")
 
 

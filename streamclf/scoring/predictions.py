@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from streamclf import writing
 from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError, redacted
 from streamclf.features.cells import arrow_column, text_array
-from streamclf.features.encoder import word_notes
+from streamclf.features.encoder import Encoder, word_notes
 from streamclf.features.rows import Rows
 from streamclf.metrics.scores import check_threshold, decide
 from streamclf.models.model import Model, ModelLike, as_model, model_files
@@ -66,10 +66,10 @@ def predict(
         echoed = _echoed(model, opened.source.columns, keep, list(written.values()))
         if submission and not echoed:
             raise StreamclfError(f"{opened.source.name}: --submission needs a row id. Name it with --keep.")
-        predictor = _Predictor(model, echoed, written, threshold, reading.skip_bad_rows, table_format, folder)
+        encoder = opened.encoder(model.encoder, labelled=False, keep=echoed)
+        predictor = _Predictor(model, encoder, written, threshold, table_format, folder)
         changed = changed_columns(opened, model.encoder, model.baselines, observer)
-        coded = set(map(folded, model.encoder.columns(labelled=False))).difference(map(folded, echoed))
-        parts, scheduler = opened.parts(model.roles, coded), opened.scheduler
+        parts, scheduler = opened.parts(model.roles), opened.scheduler
         with folder.filling(scheduler) if folder else writing.open_table(output, predictor.schema) as writer:
             counts = add_up(scheduler, predictor.score, parts, progress, writer) or Counter()
             if folder and not parts:
@@ -133,10 +133,9 @@ def _echoed(
 @dataclass(frozen=True)
 class _Predictor:
     model: Model
-    echoed: tuple[str, ...]
+    encoder: Encoder  # It keeps the columns that are echoed.
     written: dict[str, str]
     threshold: float | None
-    skip_bad_rows: bool
     table_format: writing.Format
     folder: Folder | None
 
@@ -146,24 +145,19 @@ class _Predictor:
             (heading, pa.string() if name == "prediction" else pa.float64())
             for name, heading in self.written.items()
         ]
-        return pa.schema([*((name, pa.string()) for name in self.echoed), *own])
+        return pa.schema([*((name, pa.string()) for name in self.encoder.keep), *own])
 
     def score(self, piece: Piece, position: Position) -> Subtotal:
-        wanted = {folded(name): name for name in [*self.echoed, *self.model.encoder.columns(labelled=False)]}
-        batch = piece.read(list(wanted.values()))
-        words: Counter[str] = Counter()
-        rows = self.model.encoder.encode(batch, False, self.skip_bad_rows, words)
-        kept = plain_numbers(
-            replace(batch, table=batch.table.select([wanted[folded(n)] for n in self.echoed]))
-        )
+        rows = piece.rows(self.encoder)
+        echoed = plain_numbers(rows.cells).table.columns if rows.cells else []
         names = _columns(self.model, self.threshold is not None)
         made = dict(zip(names, _predictions(self.model, rows, self.threshold), strict=True))
         table = pa.Table.from_arrays(
-            [*kept.table.columns, *(made[name] for name in self.written)],
-            [*self.echoed, *self.written.values()],
+            [*echoed, *(made[name] for name in self.written)],
+            [*self.encoder.keep, *self.written.values()],
         )
         counts = Counter(rows=len(rows), bad_rows=int(np.count_nonzero(rows.bad)))
-        counts.update({_WORDS + name: count for name, count in words.items()})
+        counts.update({_WORDS + name: count for name, count in rows.words.items()})
         rendered = self.table_format.render(table)
         if self.folder is None:
             return Subtotal(counts, len(rows), piece.share, rendered)

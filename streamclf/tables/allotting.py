@@ -142,12 +142,11 @@ class ByTime:
 
     column: str
     clock: Encoder  # Of the time column alone.
-    skip_bad_rows: bool
     bins: CoarseTally | None = None
     starts: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # Of the later outputs.
 
     def keys(self, batch: Batch) -> tuple[Any, np.ndarray]:
-        encoded = self.clock.encode(batch, False, self.skip_bad_rows)
+        encoded = self.clock.encode(batch)
         assert encoded.time is not None
         rows = np.flatnonzero(~encoded.bad)
         return encoded.time[rows], rows

@@ -12,11 +12,10 @@ from streamclf.atomic import atomic_output, check_output
 from streamclf.atomic.urls import is_url, local_path
 from streamclf.errors import StreamclfError
 from streamclf.reading import Piece, Source
-from streamclf.reading.batches import take_rows
-from streamclf.reading.copying import Dialect, RowText
+from streamclf.reading.copying import Dialect
 from streamclf.reading.opening import FileSource
+from streamclf.reading.source import take_rows
 from streamclf.running.inputs import Path
-from streamclf.running.selection import unselected
 from streamclf.writing import Format, format_for
 from streamclf.writing.delimited import COMPRESSORS, DelimitedFormat
 
@@ -88,10 +87,8 @@ class Outputs:
         text = table = None
         for own, output_format in zip(rows, self.formats, strict=True):
             if self.dialect and isinstance(output_format, DelimitedFormat):
-                if text is None:
-                    whole, kept = unselected(piece)
-                    text = RowText.of(whole, self.dialect.line_end)
-                body = self.dialect.encoded(text.copy(own if kept is None else kept[own]))
+                text = text or piece.text(self.dialect.line_end)
+                body = self.dialect.encoded(text.copy(own))
                 rendered.append(_compressed(body, output_format))
             else:
                 table = piece.read(self.columns).table if table is None else table

@@ -138,7 +138,7 @@ def _way(by: str, group: str | None, roles: Roles, opened: Input) -> Way:
     clock = opened.clock(roles)
     if clock.time is None:
         raise StreamclfError(f"--by time needs one time column, not {len(clock.times)}. Name it with --time.")
-    return ByTime(clock.time, Encoder(clock), opened.reading.skip_bad_rows)
+    return ByTime(clock.time, opened.encoder(Encoder(clock), labelled=False))
 
 
 def _count(way: Way, piece: Piece, position: Position) -> tuple[Any, Position, int, int, float]:

@@ -14,7 +14,7 @@ from streamclf.features.roles import Roles
 from streamclf.features.times import UNREADABLE, read_times
 from streamclf.metrics.columns import MAX_CLASSES_APART, POOLED, Numbers, Tally, Values
 from streamclf.reading import Piece
-from streamclf.reading.batches import take_rows
+from streamclf.reading.source import take_rows
 from streamclf.running.scheduler import Position
 from streamclf.running.totals import Subtotal
 from streamclf.tables.unlabelled import check_few, label_codes, well_formed

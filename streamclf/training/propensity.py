@@ -1,12 +1,13 @@
 """Inverse probability weights: fit P(class | confounders), and weigh each row by 1 / P(its class)."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from streamclf.errors import StreamclfError
+from streamclf.features.encoder import Encoder
 from streamclf.features.labels import class_codes
 from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.rows import Rows
@@ -45,23 +46,29 @@ class Weighting:
     numerators: np.ndarray  # For each class: 1, or its share if the weights are stabilised.
     floor: float = 0.0  # A lower probability is raised to it.
 
-    def weigh(self, batch: Batch) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
-        """The confounders, and each row's class, propensity and weight. With no class, these two are NaN."""
-        rows = self.model.encoder.encode(batch, True, self.skip_bad_rows)
+    @cached_property
+    def encoder(self) -> Encoder:
+        """Of the confounders."""
+        return replace(self.model.encoder, skip_bad_rows=self.skip_bad_rows)
+
+    def weigh(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The class, propensity and weight of the `encoder`'s rows. With no class, the last two are NaN."""
         codes = class_codes(rows, self.model.classes)
         own = np.maximum(codes, 0)
         fitted = self.model.probabilities(rows)[np.arange(len(rows)), own]
         propensity = np.where(codes >= 0, np.maximum(fitted, self.floor), np.nan)
-        return rows, codes, propensity, self.numerators[own] / propensity * given_weights(rows)
+        return codes, propensity, self.numerators[own] / propensity * given_weights(rows)
 
-    def read(self, piece: Piece, columns: Sequence[str] = ()) -> Batch:
-        """With the columns that `weigh` needs."""
-        return piece.read(list(dict.fromkeys([*columns, *self.model.encoder.columns(labelled=True)])))
+    def columns(self) -> list[str]:
+        return self.encoder.columns()
+
+    def weights(self, batch: Batch) -> np.ndarray:
+        return self.weigh(self.encoder.encode(batch))[-1]
 
 
 def weight_histogram(weighting: Weighting, sample: Batch) -> list[list[float]]:
     """Bins of equal ratio, as pairs of a lower edge and rows. The last pair only closes the last bin."""
-    weights = weighting.weigh(sample)[-1]
+    weights = weighting.weights(sample)
     counts, edges = np.histogram(np.log(weights[(weights > 0) & (weights < 1e299)]).round(9), 30)
     return [[float(f"{edge:.6g}"), int(n)] for edge, n in zip(np.exp(edges), [*counts, 0], strict=True)]
 
@@ -101,7 +108,8 @@ def fit_weighting(data: Input, spec: Spec, roles: Roles, observer: Observer) -> 
 
 
 def _survey(weighting: Weighting, piece: Piece, position: Position) -> tuple[np.ndarray, np.ndarray]:
-    rows, codes, propensity, weights = weighting.weigh(weighting.read(piece))
+    rows = piece.rows(weighting.encoder)
+    codes, propensity, weights = weighting.weigh(rows)
     used = weights > 0
     sizes = np.bincount(codes[used], given_weights(rows)[used], len(weighting.numerators))
     return sizes, log_histogram(propensity[used])
@@ -136,5 +144,5 @@ class _SameRows(Input):
 
     main: Roles
 
-    def parts(self, roles: Roles, coded: Collection[str] = ()) -> Sequence[Part]:
-        return super().parts(self.main, coded)
+    def parts(self, roles: Roles) -> Sequence[Part]:
+        return super().parts(self.main)

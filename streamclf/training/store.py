@@ -1,7 +1,7 @@
 """Encoded rows by slice: straight from plain text, or through the spill."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
 from typing import Any, Protocol
@@ -28,12 +28,9 @@ TEXT_BYTES_AT_ONCE = 16 << 20  # A block of long rows is parsed in parts: only i
 class PieceEncoder:
     encoder: Encoder
     skip_bad_rows: bool
-    labelled: bool = True
 
     def encode(self, piece: Piece) -> Rows:
-        return self.encoder.encode(
-            piece.read(self.encoder.columns(self.labelled)), self.labelled, self.skip_bad_rows
-        )
+        return piece.rows(replace(self.encoder, skip_bad_rows=self.skip_bad_rows))
 
 
 class Store(Protocol):
@@ -84,22 +81,21 @@ class Recoded:
 
 def open_store(data: Input, encoder: Encoder, passes: int, spill: Spill, observer: Observer) -> Store:
     if passes <= MOST_PARSES and (index := data.slice_index()) is not None:
-        return _TextStore(index, PieceEncoder(encoder, data.reading.skip_bad_rows), data.scheduler)
+        return _TextStore(index, data.encoder(encoder), data.scheduler)
     return spill_store(data, encoder, spill, observer)
 
 
 def spill_store(data: Input, encoder: Encoder, spill: Spill, observer: Observer) -> "SpillStore":
-    piece_encoder = PieceEncoder(encoder, data.reading.skip_bad_rows)
     store = SpillStore("reading", observer)
-    parts = data.parts(encoder.roles, coded=encoder.columns(labelled=True))
-    data.scheduler.stream(partial(_encode_and_spill, piece_encoder, spill), parts, store.add)
+    parts = data.parts(encoder.roles)
+    data.scheduler.stream(partial(_encode_and_spill, data.encoder(encoder), spill), parts, store.add)
     return store
 
 
 @dataclass(frozen=True)
 class _TextStore:
     index: SliceIndex
-    encoder: PieceEncoder
+    encoder: Encoder
     scheduler: Scheduler
 
     @property
@@ -110,9 +106,9 @@ class _TextStore:
         piece = self.index.take(slices)
         size = piece.share * self.index.size
         if size <= TEXT_BYTES_AT_ONCE:
-            return graph.call(self.encoder.encode, piece, after=after)
+            return graph.call(_rows, self.encoder, piece, after=after)
         parts = np.array_split(slices, min(ceil(size / TEXT_BYTES_AT_ONCE), len(slices)))
-        encoded = [graph.call(self.encoder.encode, self.index.take(part), after=after) for part in parts]
+        encoded = [graph.call(_rows, self.encoder, self.index.take(part), after=after) for part in parts]
         return graph.call(Rows.join, encoded)
 
     def heads(self) -> np.ndarray:
@@ -121,8 +117,12 @@ class _TextStore:
         return np.concatenate(self.scheduler.map(partial(_times, self.encoder), heads))
 
 
-def _times(encoder: PieceEncoder, piece: Piece) -> np.ndarray:
-    return moments(encoder.encode(piece))
+def _rows(encoder: Encoder, piece: Piece) -> Rows:
+    return piece.rows(encoder)
+
+
+def _times(encoder: Encoder, piece: Piece) -> np.ndarray:
+    return moments(piece.rows(encoder))
 
 
 Written = tuple[Spilled, float, np.ndarray | None]  # Also their share of the input, and their `moments`.
@@ -138,8 +138,8 @@ def spill_piece(spill: Spill, rows: Rows, piece: Piece, position: Position) -> W
     return spill_rows(spill, rows, "{}-{}".format(*position), piece.share, position == (0, 0))
 
 
-def _encode_and_spill(encoder: PieceEncoder, spill: Spill, piece: Piece, position: Position) -> Written:
-    return spill_piece(spill, encoder.encode(piece), piece, position)
+def _encode_and_spill(encoder: Encoder, spill: Spill, piece: Piece, position: Position) -> Written:
+    return spill_piece(spill, piece.rows(encoder), piece, position)
 
 
 class SpillStore:

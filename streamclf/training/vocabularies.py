@@ -16,14 +16,14 @@ from streamclf.models.encoding import EncodingParameters
 from streamclf.models.parameters import Parameters
 from streamclf.reading import Piece
 from streamclf.reading.opening import FileSource
-from streamclf.reading.source import SAMPLE_ROWS, Batch
+from streamclf.reading.source import SAMPLE_ROWS
 from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position, Scheduler
 from streamclf.training.order import slice_count
 from streamclf.training.preparation import Preparer
-from streamclf.training.store import PieceEncoder, Store
+from streamclf.training.store import Store
 
 LEAST_CAPACITY = 1 << 16
 SLICES_PER_TASK = 256
@@ -44,7 +44,7 @@ def build_vocabularies(
     the summary to be sure of finding is always left out. By default `classes` are those of the data.
     """
     capacity, parts = max(LEAST_CAPACITY, 4 * top), data.parts(encoder.roles)
-    pieces = PieceEncoder(encoder, data.reading.skip_bad_rows)
+    encoder = data.encoder(encoder)
     heavy = [HeavyHitters.of(np.empty(0, np.uint32), capacity)] * len(encoder.token_names)
     labels: set[str] = set()
     rows, done = 0, 0.0
@@ -56,7 +56,7 @@ def build_vocabularies(
         rows, done = rows + summary[2], done + summary[3]
         observer.progress("counting values", done, rows)
 
-    data.scheduler.stream(partial(_survey, pieces, capacity), parts, merge)
+    data.scheduler.stream(partial(_survey, encoder, capacity), parts, merge)
     classes = classes or choose_classes(labels, encoder.roles.positive, encoder.roles.label)
     min_count = max(min_count, rows // (capacity + 1) + 1)
     wanted = [summary.candidates(top, min_count) for summary in heavy]
@@ -65,7 +65,7 @@ def build_vocabularies(
     def add(found: list[_Tally]) -> None:
         tallies[:] = map(operator.add, tallies, found)
 
-    data.scheduler.stream(partial(_count_piece, pieces, classes, wanted), parts, add)
+    data.scheduler.stream(partial(_count_piece, encoder.for_naming(), classes, wanted), parts, add)
     return _finish(wanted, tallies, top, min_count)
 
 
@@ -141,11 +141,11 @@ def with_names(features: FeatureMap, data: Input, encoder: Encoder, classes: Seq
     batches = [source.sample()]
     if isinstance(source, FileSource) and batches[0].table.num_rows < SAMPLE_ROWS and len(source.files) > 1:
         batches = source.first_batches()  # The sample leaves out files whose types differ.
-    unweighted = Encoder(replace(encoder.roles, weight=None))
-    parts = [unweighted.encode(batch, True, skip_bad_rows=True) for batch in batches]
+    unweighted = Encoder(replace(encoder.roles, weight=None), skip_bad_rows=True).for_naming()
+    parts = [unweighted.encode(batch) for batch in batches]
     heavy = [HeavyHitters.of(column, SAMPLE_ROWS) for column in Rows.join(parts).tokens.T]
     wanted = [summary.candidates(HEAD_TOP, HEAD_MIN_COUNT) for summary in heavy]
-    found = [_count(encoder, *pair, classes, wanted) for pair in zip(batches, parts, strict=True)]
+    found = [_count(encoder, rows, classes, wanted) for rows in parts]
     tallies = [reduce(operator.add, own) for own in zip(*found, strict=True)]
     return replace(features, vocabularies=_finish(wanted, tallies, HEAD_TOP, HEAD_MIN_COUNT))
 
@@ -160,25 +160,21 @@ class _Tally:
 
 
 def _survey(
-    pieces: PieceEncoder, capacity: int, piece: Piece, position: Position
+    encoder: Encoder, capacity: int, piece: Piece, position: Position
 ) -> tuple[list[HeavyHitters], set[str], int, float]:
-    rows = pieces.encode(piece)
+    rows = piece.rows(encoder)
     tokens = rows.tokens[rows.label != NO_LABEL]
     heavy = [HeavyHitters.of(column, capacity) for column in tokens.T]
     return heavy, set(rows.label_names.values()), len(tokens), piece.share
 
 
 def _count_piece(
-    pieces: PieceEncoder, classes: Sequence[str], wanted: list[np.ndarray], piece: Piece, position: Position
+    encoder: Encoder, classes: Sequence[str], wanted: list[np.ndarray], piece: Piece, position: Position
 ) -> list[_Tally]:
-    batch = piece.read(pieces.encoder.columns(labelled=True))
-    rows = pieces.encoder.encode(batch, True, pieces.skip_bad_rows)
-    return _count(pieces.encoder, batch, rows, classes, wanted)
+    return _count(encoder, piece.rows(encoder), classes, wanted)
 
 
-def _count(
-    encoder: Encoder, batch: Batch, rows: Rows, classes: Sequence[str], wanted: list[np.ndarray]
-) -> list[_Tally]:
+def _count(encoder: Encoder, rows: Rows, classes: Sequence[str], wanted: list[np.ndarray]) -> list[_Tally]:
     codes = class_codes(rows, classes)
     used = np.flatnonzero(codes >= 0)
     positive = codes[used] == len(classes) - 1
@@ -189,7 +185,7 @@ def _count(
         first = np.full(len(tokens) + 1, len(rows))
         np.minimum.at(first, places, used)
         seen = np.flatnonzero(counts[0, :-1])
-        names = encoder.value_names(batch, field, tokens[seen], first[seen])
+        names = encoder.value_names(rows.kept, field, tokens[seen], first[seen])
         tallies.append(_Tally(counts, dict(zip(seen.tolist(), names, strict=True))))
     return tallies
 

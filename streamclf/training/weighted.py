@@ -1,6 +1,6 @@
 """A source with one more column, of inverse probability weights, so that no driver need know of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -67,7 +67,7 @@ class _Index:
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _Piece(Piece):
     piece: Piece
     weighting: Weighting
 
@@ -75,11 +75,13 @@ class _Piece:
     def share(self) -> float:
         return self.piece.share
 
-    def read(self, columns: Sequence[str]) -> Batch:
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
         if self.weighting.column not in columns:
-            return self.piece.read(columns)
+            return self.piece.read(columns, coded)
         own = [name for name in columns if name != self.weighting.column]
-        batch = _with_weights(self.weighting.read(self.piece, own), self.weighting)
+        batch = _with_weights(
+            self.piece.read(list(dict.fromkeys(own + self.weighting.columns())), coded), self.weighting
+        )
         return replace(batch, table=batch.table.select(list(columns)))
 
 
@@ -88,6 +90,6 @@ def _weighted(weighting: Weighting, number: int, piece: Piece) -> Piece:
 
 
 def _with_weights(batch: Batch, weighting: Weighting) -> Batch:
-    weights = weighting.weigh(batch)[-1]
+    weights = weighting.weights(batch)
     column = arrow_column(weights, ~np.isnan(weights))
     return replace(batch, table=batch.table.append_column(weighting.column, column))

@@ -1,6 +1,6 @@
 """The rows that a search works on: parsed once, held in memory, and offered to each fit as a source."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -22,13 +22,13 @@ PIECE_ROWS = 65_536
 
 
 @dataclass(frozen=True, eq=False)
-class Subset:
+class Subset(Piece):
     """Some rows of a shared table, copied only as they are read. It is a source, a part and a piece."""
 
     name: str
     table: pa.Table
     style: Style
-    rows: np.ndarray
+    places: np.ndarray
     share: float = 1.0
 
     @property
@@ -36,23 +36,20 @@ class Subset:
         return tuple(self.table.column_names)
 
     def only(self, which: np.ndarray | slice) -> "Subset":
-        rows = self.rows[which]
-        return replace(self, rows=rows, share=len(rows) / max(len(self.rows), 1))
+        rows = self.places[which]
+        return replace(self, places=rows, share=len(rows) / max(len(self.places), 1))
 
     def sample(self) -> Batch:
         return self.only(slice(SAMPLE_ROWS)).read(self.columns)
 
     def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
-        return [self.only(slice(at, at + PIECE_ROWS)) for at in range(0, len(self.rows), PIECE_ROWS)]
+        return [self.only(slice(at, at + PIECE_ROWS)) for at in range(0, len(self.places), PIECE_ROWS)]
 
     def slice_index(self, parallel_map: ParallelMap) -> SliceIndex:
         return _Slices(self)
 
-    def pieces(self) -> Iterator[Piece]:
-        yield self
-
-    def read(self, columns: Sequence[str]) -> Batch:
-        batch = typed_batch(self.table.select(list(columns)).take(self.rows), self.name, 0)
+    def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
+        batch = typed_batch(self.table.select(list(columns)).take(self.places), self.name, 0)
         return replace(batch, style=self.style)
 
     def __dask_tokenize__(self) -> int:
@@ -68,7 +65,7 @@ class _Slices:
 
     @property
     def rows(self) -> int:
-        return len(self.whole.rows)
+        return len(self.whole.places)
 
     @cached_property
     def size(self) -> int:

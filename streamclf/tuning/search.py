@@ -41,7 +41,7 @@ def search(
     def get(tasks: Mapping[Any, Any], keys: Sequence[Any], **_: Any) -> list[tuple[float, float, float]]:
         """dask-ml's keys end in the fold's number. It can hold only a number for a score, so we keep ours."""
         graph, refs = _as_graph(tasks)
-        watchers = {refs[key]: partial(finished, len(folds[key[-1]].learned.rows)) for key in keys}
+        watchers = {refs[key]: partial(finished, len(folds[key[-1]].learned.places)) for key in keys}
         results = scheduler.run(graph, [refs[key] for key in keys], watchers=watchers)[0]
         fits.extend((seconds, outcome) for seconds, outcome, _ in results)
         return [(seconds, 0.0, scoring) for seconds, _, scoring in results]

@@ -83,7 +83,7 @@ def tune(
     metric = metric or default_metric(fits)
     ranked = rank(candidates, fits, metric)
     sizes = [
-        {"learned_rows": len(each.learned.rows), "scored_rows": len(each.scored.rows)} for each in splits
+        {"learned_rows": len(each.learned.places), "scored_rows": len(each.scored.places)} for each in splits
     ]
     del splits  # The sample is not held during the refit.
     best = ranked[0]["parameters"]

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from streamclf import StreamclfError
-from streamclf.reading.picking import count_rows, read_rows
 from tests.reading.readback import (
     HEADER,
     as_csv,
@@ -30,9 +29,9 @@ def test_the_chosen_rows_are_those_that_were_written(tmp_path, seed):
     for piece in pieces_of(
         opened(path, separator=separator, encoding=encoding, piece_bytes=generator.choice([50, 700, 1 << 20]))
     ):
-        count = count_rows(piece)
+        count = piece.count()
         chosen = np.flatnonzero([generator.random() < share for _ in range(count)])
-        batch = read_rows(piece, HEADER[::-1], {count: chosen}.get)
+        batch = piece.pick(HEADER[::-1], {count: chosen}.get)
         assert rows_of(batch) == [rows[start + row][::-1] for row in chosen]
         start += count
     assert start == len(rows)
@@ -47,9 +46,9 @@ def test_only_a_chosen_row_is_faulted_and_it_keeps_its_line(tmp_path, pack):
     def read(keep, **options):
         batches, start = [], 0
         for piece in pieces_of(opened(path, piece_bytes=1000, **options)):
-            count = count_rows(piece)
+            count = piece.count()
             chosen = np.flatnonzero(np.arange(start, start + count) % 2 == keep)
-            batches.append(read_rows(piece, ["id"], {count: chosen}.get))
+            batches.append(piece.pick(["id"], {count: chosen}.get))
             start += count
         return batches
 
@@ -65,8 +64,8 @@ def test_an_open_quote_cannot_hide_rows_from_the_count(tmp_path, piece_bytes):
     text = as_csv([HEADER, *numbered_rows(400)]).replace("\n390,", '\n390,"')
     with pytest.raises(StreamclfError, match="line 392: a quote is opened"):
         sum(
-            map(
-                count_rows,
-                pieces_of(opened(written(tmp_path / "rows", text), piece_bytes=piece_bytes, quote='"')),
+            piece.count()
+            for piece in pieces_of(
+                opened(written(tmp_path / "rows", text), piece_bytes=piece_bytes, quote='"')
             )
         )

@@ -3,7 +3,6 @@ import gzip
 import pytest
 
 from streamclf.errors import StreamclfError
-from streamclf.reading.picking import count_rows
 from tests.reading.readback import all_rows, as_csv, opened, pieces_of, rows_of, serial, written
 
 HEADER = ["y", "x", "text"]
@@ -72,7 +71,7 @@ def test_rows_deep_in_a_file_are_never_swallowed(tmp_path, pack, write, cells, q
     rows = table(21_000, cells)
     path = written(tmp_path / "t", pack(write(rows)))
     options = {"piece_bytes": 100_000, "skip_bad_rows": True}
-    for read in (all_rows, lambda source: list(map(count_rows, pieces_of(source)))):
+    for read in (all_rows, lambda source: [piece.count() for piece in pieces_of(source)]):
         with pytest.raises(StreamclfError, match="line 20002: ") as raised:
             read(opened(path, **options))
         assert "--quote" in str(raised.value) and quote in str(raised.value)

@@ -3,7 +3,6 @@
 import gzip
 import pickle
 import random
-from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -105,8 +104,8 @@ def test_parquet_strings_read_as_dictionaries_hold_the_same_cells(tmp_path, stor
     table = table.append_column("echoed", table["Site"])
     pq.write_table(table, tmp_path / "t.parquet", row_group_size=7000, **storage)
     (part,) = opened(tmp_path / "t.parquet").parts(serial)
-    (piece,) = replace(part, coded=frozenset({"site", "id"})).pieces()
-    found = piece.read(table.column_names).table
+    (piece,) = part.pieces()
+    found = piece.read(table.column_names, coded={"Site", "id"}).table
     assert [pa.types.is_dictionary(kind) for kind in found.schema.types] == [not storage, False, False]
     assert found.to_pydict() == table.to_pydict()
 

@@ -22,7 +22,6 @@ from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position
 from streamclf.running.totals import Subtotal, add_up
-from streamclf.training.exact.surveying import Surveyor
 from streamclf.training.order import mixed_slices, slice_count
 from streamclf.training.store import SpillStore
 
@@ -84,15 +83,9 @@ class _Rows:
 class DirectRows(_Rows):
     """Reduces as it reads, with the design of the first rows. Raises `Surprise` if that is too narrow."""
 
-    def __init__(
-        self, surveyor: Surveyor, data: Input, head: Survey, observer: Observer, inverse_probability: bool
-    ) -> None:
-        super().__init__(data, head, observer, inverse_probability)
-        self._surveyor = surveyor
-
     def reduce(self, summarise: Callable[[Terms], S], stage: str) -> S:
         coded = partial(self._coder.summarise, summarise=summarise)
-        task = partial(_summarise_piece, self._surveyor, self._survey, coded)
+        task = partial(_summarise_piece, self._survey, coded)
         parts = self._data.parts(self._survey.encoder.roles)
         total = add_up(self._data.scheduler, task, parts, partial(self._observer.progress, stage)) or _Total()
         self.tally = total.tally
@@ -100,10 +93,10 @@ class DirectRows(_Rows):
 
 
 def _summarise_piece(
-    surveyor: Surveyor, head: Survey, summarise: Callable[[Rows], _Total], piece: Piece, position: Position
+    head: Survey, summarise: Callable[[Rows], _Total], piece: Piece, position: Position
 ) -> Subtotal:
-    rows, survey = surveyor.read(piece)
-    if not head.covers(survey):
+    rows = piece.rows(head.encoder)
+    if not head.covers(Survey.of(head.encoder, rows)):
         raise Surprise
     total = summarise(rows)
     return Subtotal(total, total.tally["rows"], piece.share)
@@ -121,7 +114,7 @@ class SpilledRows(_Rows):
     def reduce(self, summarise: Callable[[Terms], S], stage: str) -> S:
         graph, scheduler = Graph(), self._data.scheduler
         slices = np.arange(slice_count(self._store.rows))
-        size = max(1, BLOCK_CELLS // SLICE_ROWS // max(len(self._survey.encoder.columns(True)), 16))
+        size = max(1, BLOCK_CELLS // SLICE_ROWS // max(len(self._survey.encoder.encoded_columns), 16))
         so_far = graph.call(_Total)
         ticks: list[TaskRef] = []
         blocks, together = np.split(slices, slices[size::size]), scheduler.blocks_per_task

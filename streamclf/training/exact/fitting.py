@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from streamclf.errors import StreamclfError
+from streamclf.features.design import Survey
 from streamclf.features.encoder import Encoder, word_notes
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
@@ -19,7 +20,7 @@ from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
 from streamclf.training.exact.datasets import DirectRows, SpilledRows, Surprise
-from streamclf.training.exact.surveying import Surveyor, spill_and_survey
+from streamclf.training.exact.surveying import spill_and_survey
 
 Fit = tuple[tuple[str, ...], ExactPredictor, dict[str, Any]]  # With the classes and what training found.
 
@@ -39,8 +40,8 @@ def train_exact(
             f"--checkpoint and --shards are for the streaming models, and {kind} is not one."
         )
     roles = _exact_roles(inferred, spec)
-    surveyor = Surveyor(Encoder(roles, np.float64), data.reading.skip_bad_rows)
-    classes, predictor, facts = _fit(data, surveyor, parameters, observer, inverse_probability)
+    encoder = data.encoder(Encoder(roles, np.float64)).for_naming()
+    classes, predictor, facts = _fit(data, encoder, parameters, observer, inverse_probability)
     facts["column_order"] = list(data.source.columns)
     return Model(kind, parameters, roles, spec.names, classes, predictor, facts)
 
@@ -71,7 +72,7 @@ def _exact_roles(inferred: Roles, spec: Spec) -> Roles:
 
 def _fit(
     data: Input,
-    surveyor: Surveyor,
+    encoder: Encoder,
     parameters: ExactParameters,
     observer: Observer,
     inverse_probability: bool,
@@ -84,14 +85,14 @@ def _fit(
         return rows.classes, ExactPredictor(rows.design, fitted), counts | facts
 
     # A selection's rows may lack levels and classes that the first rows have.
-    head = None if data.reading.selects else surveyor.survey(data.source.sample())[1]
-    observer.roles(surveyor.encoder.roles)
+    head = None if data.reading.selects else Survey.of(encoder, encoder.encode(data.source.sample()))
+    observer.roles(encoder.roles)
     if parameters.reads_once and head and len(head.labels) > 1 and head.covers(head):
         with suppress(Surprise):
-            return finish(DirectRows(surveyor, data, head, observer, inverse_probability))
+            return finish(DirectRows(data, head, observer, inverse_probability))
     spill = Spill(data.running.temp_dir)
     try:
-        store, survey = spill_and_survey(data, surveyor, spill, observer, parameters.check_size)
+        store, survey = spill_and_survey(data, encoder, spill, observer, parameters.check_size)
         if survey is None or not store.rows:
             raise StreamclfError(f"{data.source.name}: no rows to train on{data.reading.why_none}.")
         for note in word_notes(survey.words):
