@@ -9,7 +9,7 @@ import pyarrow.csv
 import pytest
 
 import streamclf
-from streamclf.reading import ReadOptions, open_source
+from streamclf.reading import Reading, open_source
 from streamclf.training.streaming import plan
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -72,7 +72,7 @@ def write(tmp_path):
 @pytest.fixture
 def in_pieces():
     """Open a file so that it is read in many small pieces."""
-    return lambda path, **options: open_source([str(path)], ReadOptions(piece_bytes=16_384, **options))
+    return lambda path, **options: open_source([str(path)], Reading(piece_bytes=16_384, **options))
 
 
 @pytest.fixture

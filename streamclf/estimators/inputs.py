@@ -17,10 +17,10 @@ from streamclf.errors import StreamclfError
 from streamclf.features.spec import Spec
 from streamclf.reading import Batch, Piece, Source
 from streamclf.reading.batches import typed_batch
-from streamclf.reading.given import given_source
 from streamclf.reading.memory import (
     column_names,
     from_records,
+    given_source,
     in_hand,
     is_dask,
     is_streamed,

@@ -10,11 +10,11 @@ from streamclf.errors import StreamclfError
 from streamclf.features.cells import whole
 from streamclf.features.spec import Spec, load_spec
 from streamclf.features.survey import Survey, column_rules
-from streamclf.reading import Batch, ReadOptions, open_source
+from streamclf.reading import Batch, Reading, Source, open_source
 from streamclf.reading.grammar import COMMA_GROUPS, COMMA_UNCLEAR
 from streamclf.reading.names import folded, positions
-from streamclf.reading.numerals import number_type
-from streamclf.running.inputs import Data, paths_of
+from streamclf.running.inputs import Data, paths_of, reading_for
+from streamclf.running.roles import loose_roles
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -42,23 +42,14 @@ def read(
     `dtype` is `str`, `int` or `float`, for all columns or by name. `spec` or `names` name the columns
     of a file with no header.
     """
-    from streamclf.reading.frame import to_dask
+    from streamclf.reading.frame import number_type, to_dask
 
     spec = spec_of(spec).overridden_by(Spec(names=tuple(names)))
-    options = ReadOptions(
-        names=spec.names,
-        optional_name=spec.label,
-        verbatim=spec.id,
-        encoding=encoding,
-        separator=separator,
-        quote=quote,
-        missing=None if missing is None else tuple(missing),
-        skip_bad_rows=skip_bad_rows,
-        temp_dir=temp_dir,
-    )
-    source = open_source(paths_of(paths), options)
-    sample, columns = source.sample(), source.columns
-    types = {name: number_type(sample, name) for name in columns if folded(name) != folded(spec.id or "")}
+    words = None if missing is None else tuple(missing)
+    reading = Reading(encoding, separator, skip_bad_rows, quote=quote, missing=words)
+    source = open_source(paths_of(paths), reading_for(spec, reading, temp_dir))
+    sample, columns, identifier = source.sample(), source.columns, folded(_id_column(source, spec) or "")
+    types = {name: number_type(sample, name) for name in columns if folded(name) != identifier}
     types |= dict.fromkeys(_in_doubt(sample, types), pa.string())
     declared = dtype if isinstance(dtype, Mapping) else dict.fromkeys(columns, dtype) if dtype else {}
     for position, kind in zip(
@@ -70,6 +61,16 @@ def read(
     frame = to_dask(source, types, temp_dir)
     frame._streamclf_origin = (frame._name, source)
     return frame
+
+
+def _id_column(source: Source, spec: Spec) -> str | None:
+    """The spec's, or the one that a command would find if it has cells such as 1 234. It stays text."""
+    sample = source.sample()
+    formatted = dict(sample.style.formatted)
+    if spec.id or not formatted:
+        return spec.id
+    found = loose_roles(source, Spec(), missing=sample.style.missing).id
+    return found if folded(found or "") in formatted else None
 
 
 def _in_doubt(sample: Batch, types: Mapping[str, pa.DataType]) -> list[str]:

@@ -1,7 +1,7 @@
 """From paths to batches of Arrow columns. `streamclf.reading.frame` gives them as a Dask DataFrame."""
 
 from streamclf.reading.opening import open_source
-from streamclf.reading.options import ReadOptions
+from streamclf.reading.options import Reading
 from streamclf.reading.source import (
     SAMPLE_ROWS,
     SLICE_ROWS,
@@ -21,7 +21,7 @@ __all__ = [
     "ParallelMap",
     "Part",
     "Piece",
-    "ReadOptions",
+    "Reading",
     "SliceIndex",
     "Source",
     "open_source",

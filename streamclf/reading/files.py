@@ -3,17 +3,17 @@
 import io
 import os
 import shutil
-import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from streamclf.atomic.scratch import scratch_folder
+from streamclf.atomic import scratch
 from streamclf.atomic.urls import is_url, remote, remote_errors
 from streamclf.errors import StreamclfError, redacted
 from streamclf.reading.hive import Partition
+from streamclf.reading.spill import Spill
 
 _VERSION_KEYS = (
     "ETag",
@@ -27,41 +27,28 @@ _VERSION_KEYS = (
 )
 
 
-class Spool:
-    """A temporary copy of a pipe or a download, kept while anything in this process refers to it."""
-
-    def __init__(self, pipe: Any, name: str, folder: str | None) -> None:
-        try:
-            kept = ExitStack()
-            self.path = str(kept.enter_context(scratch_folder(folder)) / "input")
-            weakref.finalize(self, kept.close)
-            with open(self.path, "wb") as copy:
-                shutil.copyfileobj(pipe, copy, 1 << 20)
-        except OSError as error:
-            raise StreamclfError(
-                f"{name}: cannot be copied to {folder or tempfile.gettempdir()}: {_cause(error)}. "
-                "Choose another folder with --temp-dir."
-            ) from None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()  # A worker reads the copy but does not own it.
-
-
 @dataclass(frozen=True)
 class InputFile:
     path: str = field(repr=False)  # Absolute, or a URL, so that it means the same on a worker.
     name: str  # What messages call it. Unlike a URL in `path`, it holds no secret.
     size: int  # -1 if a server does not give it.
     version: str  # Changes when the file is written.
-    spool: Spool | None = field(default=None, compare=False, repr=False)
+    spill: Spill | None = field(default=None, compare=False, repr=False)  # That holds it, if it is a copy.
     partition: Partition = field(default_factory=Partition)
 
     @classmethod
-    def at(
-        cls, path: str, name: str, spool: Spool | None = None, partition: Partition | None = None
-    ) -> "InputFile":
+    def at(cls, path: str, name: str, partition: Partition | None = None) -> "InputFile":
         with reporting(name):
-            return cls(path, redacted(name), *_state(path), spool, partition or Partition())
+            return cls(path, redacted(name), *_state(path), partition=partition or Partition())
+
+    @classmethod
+    def copy_of(cls, stream: Any, name: str, temp_dir: str | None) -> "InputFile":
+        """A temporary copy, kept while anything in this process refers to it. A worker only reads it."""
+        spill = Spill(temp_dir)
+        weakref.finalize(spill, scratch.release, spill.folder)
+        with spill.writing("input") as copy:
+            shutil.copyfileobj(stream, copy, 1 << 20)
+        return replace(cls.at(copy.name, name), spill=spill)
 
     @property
     def local(self) -> bool:

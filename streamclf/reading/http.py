@@ -1,7 +1,7 @@
 """A file on a web server: read in place if the server sends ranges of it, and otherwise downloaded once."""
 
 from streamclf.atomic.urls import remote, remote_errors
-from streamclf.reading.files import InputFile, RemoteStream, Spool
+from streamclf.reading.files import InputFile, RemoteStream
 
 
 def http_file(url: str, temp_dir: str | None) -> InputFile:
@@ -9,9 +9,9 @@ def http_file(url: str, temp_dir: str | None) -> InputFile:
     if file.size > 1 and _sends_ranges(url):
         return file
     with RemoteStream(url, block_size=0) as stream:
-        spool = Spool(stream, url, temp_dir)
+        copy = InputFile.copy_of(stream, url, temp_dir)
     file.check_unchanged()
-    return InputFile.at(spool.path, url, spool)
+    return copy
 
 
 def _sends_ranges(url: str) -> bool:

@@ -11,7 +11,7 @@ from streamclf.reading.grammar import is_number
 from streamclf.reading.head import Head, Record, Shape, split_line, tells, usual_width
 from streamclf.reading.inflating import Text
 from streamclf.reading.names import Fields, check_width, field_names
-from streamclf.reading.options import MAX_ROW_BYTES, ReadOptions
+from streamclf.reading.options import MAX_ROW_BYTES, Reading
 from streamclf.reading.screening import Screen, choose_quoting, screen_for
 from streamclf.reading.styles import Style, has_decimal_commas, styles_of
 from streamclf.reading.syntax import QUOTE_ADVICE, Syntax
@@ -77,7 +77,7 @@ class _Sampled:
     rows: list[Record]
 
 
-def describe(texts: Sequence[Text], options: ReadOptions) -> list[TextFile]:
+def describe(texts: Sequence[Text], options: Reading) -> list[TextFile]:
     """Like files get one layout. The sample is the head of the first, and as much again from all the rest."""
     sampled = [_work_out(text, options) for text in texts[:1]]
     for text in texts[1:]:
@@ -100,7 +100,7 @@ def row_too_long(place: str) -> StreamclfError:
     )
 
 
-def _work_out(text: Text, options: ReadOptions) -> _Sampled:
+def _work_out(text: Text, options: Reading) -> _Sampled:
     name = text.file.name
     head = Head.read(text, _HEAD_BYTES, _HEAD_LINES)
     separator = options.separator or _choose_separator(head, options)
@@ -130,7 +130,7 @@ def _work_out(text: Text, options: ReadOptions) -> _Sampled:
     return _Sampled(file, above, has_header, rows)
 
 
-def _like(known: _Sampled, text: Text, size: int, options: ReadOptions) -> _Sampled | None:
+def _like(known: _Sampled, text: Text, size: int, options: Reading) -> _Sampled | None:
     """The file as laid out like the `known` one, if it starts in the same way and has rows as wide."""
     layout, above = known.file.layout, known.above
     head = Head.read(text, known.file.start + size + 1, len(above.splitlines()) + _LEAST_ROWS)
@@ -187,7 +187,7 @@ def quoted_whole(place: str) -> StreamclfError:
     )
 
 
-def _choose_separator(head: Head, options: ReadOptions) -> str:
+def _choose_separator(head: Head, options: Reading) -> str:
     """The separator under which the first records look most like a table.
 
     `csv.Sniffer` is misled by a title and by decimal commas, so each candidate is tried with `csv.reader`.
@@ -241,7 +241,7 @@ def _fit_header(header: Record, rows: list[Record]) -> list[str]:
     return names
 
 
-def _given_names(rows: list[Record], options: ReadOptions, file: str) -> list[str]:
+def _given_names(rows: list[Record], options: Reading, file: str) -> list[str]:
     names, width = list(options.names), usual_width(rows)
     if not names:
         raise StreamclfError(

@@ -14,12 +14,12 @@ from streamclf.reading.files import InputFile
 from streamclf.reading.inflating import Text, file_format
 from streamclf.reading.layout import TextFile, describe
 from streamclf.reading.names import columns_of, folded
-from streamclf.reading.options import ReadOptions
+from streamclf.reading.options import Reading
 from streamclf.reading.parquet import ParquetFile
 from streamclf.reading.paths import find_files
 from streamclf.reading.scanning import Marks, scan
 from streamclf.reading.slices import TextSlices
-from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex
+from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex, Source
 from streamclf.reading.spans import Spans, TextPiece
 from streamclf.reading.streams import StreamPart
 
@@ -27,19 +27,19 @@ _SAMPLE_PIECE_BYTES = 1 << 20
 _SAMPLE_BYTES = 64 << 20
 _BLANK_BYTES = 256
 
-_DEFAULTS = ReadOptions()
+_DEFAULTS = Reading()
 
 _File = TextFile | ParquetFile
 
 
-def open_source(paths: Sequence[str], options: ReadOptions = _DEFAULTS) -> "FileSource":
+def open_source(paths: Sequence[str], options: Reading = _DEFAULTS) -> "FileSource":
     """Open files, folders, patterns, URLs or "-" as one table. Its columns are those of the first file."""
     source = open_files(find_files(paths, options.temp_dir), paths, options)
     source.check_has_rows()
     return source
 
 
-def open_files(found: list[InputFile], paths: Sequence[str], options: ReadOptions) -> "FileSource":
+def open_files(found: list[InputFile], paths: Sequence[str], options: Reading) -> "FileSource":
     """The table, which may have no rows, of files that were found at `paths`."""
     files = _describe(found, options)
     name = files[0].name
@@ -48,7 +48,7 @@ def open_files(found: list[InputFile], paths: Sequence[str], options: ReadOption
     return FileSource(name, list(filter(_has_rows, files)) or files[:1], options.piece_bytes)
 
 
-def _describe(files: list[InputFile], options: ReadOptions) -> list[_File]:
+def _describe(files: list[InputFile], options: Reading) -> list[_File]:
     texts = [Text(file, file_format(file), options.encoding) for file in files]
     texts = [text for text in texts if not _is_blank(text)] or texts
     described = iter(describe([text for text in texts if text.format != "parquet"], options))
@@ -86,35 +86,32 @@ def _columns(file: _File) -> tuple[str, ...]:
     return columns_of(file.fields) + _stored(file).partition.columns
 
 
+def _unstored(columns: Sequence[str], files: Sequence[_File]) -> list[str]:
+    stored = {folded(name) for file in files for name in columns_of(file.fields)}
+    return [name for name in columns if folded(name) not in stored]
+
+
 def _has_rows(file: _File) -> bool:
     return bool(file.row_bytes if isinstance(file, TextFile) else file.rows)
 
 
-class FileSource:
+class FileSource(Source):
     def __init__(self, name: str, files: Sequence[_File], piece_bytes: int) -> None:
         self.name = name
-        self.columns = _columns(files[0])
+        self.files = list(map(_stored, files))
+        self.texts = [file for file in files if isinstance(file, TextFile)]
+        self._columns = _columns(files[0])
+        self.partition_columns = _unstored(self._columns, files) if self.files[0].partition.values else []
         self._files = files
         self._piece_bytes = piece_bytes
         self._size = sum(file.size for file in files)
-        self._plain = [file for file in files if isinstance(file, TextFile) and file.text.plain]
+        self._plain = [file for file in self.texts if file.text.plain]
         self._marks: list[Marks] | None = None
         self._sample: Batch | None = None
 
     @property
-    def files(self) -> list[InputFile]:
-        return list(map(_stored, self._files))
-
-    @property
-    def texts(self) -> list[TextFile]:
-        """Those of the files that are text."""
-        return [file for file in self._files if isinstance(file, TextFile)]
-
-    @property
-    def partition_columns(self) -> list[str]:
-        """The columns that no file stores."""
-        stored = {folded(name) for file in self._files for name in columns_of(file.fields)}
-        return [name for name in self.columns if folded(name) not in stored]
+    def columns(self) -> tuple[str, ...]:
+        return self._columns
 
     def check_has_rows(self) -> None:
         if not any(map(_has_rows, self._files)):
@@ -169,7 +166,6 @@ class FileSource:
         return self._marks
 
     def first_batches(self) -> list[Batch]:
-        """The sample's rows, each typed as its own file types it."""
         batches = []
         rows = size = 0
         for piece in self._first_pieces():

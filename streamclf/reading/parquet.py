@@ -11,11 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from streamclf.errors import StreamclfError
-from streamclf.reading.batches import typed_batch
+from streamclf.reading.batches import typed_batch, without_views
 from streamclf.reading.files import InputFile
 from streamclf.reading.names import Fields, field_names, folded, positions
 from streamclf.reading.source import Batch, Part, Piece
-from streamclf.reading.views import without_views
 
 _PIECES_KEPT = 8
 _PROBED_ROWS = 1024
@@ -204,7 +203,7 @@ def _mean_length(column: pa.DictionaryArray) -> int:
 
 
 def _footer(file: InputFile) -> Any:
-    return _cached_footer(replace(file, spool=None))  # The cache must not keep a temporary file alive.
+    return _cached_footer(replace(file, spill=None))  # The cache must not keep a temporary file alive.
 
 
 @lru_cache(maxsize=4)

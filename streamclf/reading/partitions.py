@@ -19,15 +19,14 @@ import pyarrow as pa
 from dask.base import get_scheduler
 from dask.task_spec import Task
 
-from streamclf.atomic.scratch import scratch_folder
 from streamclf.errors import StreamclfError
-from streamclf.reading.batches import join, picked, typed_batch
+from streamclf.reading.batches import join, picked, typed_batch, without_views
 from streamclf.reading.memory import check_rows, is_dask, tables_of, to_column, to_table, with_columns
 from streamclf.reading.names import columns_of, field_names, spellings_of
-from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece
-from streamclf.reading.views import without_views
+from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece, Source
+from streamclf.reading.spill import Spill
+from streamclf.reading.tables import NAME
 
-_NAME = "the table"
 _PIECE_ROWS = 1 << 17
 _MOST_LABELS = 4096
 
@@ -39,6 +38,7 @@ class _Piece(Piece):
     partition: Path | pa.Table | None
     start: int  # Within the partition.
     first_row: int  # Within the source.
+    size: int
     share: float
     added: Mapping[str, pa.Array]
 
@@ -49,8 +49,11 @@ class _Piece(Piece):
             with pa.OSFile(str(self.partition)) as file:
                 table = pa.Table.from_batches([pa.ipc.open_file(file).get_batch(self.start // _PIECE_ROWS)])
         table = with_columns(table, self.added)
-        fields = field_names(table.schema.names, _NAME)
-        return typed_batch(picked(table, fields, columns, _NAME), _NAME, self.first_row)
+        fields = field_names(table.schema.names, NAME)
+        return typed_batch(picked(table, fields, columns, NAME), NAME, self.first_row)
+
+    def count(self) -> int:
+        return self.size
 
     def of(self, partition: Path | pa.Table) -> "_Piece":
         return replace(self, partition=partition)
@@ -77,21 +80,21 @@ class _HeldPiece(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class PartitionSource:
-    columns: tuple[str, ...]
+class PartitionSource(Source):
     labels: list[Any]  # The distinct values of the label column, with repeats.
     _pieces: list[_Piece | _HeldPiece]
     _sample: pa.Table
-    name: str = _NAME
+    name: str = NAME
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self._sample.column_names)
 
     def sample(self) -> Batch:
-        return typed_batch(self._sample, _NAME, 0)
+        return typed_batch(self._sample, NAME, 0)
 
     def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
         return self._pieces
-
-    def slice_index(self, parallel_map: ParallelMap) -> None:
-        return None
 
 
 def blocks(collection: Any) -> list[Any]:
@@ -116,47 +119,48 @@ def partition_source(
     held = {name: to_column(dask.compute(added[name])[0]) for name in added if name not in lazy}
     client = getattr(get_scheduler(), "__self__", None)
     with ExitStack() as stack:
-        folder = None if hasattr(client, "gather") else stack.enter_context(scratch_folder(temp_dir))
+        spill = None if hasattr(client, "gather") else Spill(temp_dir)
+        if spill:
+            stack.callback(spill.remove)
         if is_dask(data):
-            partitions, surveys = _computed(_tables(data, names, lazy), label, client, folder, threads)
+            partitions, surveys = _computed(_tables(data, names, lazy), label, client, spill, threads)
         else:
-            partitions, surveys = _kept(
-                (_table(names, [], t) for t in tables_of(data)), label, client, folder
-            )
+            partitions, surveys = _kept((_table(names, [], t) for t in tables_of(data)), label, client, spill)
         sizes = [rows for rows, _ in surveys]
         empty = with_columns(pa.table([pa.nulls(0)] * len(names), list(names)), {name: [] for name in added})
-        columns = columns_of(field_names(empty.schema.names, _NAME))
+        columns = columns_of(field_names(empty.schema.names, NAME))
         pieces = dict(_cut(partitions, sizes, held))
         heads = [piece.head(columns) for row, piece in pieces.items() if row < SAMPLE_ROWS]
         labels = _labels(held[label]) if label in held else [each for _, some in surveys for each in some]
-        sample = join([typed_batch(head, _NAME, 0) for head in heads]).table
-        yield PartitionSource(columns, labels, list(pieces.values()), sample)
+        sample = join([typed_batch(head, NAME, 0) for head in heads]).table
+        yield PartitionSource(labels, list(pieces.values()), sample)
 
 
 def _computed(
-    tables: list[Any], label: str, client: Any, folder: Path | None, threads: int | None
+    tables: list[Any], label: str, client: Any, spill: Spill | None, threads: int | None
 ) -> tuple[list[Any], Sequence[_Survey]]:
-    """Delayed tables as files in `folder` or, with none, as futures."""
-    if folder is None:
+    """Delayed tables as files in the `spill` or, with none, as futures."""
+    if spill is None:
         futures = client.compute(tables)
         return futures, dask.compute(*(dask.delayed(_survey)(future, label) for future in futures))
-    paths = [folder / f"{number}.arrow" for number in range(len(tables))]
-    writes = map(dask.delayed(_write), paths, tables, [label] * len(tables))
+    paths = [spill.folder / str(number) for number in range(len(tables))]
+    write = dask.delayed(partial(_write, spill), name=f"write-{spill.name}")
+    writes = [write(path.name, table, label) for path, table in zip(paths, tables, strict=True)]
     return paths, dask.compute(*writes, scheduler="threads", num_workers=threads)
 
 
 def _kept(
-    tables: Iterator[pa.Table], label: str, client: Any, folder: Path | None
+    tables: Iterator[pa.Table], label: str, client: Any, spill: Spill | None
 ) -> tuple[list[Any], Sequence[_Survey]]:
     """The same for tables that come one at a time."""
     partitions, surveys = [], []
     for number, table in enumerate(tables):
-        if folder is None:
+        if spill is None:
             partitions += client.scatter([table], hash=False)
             surveys.append(_survey(table, label))
         else:
-            partitions.append(folder / f"{number}.arrow")
-            surveys.append(_write(partitions[-1], table, label))
+            partitions.append(spill.folder / str(number))
+            surveys.append(_write(spill, str(number), table, label))
     return partitions, surveys
 
 
@@ -166,7 +170,7 @@ def _cut(
     """Each piece, after the number of its first row."""
     total, row = sum(sizes), 0
     if not total:
-        raise StreamclfError(f"{_NAME} has no rows.")
+        raise StreamclfError(f"{NAME} has no rows.")
     for name, column in held.items():
         check_rows(name, len(column), total)
     for partition, rows in zip(partitions, sizes, strict=True):
@@ -174,7 +178,7 @@ def _cut(
             count = min(_PIECE_ROWS, rows - start)
             # Taken, not sliced: a slice pickles with the whole column.
             own = {name: column.take(np.arange(row, row + count)) for name, column in held.items()}
-            piece = _Piece(None, start, row, count / total, own)
+            piece = _Piece(None, start, row, count, count / total, own)
             yield row, piece.of(partition) if isinstance(partition, Path) else _HeldPiece(piece, partition)
             row += count
 
@@ -208,10 +212,10 @@ def _survey(table: pa.Table, label: str) -> _Survey:
     return table.num_rows, _labels(table.column(named[0])) if named else []
 
 
-def _write(path: Path, table: pa.Table, label: str) -> _Survey:
+def _write(spill: Spill, name: str, table: pa.Table, label: str) -> _Survey:
     table = table.unify_dictionaries()
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-    with pa.ipc.new_file(str(path), table.schema, options=options) as writer:
+    with spill.writing(name) as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
         for start in range(0, table.num_rows, _PIECE_ROWS):
             writer.write_table(table.slice(start, _PIECE_ROWS).combine_chunks())
     return _survey(table, label)

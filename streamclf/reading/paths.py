@@ -11,7 +11,7 @@ from itertools import groupby, takewhile
 
 from streamclf.atomic.urls import is_http, is_url, local_path
 from streamclf.errors import StreamclfError
-from streamclf.reading.files import InputFile, Spool, reporting
+from streamclf.reading.files import InputFile, reporting
 from streamclf.reading.hive import Partition, is_partition
 from streamclf.reading.http import http_file
 from streamclf.reading.lakes import DELTA_LOG, UNFINISHED, DeltaFiles, check_folder, delta_files
@@ -83,9 +83,8 @@ class _Finder:
         store, path = store_of(typed)
         kind, root = store.kind(path), path
         if kind == "file" and not is_url(typed) and not os.path.isfile(path):
-            with open(local_path(typed), "rb") as pipe:
-                spool = Spool(pipe, typed, self._temp_dir)
-            return [InputFile.at(spool.path, typed, spool)]
+            with reporting(typed), open(local_path(typed), "rb") as pipe:
+                return [InputFile.copy_of(pipe, typed, self._temp_dir)]
         if kind and not self._alone and _MARKER.fullmatch(_split(path)[1]):
             self._delta(store, _split(path)[0])
             return []
@@ -202,8 +201,8 @@ def _split(path: str) -> tuple[str, str]:
 def _standard_input(temp_dir: str | None) -> InputFile:
     if sys.stdin is None or sys.stdin.isatty():
         raise StreamclfError("Nothing is piped to standard input ('-').")
-    spool = Spool(sys.stdin.buffer, "standard input", temp_dir)
-    return InputFile.at(spool.path, "standard input", spool)
+    with reporting("standard input"):
+        return InputFile.copy_of(sys.stdin.buffer, "standard input", temp_dir)
 
 
 def _is_pattern(path: str) -> bool:

@@ -7,13 +7,15 @@ small descriptions that pickle, and the costly work happens in `Piece.rows`.
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 if TYPE_CHECKING:
     from streamclf.reading.copying import RowText
+    from streamclf.reading.files import InputFile
+    from streamclf.reading.layout import TextFile
 
 SAMPLE_ROWS = 20_000
 SLICE_ROWS = 256
@@ -87,6 +89,10 @@ class Part(Protocol):
         """The same rows, in pieces that can all be held at once and read in any order."""
         return self.pieces()
 
+    def on_worker(self) -> Any:
+        """The part as a task's argument: itself, or what Dask makes it from if the workers hold its rows."""
+        return self
+
 
 class Piece(Part, Protocol):
     """A reader supplies `share` and `read`, and overrides the rest where it has a quicker way."""
@@ -123,14 +129,6 @@ class Piece(Part, Protocol):
         yield self
 
 
-@runtime_checkable
-class HeldPart(Protocol):
-    """A part whose rows a cluster's workers hold."""
-
-    def on_worker(self) -> Any:
-        """An argument for a task, which Dask turns into the part with its rows."""
-
-
 class SliceIndex(Protocol):
     """Random access by slice. Slice `i` is the `SLICE_ROWS` rows from row `i * SLICE_ROWS` of the source."""
 
@@ -139,7 +137,7 @@ class SliceIndex(Protocol):
 
     @property
     def size(self) -> int:
-        """The bytes of text in all the slices."""
+        """The bytes of all the slices."""
 
     def take(self, slices: np.ndarray) -> Piece:
         """The rows of these slices, which are given in ascending order."""
@@ -149,9 +147,13 @@ class SliceIndex(Protocol):
 
 
 class Source(Protocol):
-    @property
-    def name(self) -> str:
-        """What messages call this source."""
+    """The defaults are those of a source that has no files."""
+
+    name: str  # What messages call it.
+    in_memory: bool = False
+    files: Sequence["InputFile"] = ()
+    texts: Sequence["TextFile"] = ()  # Those of the files that are text.
+    partition_columns: Sequence[str] = ()  # Those that only the folders' names give.
 
     @property
     def columns(self) -> tuple[str, ...]: ...
@@ -159,7 +161,16 @@ class Source(Protocol):
     def sample(self) -> Batch:
         """The first `SAMPLE_ROWS` rows, with every column."""
 
+    def first_batches(self) -> list[Batch]:
+        """The sample's rows, each typed as its own file types it."""
+        return [self.sample()]
+
     def parts(self, parallel_map: ParallelMap) -> Sequence[Part]: ...
 
     def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:
-        """Random access to the rows, if that is cheap. Of files, only plain local text has it."""
+        """Random access to the rows, if that is cheap: of plain local text, or of a table in memory."""
+        return None
+
+    def in_larger_pieces(self, times: int) -> "Source":
+        """For work whose cost goes by the number of pieces. A source may decline."""
+        return self

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from streamclf.reading.files import InputFile, Spool
+from streamclf.reading.files import InputFile
 from streamclf.reading.layout import TextFile, row_too_long
 from streamclf.reading.options import MAX_ROW_BYTES
 from streamclf.reading.rowends import row_ends
@@ -47,8 +47,7 @@ class StreamPart(Part):
         """The text is inflated once, into a temporary file that lasts as long as the pieces do."""
         file = self.file
         with file.text.open() as stream:
-            spool = Spool(stream, file.name, temp_dir)
-        copy = InputFile.at(spool.path, file.name, spool)
+            copy = InputFile.copy_of(stream, file.name, temp_dir)
         plain = replace(file, text=replace(file.text, file=copy, format="text", encoding="utf-8"))
         for piece in replace(self, file=plain).pieces():
             yield TextPiece((Spans(file, piece.spans[0].edges, inflated=copy),), piece.share)

@@ -9,10 +9,8 @@ import pyarrow as pa
 
 from streamclf.reading.head import Record
 from streamclf.reading.names import Fields, folded
-from streamclf.reading.options import ReadOptions
+from streamclf.reading.options import Reading
 from streamclf.reading.source import Batch, Style
-
-__all__ = ["Style", "has_decimal_commas", "plain_numbers", "styles_of"]
 
 # The patterns are for both Python's `re` and Arrow's RE2.
 _SPACES = " \u00a0\u202f'\u2019"  # And apostrophes: these are never a decimal mark.
@@ -34,7 +32,7 @@ def plain_numbers(batch: Batch) -> Batch:
     return replace(batch, table=table, style=replace(batch.style, formatted=())) if marks else batch
 
 
-def styles_of(tables: Sequence[tuple[str, Fields, list[Record]]], options: ReadOptions) -> list[Style]:
+def styles_of(tables: Sequence[tuple[str, Fields, list[Record]]], options: Reading) -> list[Style]:
     """One for each separator, fields and first rows."""
     # A decimal comma that one file shows holds for all that have its separator.
     commas = {separator for separator, _, rows in tables if separator != "," and has_decimal_commas(rows)}
@@ -42,7 +40,6 @@ def styles_of(tables: Sequence[tuple[str, Fields, list[Record]]], options: ReadO
     for separator, fields, rows in tables:
         found = _formatted_fields(rows, len(fields), separator, separator in commas)
         named = {folded(fields[at] or ""): marks for at, marks in found.items()}
-        named.pop(folded(options.verbatim or ""), None)
         styles.append(Style(separator in commas, tuple(named.items()), separator, options.missing))
     return styles
 

@@ -7,24 +7,19 @@ from typing import Any
 
 from dask.task_spec import Task
 
-from streamclf.reading.source import HeldPart, Part, Piece
+from streamclf.reading.source import Part, Piece
 
 Wrap = Callable[[int, Piece], Piece]  # Takes a piece after its number within the part. It must pickle.
 
 
-def wrapped(part: Part, wrap: Wrap) -> Part:
-    return (_HeldPart if isinstance(part, HeldPart) else _Part)(wrap, part)
-
-
 @dataclass(frozen=True)
-class _Part(Part):
+class Wrapped(Part):
     wrap: Wrap
-    part: Any
+    part: Part
 
     def pieces(self) -> Iterator[Piece]:
         return (self.wrap(number, piece) for number, piece in enumerate(self.part.pieces()))
 
-
-class _HeldPart(_Part):
-    def on_worker(self) -> Task:
-        return Task(None, partial(_Part, self.wrap), self.part.on_worker())
+    def on_worker(self) -> Any:
+        sent = self.part.on_worker()
+        return self if sent is self.part else Task(None, partial(Wrapped, self.wrap), sent)

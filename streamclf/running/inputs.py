@@ -12,16 +12,16 @@ from typing import Any
 from streamclf.features.encoder import Encoder
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
-from streamclf.reading import Batch, Part, ReadOptions, SliceIndex, Source
+from streamclf.reading import Batch, Part, SliceIndex, Source
 from streamclf.reading.names import folded
-from streamclf.reading.opening import FileSource, open_files
+from streamclf.reading.opening import open_files
 from streamclf.reading.paths import find_files
+from streamclf.reading.spill import Spill
 from streamclf.running.job import Reading, Running
-from streamclf.running.loose import loose_roles
+from streamclf.running.roles import loose_roles
 from streamclf.running.sampling import spread_sample
 from streamclf.running.scheduler import Scheduler, Threads
-from streamclf.running.selection import select
-from streamclf.running.skipping import open_period
+from streamclf.running.selection import open_period, select
 
 Path = str | os.PathLike[str]
 # Any: a pandas, Dask or polars DataFrame, a polars LazyFrame, or an Arrow table or dataset.
@@ -36,37 +36,43 @@ def paths_of(data: Data) -> list[str]:
     return []
 
 
+def is_source(data: Any) -> bool:
+    return hasattr(type(data), "slice_index")
+
+
 def files_behind(data: Any) -> list[str]:
     """What an output must not replace: the paths, or the files behind a source or a lazy table."""
-    if isinstance(data, FileSource):
+    if is_source(data):
         return [file.path for file in data.files]
     if hasattr(type(data), "__dask_graph__"):
         return files_behind(vars(data).get("_streamclf_origin", (None, None))[1])
     return paths_of(data.files if hasattr(type(data), "files") else data)
 
 
+def reading_for(spec: Spec, reading: Reading, temp_dir: str | None) -> Reading:
+    return replace(reading, names=spec.names, optional_name=spec.label, temp_dir=temp_dir)
+
+
 def _source(
-    data: Any, spec: Spec, reading: Reading, running: Running, roles: Roles | None, held: ExitStack
+    data: Any,
+    spec: Spec,
+    reading: Reading,
+    running: Running,
+    roles: Roles | None,
+    may_be_empty: bool,
+    held: ExitStack,
 ) -> Source:
-    if hasattr(type(data), "slice_index"):
+    if is_source(data):
         return data
     if (paths := paths_of(data)) or (isinstance(data, Sequence) and not data):
-        options = ReadOptions(
-            names=spec.names,
-            optional_name=spec.label,
-            verbatim=spec.id,
-            encoding=reading.encoding,
-            separator=reading.separator,
-            quote=reading.quote,
-            missing=reading.missing,
-            skip_bad_rows=reading.skip_bad_rows,
-            temp_dir=running.temp_dir,
-        )
+        options = reading_for(spec, reading, running.temp_dir)
         files = find_files(paths, running.temp_dir)
-        return open_period(files, partial(open_files, paths=paths, options=options), spec, reading, roles)
+        source = open_period(files, partial(open_files, paths=paths, options=options), spec, reading, roles)
+        if not may_be_empty:
+            source.check_has_rows()
+        return source
     # These import pandas, which files are spared.
-    from streamclf.reading.given import given_source
-    from streamclf.reading.memory import origin
+    from streamclf.reading.memory import given_source, origin
 
     return origin(data) or held.enter_context(given_source(data, running.threads, running.temp_dir))[0]
 
@@ -104,12 +110,10 @@ class Input:
         Use the result in a `with` block.
         """
         with ExitStack() as held:
-            source = _source(data, spec, reading, running, roles, held)
-            if isinstance(source, FileSource) and not may_be_empty:
-                source.check_has_rows()
+            source = _source(data, spec, reading, running, roles, may_be_empty, held)
             scheduler = _choose_scheduler(running)
             held.callback(scheduler.close)
-            if isinstance(source, FileSource):  # Only two, as each worker asks the store about each.
+            if source.files:  # Only two, as each worker asks the store about each.
                 scheduler.check_visible([source.files[0], source.files[-1]])
             return Input(source, reading, running, scheduler, held=held.pop_all())
 
@@ -121,8 +125,6 @@ class Input:
 
     def with_constants_dropped(self, spec: Spec) -> Spec:
         """A folder's one value teaches nothing, and a model that used it could not score a file elsewhere."""
-        if not isinstance(self.source, FileSource):
-            return spec
         named = {folded(name) for name in [*dict(spec.declared()), *spec.user_columns(), spec.group or ""]}
         if (self.reading.since or self.reading.until) and self.source.partition_columns:
             named.add(folded(self.clock(loose_roles(self.source, spec)).time or ""))
@@ -133,7 +135,7 @@ class Input:
     def clock(self, roles: Roles) -> Roles:
         """Of the one time column. A folder's date does not count beside a time that the rows hold."""
         clock = roles.clock()
-        if clock.time is None and isinstance(self.source, FileSource):
+        if clock.time is None:
             folders = set(map(folded, self.source.partition_columns))
             stored = tuple(time for time in clock.times if folded(time[0]) not in folders)
             return replace(clock, times=stored or clock.times).clock()
@@ -142,6 +144,10 @@ class Input:
     def encoder(self, encoder: Encoder, **changes: Any) -> Encoder:
         """`encoder` as this input is to be read with it."""
         return replace(encoder, skip_bad_rows=self.reading.skip_bad_rows, **changes)
+
+    def spill(self) -> Spill:
+        """A place for encoded rows. Those of a table in memory stay there, unless workers need them."""
+        return Spill(self.running.temp_dir, in_memory=self.source.in_memory and self.scheduler.in_place)
 
     def parts(self, roles: Roles) -> Sequence[Part]:
         """Of the selected rows. `roles` give the time column."""
@@ -154,4 +160,7 @@ class Input:
         return spread_sample(self.source, self.scheduler)
 
     def slice_index(self) -> SliceIndex | None:
-        return None if self.reading.selects else self.source.slice_index(self.scheduler.map)
+        # By slice, a table would be sent to a cluster's workers again for every pass.
+        if self.reading.selects or (self.source.in_memory and not self.scheduler.in_place):
+            return None
+        return self.source.slice_index(self.scheduler.map)

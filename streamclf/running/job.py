@@ -4,36 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from streamclf.errors import StreamclfError
+from streamclf.reading.options import Reading
 
 if TYPE_CHECKING:
     from streamclf.features.roles import Roles
 
-
-@dataclass(frozen=True)
-class Reading:
-    """How the input is read, and which of its rows are used."""
-
-    encoding: str = "utf-8"
-    separator: str | None = None
-    skip_bad_rows: bool = False
-    sample: int | None = None  # This many rows, drawn from all over the input.
-    since: str | None = None  # Rows at or after this time.
-    until: str | None = None  # Rows before this time.
-    quote: str | None = None  # A character, or "none". By default it is worked out from the file.
-    missing: tuple[str, ...] | None = None  # The words for a missing cell, in place of the usual ones.
-
-    def __post_init__(self) -> None:
-        if self.sample is not None and self.sample < 1:
-            raise StreamclfError(f"--sample is {self.sample}; it must be at least 1.")
-
-    @property
-    def selects(self) -> bool:
-        return (self.sample, self.since, self.until) != (None, None, None)
-
-    @property
-    def why_none(self) -> str:
-        """Words for the end of a message that there are no rows."""
-        return " in the span that --since and --until give" if self.since or self.until else ""
+__all__ = ["Observer", "Reading", "Running", "WithoutRoles"]
 
 
 @dataclass(frozen=True)

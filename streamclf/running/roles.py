@@ -1,12 +1,23 @@
 """Settle the roles of an input's columns."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
 from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.spec import Spec
-from streamclf.running.inputs import Input
+from streamclf.reading import Batch, Source
+from streamclf.reading.names import folded, positions
 from streamclf.running.job import Observer
 
+if TYPE_CHECKING:
+    from streamclf.running.inputs import Input
 
-def roles_of(data: Input, spec: Spec, observer: Observer = Observer(), has_classes: bool = False) -> Roles:
+_STAND_IN_LABEL, _STAND_IN_FEATURE = "(no label)", "(no feature)"
+
+
+def roles_of(data: "Input", spec: Spec, observer: Observer = Observer(), has_classes: bool = False) -> Roles:
     """From rows all over the input. With `has_classes` the caller has named them, so any label will do."""
     spec = data.with_constants_dropped(spec)
     sample, name = data.spread, data.source.name
@@ -14,3 +25,26 @@ def roles_of(data: Input, spec: Spec, observer: Observer = Observer(), has_class
     for note in roles.notes():
         observer.note(note)
     return roles
+
+
+def loose_roles(
+    source: Source, spec: Spec, sample: Batch | None = None, missing: tuple[str, ...] | None = None
+) -> Roles:
+    """For work that learns nothing, and so needs neither a feature nor a label, which may be "".
+
+    They are those that training would give from `sample`, by default the first rows.
+    """
+    sample, columns = sample or source.sample(), set(map(folded, source.columns))
+    given = replace(spec, time=None) if spec.turns_time_off(source.columns) else spec
+    for name, _ in given.declared():
+        if folded(name) not in columns and not (name == spec.label and name in spec.names):
+            positions(source.columns, [name], source.name)  # Refuses it, and suggests the near name.
+    # A spec that lists a log's columns also fits that log without its label.
+    labelled = folded(spec.label or "") in columns
+    table = sample.table
+    for name in [_STAND_IN_FEATURE] if labelled else [_STAND_IN_FEATURE, _STAND_IN_LABEL]:
+        table = table.append_column(name, pa.nulls(table.num_rows))
+    spec = spec if labelled else replace(spec, label=_STAND_IN_LABEL)
+    roles = infer_roles(replace(sample, table=table), spec, source.name, missing)
+    integer = tuple(name for name in roles.integer if name != _STAND_IN_FEATURE)
+    return replace(roles, label=roles.label if labelled else "", integer=integer)

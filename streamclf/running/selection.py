@@ -1,20 +1,27 @@
 """Use only some of a source's rows: those in a span of time, or a seeded sample."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_TIME, Rows
+from streamclf.features.spec import Spec
 from streamclf.features.times import parse_instant
-from streamclf.reading import Batch, Part, Piece
+from streamclf.reading import Batch, Part, Piece, table_source
+from streamclf.reading.batches import typed_batch
 from streamclf.reading.copying import RowText
-from streamclf.reading.wrapping import wrapped
+from streamclf.reading.files import InputFile
+from streamclf.reading.names import folded
+from streamclf.reading.opening import FileSource
+from streamclf.reading.wrapping import Wrapped
 from streamclf.running.job import Reading
+from streamclf.running.roles import loose_roles
 from streamclf.running.scheduler import Position, Scheduler
 
 DRAWS_PER_STREAM = 4096
@@ -115,7 +122,7 @@ def select(
 ) -> Sequence[Part]:
     """Narrow the parts as `reading` asks. For a sample, the rows are counted first."""
     period = Period.of(reading, roles)
-    in_period = [wrapped(part, partial(_selected, period, None, [])) for part in parts] if period else parts
+    in_period = [Wrapped(partial(_selected, period, None, []), part) for part in parts] if period else parts
     if reading.sample is None:
         return in_period
     counts: list[tuple[int, int]] = []
@@ -129,7 +136,7 @@ def select(
         return in_period
     draw = Draw(total, reading.sample, seed)
     return [
-        wrapped(part, partial(_selected, period, draw, own)) for part, own in zip(parts, starts, strict=True)
+        Wrapped(partial(_selected, period, draw, own), part) for part, own in zip(parts, starts, strict=True)
     ]
 
 
@@ -141,3 +148,43 @@ def _selected(
 
 def _count(period: Period | None, piece: Piece, position: Position) -> tuple[int, int]:
     return position[0], _SelectedPiece(piece, period, None, 0).count()
+
+
+def open_period(
+    files: list[InputFile],
+    open_files: Callable[[list[InputFile]], FileSource],
+    spec: Spec,
+    reading: Reading,
+    roles: Roles | None,
+) -> FileSource:
+    """Leave unopened the files whose folders say that they lie outside the period.
+
+    The rows that are kept are still tested one by one, so in any doubt every file is opened.
+    """
+    folders = _folder_values(files) if reading.since or reading.until else {}
+    if not folders or (spec.time and folded(spec.time) not in folders):
+        return open_files(files)
+    timing = Spec(time=spec.time, time_format=spec.time_format)
+    clock = (roles or loose_roles(table_source(pa.table(folders)), timing)).clock()
+    if clock.time is None or (time := folded(clock.time)) not in folders:
+        return open_files(files)
+    period = Period.of(reading, clock)
+    assert period is not None
+    dates = typed_batch(pa.table({clock.time: folders[time]}), "the folders' names", 0)
+    kept = period.within(period.clock.encode(dates))
+    source = open_files([files[at] for at in kept] or files[:1])
+    if time in map(folded, source.partition_columns) and (roles or spec.time or _is_only_time(source, spec)):
+        return source
+    return open_files(files)
+
+
+def _folder_values(files: list[InputFile]) -> dict[str, list[str | None]]:
+    """Each file's value, in the columns that every file has a folder for."""
+    rows = [{folded(key): value for key, value in file.partition.values} for file in files]
+    keys = [key for key in rows[0] if all(key in row for row in rows) and any(row[key] for row in rows)]
+    return {key: [row[key] for row in rows] for key in keys}
+
+
+def _is_only_time(source: FileSource, spec: Spec) -> bool:
+    time = loose_roles(source, spec).clock().time
+    return time in source.partition_columns

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from streamclf.features.encoder import Encoder, word_notes
 from streamclf.features.rows import Rows
 from streamclf.metrics.scores import check_threshold, decide
 from streamclf.models.model import Model, ModelLike, as_model, model_files
-from streamclf.reading import Piece
+from streamclf.reading import Batch, Piece
 from streamclf.reading.names import folded
 from streamclf.reading.styles import plain_numbers
 from streamclf.running.inputs import Data, Input, Path, files_behind
@@ -130,6 +130,12 @@ def _echoed(
     return tuple(echoed.values())
 
 
+def _as_echoed(cells: Batch, identifier: str | None) -> Batch:
+    """Numbers such as 1,234 are made plain, but an id stays as it was written."""
+    formatted = tuple(pair for pair in cells.style.formatted if pair[0] != folded(identifier or ""))
+    return plain_numbers(replace(cells, style=replace(cells.style, formatted=formatted)))
+
+
 @dataclass(frozen=True)
 class _Predictor:
     model: Model
@@ -149,7 +155,7 @@ class _Predictor:
 
     def score(self, piece: Piece, position: Position) -> Subtotal:
         rows = piece.rows(self.encoder)
-        echoed = plain_numbers(rows.cells).table.columns if rows.cells else []
+        echoed = _as_echoed(rows.cells, self.model.roles.id).table.columns if rows.cells else []
         names = _columns(self.model, self.threshold is not None)
         made = dict(zip(names, _predictions(self.model, rows, self.threshold), strict=True))
         table = pa.Table.from_arrays(

@@ -13,7 +13,6 @@ from streamclf.atomic.urls import is_url, local_path
 from streamclf.errors import StreamclfError
 from streamclf.reading import Piece, Source
 from streamclf.reading.copying import Dialect
-from streamclf.reading.opening import FileSource
 from streamclf.reading.source import take_rows
 from streamclf.running.inputs import Path
 from streamclf.writing import Format, format_for
@@ -41,7 +40,7 @@ def output_paths(output: Path | Sequence[Path] | None, count: int, source: Sourc
             raise StreamclfError(f"Two of {', '.join(given)} are the same file. Give -o {count} files.")
         yield given
         return
-    folder, texts = local_path(given[0]), source.texts if isinstance(source, FileSource) else []
+    folder, texts = local_path(given[0]), source.texts
     suffix = ".parquet" if not texts else ".tsv" if texts[0].layout.separator == "\t" else ".csv"
     made = not is_url(folder) and not os.path.isdir(folder)
     try:
@@ -71,7 +70,7 @@ class Outputs:
             check_output(path, inputs)
         formats = [format_for(path, probabilities=()) for path in paths]
         dialect = None
-        if isinstance(source, FileSource) and any(isinstance(each, DelimitedFormat) for each in formats):
+        if any(isinstance(each, DelimitedFormat) for each in formats):
             if 0 < len(source.texts) < len(source.files):
                 raise StreamclfError(f"{source.name}: mixes text and Parquet. Split each kind on its own.")
             if source.texts and source.partition_columns:  # The rows' bytes lack those columns.

@@ -14,10 +14,9 @@ from streamclf.features.labels import choose_classes
 from streamclf.features.roles import Roles, spec_text
 from streamclf.features.spec import Spec
 from streamclf.metrics.columns import MAX_CLASSES_APART, TELLING_ROWS, Numbers, Values, confusion
-from streamclf.reading.opening import FileSource
 from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
-from streamclf.running.loose import loose_roles
+from streamclf.running.roles import loose_roles
 from streamclf.running.sampling import spread_sample
 from streamclf.running.totals import add_up
 from streamclf.tables.summaries import ColumnSummary, Summary, summarise
@@ -48,9 +47,8 @@ def profile(
     with Input.open(data, spec, reading, running) as opened:
         source, spec_in_use = opened.source, opened.with_constants_dropped(spec)
         # Each column of each piece costs a millisecond, however few its rows.
-        if isinstance(source, FileSource):
-            times = min(max(len(source.columns) // _USUAL_COLUMNS, 1), 3)
-            opened = replace(opened, source=source.in_larger_pieces(times))
+        times = min(max(len(source.columns) // _USUAL_COLUMNS, 1), 3)
+        opened = replace(opened, source=source.in_larger_pieces(times))
         roles = loose_roles(
             source, spec_in_use, spread_sample(opened.source, opened.scheduler), reading.missing
         )

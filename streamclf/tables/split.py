@@ -17,7 +17,7 @@ from streamclf.reading import Piece
 from streamclf.reading.names import positions
 from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
-from streamclf.running.loose import loose_roles
+from streamclf.running.roles import loose_roles
 from streamclf.running.scheduler import Position
 from streamclf.tables.allotting import AtRandom, ByGroup, ByTime, Way
 from streamclf.tables.outputs import Outputs, output_names, output_paths

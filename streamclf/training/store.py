@@ -1,4 +1,4 @@
-"""Encoded rows by slice: straight from plain text, or through the spill."""
+"""Encoded rows by slice: straight from plain text or a table, or through the spill."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from streamclf.running.graph import Graph, back
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position, Scheduler
-from streamclf.running.spill import Spill, Spilled, read_spilled
+from streamclf.running.spill import Spill, Spilled, read_spilled, write_spilled
 from streamclf.training.order import moments, slice_count
 
 HEADS_PER_TASK = 16_384
@@ -81,7 +81,7 @@ class Recoded:
 
 def open_store(data: Input, encoder: Encoder, passes: int, spill: Spill, observer: Observer) -> Store:
     if passes <= MOST_PARSES and (index := data.slice_index()) is not None:
-        return _TextStore(index, data.encoder(encoder), data.scheduler)
+        return _SliceStore(index, data.encoder(encoder), data.scheduler)
     return spill_store(data, encoder, spill, observer)
 
 
@@ -93,7 +93,7 @@ def spill_store(data: Input, encoder: Encoder, spill: Spill, observer: Observer)
 
 
 @dataclass(frozen=True)
-class _TextStore:
+class _SliceStore:
     index: SliceIndex
     encoder: Encoder
     scheduler: Scheduler
@@ -131,7 +131,7 @@ Written = tuple[Spilled, float, np.ndarray | None]  # Also their share of the in
 def spill_rows(spill: Spill, rows: Rows, name: str, share: float, first: bool) -> Written:
     # Only the first rows speak for the whole input; later ones need room just for themselves.
     ordered = rows.time is not None or rows.group is not None
-    return spill.write(rows, name, share if first else 1), share, moments(rows) if ordered else None
+    return write_spilled(spill, rows, name, share if first else 1), share, moments(rows) if ordered else None
 
 
 def spill_piece(spill: Spill, rows: Rows, piece: Piece, position: Position) -> Written:

@@ -15,7 +15,6 @@ from streamclf.features.vocabulary import HeavyHitters, Vocabulary
 from streamclf.models.encoding import EncodingParameters
 from streamclf.models.parameters import Parameters
 from streamclf.reading import Piece
-from streamclf.reading.opening import FileSource
 from streamclf.reading.source import SAMPLE_ROWS
 from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
@@ -139,7 +138,7 @@ def with_names(features: FeatureMap, data: Input, encoder: Encoder, classes: Seq
         return features
     source = data.source
     batches = [source.sample()]
-    if isinstance(source, FileSource) and batches[0].table.num_rows < SAMPLE_ROWS and len(source.files) > 1:
+    if batches[0].table.num_rows < SAMPLE_ROWS and len(source.files) > 1:
         batches = source.first_batches()  # The sample leaves out files whose types differ.
     unweighted = Encoder(replace(encoder.roles, weight=None), skip_bad_rows=True).for_naming()
     parts = [unweighted.encode(batch) for batch in batches]

@@ -10,7 +10,7 @@ import numpy as np
 from streamclf.features.cells import arrow_column
 from streamclf.features.spec import Spec
 from streamclf.reading import Batch, ParallelMap, Part, Piece, SliceIndex, Source
-from streamclf.reading.wrapping import wrapped
+from streamclf.reading.wrapping import Wrapped
 from streamclf.training.propensity import Weighting
 
 WEIGHTING = ("confounders", "stabilise", "truncate")
@@ -22,14 +22,10 @@ def weighting_settings(spec: Spec) -> dict[str, Any]:
     return dict(zip(WEIGHTING, (list(spec.confounders), bool(spec.stabilise), truncate), strict=True))
 
 
-@dataclass(frozen=True)
-class Weighted:
-    source: Source
-    weighting: Weighting
-
-    @property
-    def name(self) -> str:
-        return self.source.name
+class Weighted(Source):
+    def __init__(self, source: Source, weighting: Weighting) -> None:
+        self.source, self.weighting = source, weighting
+        self.name, self.in_memory = source.name, source.in_memory
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -39,7 +35,7 @@ class Weighted:
         return _with_weights(self.source.sample(), self.weighting)
 
     def parts(self, parallel_map: ParallelMap) -> Sequence[Part]:
-        return [wrapped(part, partial(_weighted, self.weighting)) for part in self.source.parts(parallel_map)]
+        return [Wrapped(partial(_weighted, self.weighting), part) for part in self.source.parts(parallel_map)]
 
     def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:
         index = self.source.slice_index(parallel_map)

@@ -11,7 +11,7 @@ from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import NO_LABEL, Rows
-from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex
+from streamclf.reading import SAMPLE_ROWS, SLICE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex, Source
 from streamclf.reading.batches import joined_style, typed_batch
 from streamclf.reading.source import Style
 from streamclf.running.inputs import Input
@@ -22,7 +22,7 @@ PIECE_ROWS = 65_536
 
 
 @dataclass(frozen=True, eq=False)
-class Subset(Piece):
+class Subset(Piece, Source):
     """Some rows of a shared table, copied only as they are read. It is a source, a part and a piece."""
 
     name: str

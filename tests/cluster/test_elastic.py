@@ -3,7 +3,7 @@ import pandas as pd
 from distributed import Client, LocalCluster
 
 import streamclf
-from streamclf.running.spill import Spill, open_spilled
+from streamclf.reading.spill import Spill, open_spilled
 
 
 def test_a_cluster_that_scales_from_zero(tmp_path):

@@ -8,6 +8,7 @@ import s3fs
 from distributed import get_task_stream
 
 import streamclf
+from streamclf.reading import Part
 from streamclf.running.cluster.scheduler import Cluster
 from streamclf.running.cluster.summaries import BATCH_BYTES
 
@@ -55,7 +56,7 @@ def test_data_model_and_predictions_on_s3(log, on_cluster, s3_settings, monkeypa
 
 def test_a_long_parts_summaries_wait_on_disk_and_survive_its_loss(cluster):
     @dataclass
-    class Long:
+    class Long(Part):
         def pieces(self):
             return iter(range(5))
 

@@ -82,7 +82,7 @@ def test_two_runs_at_once_and_then_kills_damage_nothing(train, temp, output):
     assert output.read_bytes() == whole
 
 
-@pytest.mark.parametrize(("piped", "message"), [(True, "cannot be copied"), (False, "disk is full")])
+@pytest.mark.parametrize(("piped", "message"), [(True, "disk is full"), (False, "disk is full")])
 def test_a_full_disk(train, refusal, log, temp, output, piped, message):
     assert message in refusal(train("-" if piped else log, caps={"FSIZE": 20_000}))
     assert output.read_bytes() == EARLIER

@@ -15,7 +15,7 @@ from streamclf import Reading, Spec
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.roles import spec_text
-from streamclf.reading import ReadOptions, open_source, table_source
+from streamclf.reading import open_source, table_source
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer, Running
 from streamclf.running.roles import roles_of
@@ -114,7 +114,7 @@ def test_the_sample_is_from_all_over_and_the_same_in_any_format():
     frame.to_parquet("t.parquet", row_group_size=9000)
     parts = [saved(frame[:30_001], "a.csv.gz"), saved(frame[30_001:], "b.csv")]
     inputs = [[saved(frame)], [saved(frame, "t.csv.gz", compression={"method": "gzip", "compresslevel": 1})]]
-    sources = [open_source(p, ReadOptions(piece_bytes=200_000)) for p in [*inputs, parts, ["t.parquet"]]]
+    sources = [open_source(p, Reading(piece_bytes=200_000)) for p in [*inputs, parts, ["t.parquet"]]]
     drawn = [spread_sample(each, Threads(2)).table["row"].cast(pa.int64()).to_pylist() for each in sources]
     assert all(each == drawn[0] for each in drawn) and drawn[0] == sorted(drawn[0]) and drawn[0][-1] > 68_000
     found = [roles(each) for each in sources]

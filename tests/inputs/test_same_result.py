@@ -136,7 +136,7 @@ def test_forms_of_time(commands, tmp_path):
     assert "--time-format" in got["unclear"]
 
 
-def test_a_dressed_id_is_echoed_as_written(commands, tmp_path):
+def test_a_formatted_id_is_echoed_as_written(commands, tmp_path):
     rows = respelt(commands.rows(), {0: lambda cell: f"{1000 + int(cell[1:]):,}"})
     written = commands.predicted(commands.write(tmp_path / "a.csv", rows))
     assert [row[0] for row in written] == [row[0] for row in rows[1:]]

@@ -5,7 +5,7 @@ import io
 import pickle
 import random
 
-from streamclf.reading import ReadOptions, open_source
+from streamclf.reading import Reading, open_source
 
 AWKWARD = [
     "",
@@ -48,7 +48,7 @@ def all_rows(source, columns=None):
 
 
 def opened(*paths, **options):
-    return open_source([str(path) for path in paths], ReadOptions(**options))
+    return open_source([str(path) for path in paths], Reading(**options))
 
 
 def written(path, content):

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from streamclf.errors import StreamclfError
-from streamclf.reading import ReadOptions
+from streamclf.reading import Reading
 from streamclf.reading.options import MAX_COLUMNS, MAX_ROW_BYTES
 from tests.reading.readback import (
     HEADER,
@@ -112,4 +112,4 @@ def test_a_zip_of_several_tables(tmp_path):
 @pytest.mark.parametrize("options", [{"encoding": "utf-9"}, {"encoding": "hex"}, {"separator": "::"}])
 def test_impossible_options(options):
     with pytest.raises(StreamclfError):
-        ReadOptions(**options)
+        Reading(**options)

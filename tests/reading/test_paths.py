@@ -101,8 +101,8 @@ def test_reading_imports_nothing_slow(tmp_path):
     pq.write_table(pa.table({"a": ["1"], "b": ["2"]}), tmp_path / "2.parquet")
     script = """
 import sys
-from streamclf.reading import ReadOptions, open_source
-source = open_source(sys.argv[1:], ReadOptions(skip_bad_rows=True, piece_bytes=4))
+from streamclf.reading import Reading, open_source
+source = open_source(sys.argv[1:], Reading(skip_bad_rows=True, piece_bytes=4))
 source.sample()
 for part in source.parts(lambda function, items: list(map(function, items))):
     for piece in part.pieces():

@@ -6,7 +6,7 @@ import streamclf
 from streamclf import Spec, StreamclfError
 from streamclf.features.roles import infer_roles
 from streamclf.metrics.columns import QUANTILES
-from streamclf.reading import ReadOptions, open_source
+from streamclf.reading import Reading, open_source
 
 ROWS = 40_000
 
@@ -43,7 +43,7 @@ def path(frame, tmp_path_factory):
 def result(request, frame, path):
     if request.param == "parquet":
         frame.to_parquet(path := path.with_suffix(".parquet"))
-    options = ReadOptions(piece_bytes=1 << (30 if request.param == "whole" else 17))
+    options = Reading(piece_bytes=1 << (30 if request.param == "whole" else 17))
     result = streamclf.profile(open_source([str(path)], options), Spec(label="click"))
     return result | {"of": {column["column"]: column for column in result["columns"]}}
 
@@ -103,7 +103,7 @@ def test_no_label_many_classes_and_flawed_rows(tmp_path):
     plain = streamclf.profile(path, reading=reading)
     assert (plain["rows"], plain["bad_rows"], plain["label"], plain["classes"]) == (91, 1, None, [])
     assert [(each["distinct"], each["unreadable"]) for each in plain["columns"]] == [(30, 0), (91, 1), (0, 0)]
-    source = open_source([str(path)], ReadOptions(skip_bad_rows=True, piece_bytes=100))
+    source = open_source([str(path)], Reading(skip_bad_rows=True, piece_bytes=100))
     many = streamclf.profile(source, Spec(label="a"), reading=reading)
     assert (len(many["classes"]), many["blank_labels"]) == (30, 1)
     assert many["columns"][1]["quantiles"] == plain["columns"][1]["quantiles"]

@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 
 import streamclf
 from streamclf import Reading, Running, Spec, StreamclfError
-from streamclf.reading import ReadOptions, open_source
+from streamclf.reading import open_source
 
 WAYS = [{}, {"by": "stratified", "spec": Spec(label="click")}, {"group": "user"}, {"by": "time"}]
 
@@ -35,7 +35,7 @@ def path(frame, tmp_path_factory):
 
 
 def split(data, folder, piece_bytes=1 << 20, encoding="utf-8", **settings):
-    source = open_source([str(data)], ReadOptions(piece_bytes=piece_bytes, encoding=encoding))
+    source = open_source([str(data)], Reading(piece_bytes=piece_bytes, encoding=encoding))
     return [Path(each["path"]) for each in streamclf.split(source, folder, **settings)["outputs"]]
 
 

@@ -9,7 +9,7 @@ from streamclf.cli.evaluate import evaluate
 from streamclf.cli.inspect import inspect
 from streamclf.features.encoder import Encoder
 from streamclf.features.roles import infer_roles
-from streamclf.reading import ReadOptions, open_source
+from streamclf.reading import Reading, open_source
 
 SPEC = streamclf.Spec(label="click", categorical=("slot",))
 
@@ -96,7 +96,7 @@ def test_settings_that_cannot_apply_are_refused(clicks, write, kind, settings):
 
 def test_the_user_key_falls_back_where_it_is_unknown(write):
     frame = pd.DataFrame({"y": 1, "who": [*"aab???", "", "?"], "ip": [*"12111211"], "model": [*"mmmmmmmn"]})
-    sample = open_source([str(write(frame))], ReadOptions()).sample()
+    sample = open_source([str(write(frame))], Reading()).sample()
     spec = streamclf.Spec(label="y", user="who", user_fallback=("ip", "model"), user_placeholder="?")
     users = Encoder(infer_roles(sample, spec, "log")).encode(sample, False).tokens[:, -1]
     assert pd.factorize(users)[0].tolist() == [0, 0, 1, 2, 2, 3, 2, 4]

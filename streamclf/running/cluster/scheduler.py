@@ -20,7 +20,6 @@ from distributed.comm import CommClosedError, get_address_host
 from streamclf.errors import StreamclfError
 from streamclf.reading import Part, Piece
 from streamclf.reading.files import InputFile
-from streamclf.reading.source import HeldPart
 from streamclf.running.allocator import override_nanny
 from streamclf.running.cluster import connection
 from streamclf.running.cluster.summaries import summarise_part, take_batch
@@ -86,9 +85,9 @@ class Cluster(Scheduler):
 
         def start(number: int) -> Future:
             part = parts[number]
-            graph, sent = Graph(), part.on_worker() if isinstance(part, HeldPart) else part
+            graph, sent = Graph(), part.on_worker()
             task = graph.call(summarise_part, held[0], sent, number, spill, alone)
-            if not isinstance(part, HeldPart):  # Or every part would go to the worker that has the model.
+            if sent is part:  # Or every part would go to the worker that has the model.
                 graph.sources.add(task.key)
             return self._submit(graph, [task.key])[0]
 

@@ -10,8 +10,8 @@ from typing import Any
 from distributed import get_worker
 
 from streamclf.reading import Part, Piece
+from streamclf.reading.spill import Spill, open_spilled
 from streamclf.running.scheduler import Position, Threads
-from streamclf.running.spill import Spill, open_spilled
 
 BATCH_BYTES = 16 << 20
 

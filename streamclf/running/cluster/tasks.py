@@ -27,7 +27,9 @@ class _Source(_Keyed):
     data_producer = True
 
 
-def for_worker(task: Task, is_source: bool) -> Task:
+def for_worker(task: Any, is_source: bool) -> Any:
+    if not isinstance(task, Task):  # Part of another library's graph, in whatever form Dask accepts.
+        return task
     return (_Source if is_source else _Keyed)(task.key, _on_worker, task.func, *task.args)
 
 

@@ -18,7 +18,6 @@ from streamclf.reading.names import folded
 from streamclf.running.blas import one_blas_thread
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
-from streamclf.running.spill import Spill
 from streamclf.training.exact.datasets import DirectRows, SpilledRows, Surprise
 from streamclf.training.exact.surveying import spill_and_survey
 
@@ -90,7 +89,7 @@ def _fit(
     if parameters.reads_once and head and len(head.labels) > 1 and head.covers(head):
         with suppress(Surprise):
             return finish(DirectRows(data, head, observer, inverse_probability))
-    spill = Spill(data.running.temp_dir)
+    spill = data.spill()
     try:
         store, survey = spill_and_survey(data, encoder, spill, observer, parameters.check_size)
         if survey is None or not store.rows:
