@@ -20,8 +20,7 @@ from streamclf.report.words import counted
 from streamclf.running.inputs import Data, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.scoring.evaluation import Models, named_models
-from streamclf.scoring.measurement import AVERAGE, Request
-from streamclf.scoring.measuring import Measured, measure
+from streamclf.scoring.measurement import AVERAGE, Measured, Request, measure
 from streamclf.scoring.needs import has_goal
 
 # Importance predicts the sample once for each column, so wider tables get fewer rows.

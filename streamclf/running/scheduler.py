@@ -59,7 +59,7 @@ class Scheduler(Protocol):
         parts: Sequence[Part],
         consume: Callable[[Any], None],
     ) -> None:
-        """The reduction driver: summarise the pieces in parallel, and consume the summaries in order."""
+        """Summarise the pieces in parallel, and consume the summaries in order."""
 
     def check_visible(self, files: Sequence[InputFile]) -> None:
         """Refuse files that some task would not be able to read."""

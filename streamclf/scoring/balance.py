@@ -19,12 +19,18 @@ from streamclf.reading import Piece
 from streamclf.reading.names import folded
 from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.reduction import Subtotal, add_up
 from streamclf.running.roles import roles_of
 from streamclf.running.scheduler import Position
-from streamclf.running.totals import Subtotal, add_up
 from streamclf.scoring.needs import find_column
-from streamclf.training.propensity import Weighting, fit_weighting, given_weights, log_histogram, percentile
-from streamclf.training.weighted import weighting_settings
+from streamclf.training.propensity import (
+    Weighting,
+    fit_weighting,
+    given_weights,
+    log_histogram,
+    percentile,
+    weighting_settings,
+)
 
 ADDED = ("propensity", "weight")
 PERCENTILES = (1, 25, 50, 75, 99)
@@ -148,7 +154,7 @@ def _weigh(
         float(both[1] @ both[1]),
         _moments(weighting, rows.take(used), codes[used], both[1]),
     )
-    return Subtotal(summary, len(used), piece.share, rendered)
+    return Subtotal(summary, len(used), rendered)
 
 
 def _moments(weighting: Weighting, rows: Rows, codes: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -10,8 +10,7 @@ from streamclf.models.model import Model, ModelLike, as_model
 from streamclf.running.inputs import Data
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.scoring.importance import SAMPLE_ROWS, permutation_importance
-from streamclf.scoring.measurement import Request
-from streamclf.scoring.measuring import measure
+from streamclf.scoring.measurement import Request, measure
 from streamclf.scoring.needs import has_goal
 
 Models = Mapping[str, ModelLike] | Sequence[ModelLike]

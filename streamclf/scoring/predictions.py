@@ -1,9 +1,12 @@
 """Stream a file through a trained model, to write its predictions."""
 
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ import pyarrow as pa
 
 from streamclf import writing
 from streamclf.atomic import check_output
+from streamclf.atomic.urls import is_url, local_path, remote, remote_errors
 from streamclf.errors import StreamclfError, redacted
 from streamclf.features.cells import arrow_column, text_array
 from streamclf.features.encoder import Encoder, word_notes
@@ -18,17 +22,19 @@ from streamclf.features.rows import Rows
 from streamclf.metrics.scores import check_threshold, decide
 from streamclf.models.model import Model, ModelLike, as_model, model_files
 from streamclf.reading import Batch, Piece
+from streamclf.reading.files import InputFile
+from streamclf.reading.lakes import UNFINISHED
 from streamclf.reading.names import folded
 from streamclf.reading.styles import plain_numbers
 from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
-from streamclf.running.scheduler import Position
-from streamclf.running.totals import Subtotal, add_up
+from streamclf.running.reduction import Subtotal, add_up
+from streamclf.running.scheduler import Position, Scheduler
 from streamclf.scoring.drift import changed_columns
-from streamclf.scoring.folder import Folder, is_folder
 from streamclf.scoring.needs import is_binary, need_binary, need_columns
 
 _WORDS = "words in "  # With a column's name, the key of a count.
+_EXTENSIONS = {".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq", ".gz", ".bz2", ".zst"}
 
 
 def predict(
@@ -136,6 +142,51 @@ def _as_echoed(cells: Batch, identifier: str | None) -> Batch:
     return plain_numbers(replace(cells, style=replace(cells.style, formatted=formatted)))
 
 
+def is_folder(output: str | os.PathLike[str]) -> bool:
+    return os.fspath(output).endswith(("/", os.sep))
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A table as a file for each piece of the input, written by whoever has the piece."""
+
+    path: str  # Absolute, or a URL, so that it means the same on a worker.
+    extension: str
+
+    @staticmethod
+    def at(output: str | os.PathLike[str]) -> "Folder":
+        """The files are CSV unless the folder's name has an extension, as in `out.parquet/`."""
+        name = os.fspath(output).rstrip("/" + os.sep)
+        writing.format_for(name)  # Refuses one that cannot be written.
+        suffixes = [suffix for suffix in PurePosixPath(name.lower()).suffixes[-2:] if suffix in _EXTENSIONS]
+        path = name if is_url(name) else os.path.abspath(local_path(os.fspath(output)))
+        return Folder(path, "".join(suffixes) or ".csv")
+
+    @contextmanager
+    def filling(self, scheduler: Scheduler) -> Iterator[None]:
+        """Files appear one by one, so a marker stands beside them until the last is there."""
+        filesystem, path = remote(self.path)
+        with remote_errors(self.path, "write"):
+            filesystem.invalidate_cache(path)
+            if filesystem.exists(path) and filesystem.ls(path):
+                raise StreamclfError(f"{self.path}: is not an empty folder. Remove it, or choose another.")
+            if not is_url(self.path):
+                os.makedirs(path, exist_ok=True)
+            filesystem.pipe_file(f"{path}/{UNFINISHED}", b"")
+        scheduler.check_visible([InputFile.at(f"{self.path}/{UNFINISHED}", self.path)])
+        yield
+        with remote_errors(self.path, "write"):
+            filesystem.rm_file(f"{path}/{UNFINISHED}")
+            filesystem.invalidate_cache(path)
+
+    def file(self, position: Position) -> str:
+        return f"{self.path}/part-{position[0]:06}-{position[1]:06}{self.extension}"
+
+    def write(self, rendered: Any, position: Position) -> None:
+        with writing.open_table(self.file(position)) as writer:
+            writer.write(rendered)
+
+
 @dataclass(frozen=True)
 class _Predictor:
     model: Model
@@ -166,6 +217,6 @@ class _Predictor:
         counts.update({_WORDS + name: count for name, count in rows.words.items()})
         rendered = self.table_format.render(table)
         if self.folder is None:
-            return Subtotal(counts, len(rows), piece.share, rendered)
+            return Subtotal(counts, len(rows), rendered)
         self.folder.write(rendered, position)
-        return Subtotal(counts, len(rows), piece.share)
+        return Subtotal(counts, len(rows))

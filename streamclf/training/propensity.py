@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +19,20 @@ from streamclf.reading import Batch, Part, Piece
 from streamclf.reading.names import folded
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer, WithoutRoles
-from streamclf.running.sampling import spread_sample
+from streamclf.running.reduction import Subtotal, add_up, itemwise
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import respilling
 from streamclf.training.exact.fitting import train_exact
 
 LOG_LIMIT, BINS_PER_UNIT = 32, 2048  # A quantile is within 0.05% of the exact one.
 _OVERLAP = "Weights need every class to be possible at every value: merge levels or name fewer."
+WEIGHTING = ("confounders", "stabilise", "truncate")
+
+
+def weighting_settings(spec: Spec) -> dict[str, Any]:
+    """As plain data, for the model's record of its training."""
+    truncate = float(spec.truncate) if spec.truncate else None
+    return dict(zip(WEIGHTING, (list(spec.confounders), bool(spec.stabilise), truncate), strict=True))
 
 
 def log_histogram(values: np.ndarray) -> np.ndarray:
@@ -93,13 +101,9 @@ def fit_weighting(data: Input, spec: Spec, roles: Roles, observer: Observer) -> 
     weighting = Weighting(model, data.reading.skip_bad_rows, column, np.ones(len(model.classes)))
     if not (spec.stabilise or spec.truncate):
         return weighting
-    sizes, histogram = np.zeros(len(model.classes)), log_histogram(np.empty(0))
-
-    def add(summary: tuple[np.ndarray, np.ndarray]) -> None:
-        sizes[:] += summary[0]
-        histogram[:] += summary[1]
-
-    data.scheduler.stream(partial(_survey, weighting), data.parts(roles), add)
+    sizes, histogram = add_up(
+        data.scheduler, partial(_survey, weighting), data.parts(roles), combine=itemwise
+    )
     return replace(
         weighting,
         numerators=sizes / sizes.sum() if spec.stabilise else weighting.numerators,
@@ -107,17 +111,17 @@ def fit_weighting(data: Input, spec: Spec, roles: Roles, observer: Observer) -> 
     )
 
 
-def _survey(weighting: Weighting, piece: Piece, position: Position) -> tuple[np.ndarray, np.ndarray]:
+def _survey(weighting: Weighting, piece: Piece, position: Position) -> Subtotal:
     rows = piece.rows(weighting.encoder)
     codes, propensity, weights = weighting.weigh(rows)
     used = weights > 0
     sizes = np.bincount(codes[used], given_weights(rows)[used], len(weighting.numerators))
-    return sizes, log_histogram(propensity[used])
+    return Subtotal([sizes, log_histogram(propensity[used])], len(rows))
 
 
 def _confounder_roles(data: Input, spec: Spec, roles: Roles) -> Roles:
     source, wanted = data.source, set(map(folded, spec.confounders))
-    sample = spread_sample(source, data.scheduler)
+    sample = data.spread
     names = [name for name in source.columns if folded(name) in wanted or name in (roles.label, roles.weight)]
     declared = Spec(
         label=roles.label,

@@ -1,12 +1,14 @@
 """Build each token column's vocabulary: find which values may be frequent, then count those exactly."""
 
-import operator
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import chain
 
 import numpy as np
 
+from streamclf.errors import StreamclfError
 from streamclf.features.block import FeatureMap
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import choose_classes, class_codes
@@ -16,13 +18,13 @@ from streamclf.models.encoding import EncodingParameters
 from streamclf.models.parameters import Parameters
 from streamclf.reading import Piece
 from streamclf.reading.source import SAMPLE_ROWS
-from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
+from streamclf.running.reduction import Subtotal, add_up, itemwise
 from streamclf.running.scheduler import Position, Scheduler
 from streamclf.training.order import slice_count
 from streamclf.training.preparation import Preparer
-from streamclf.training.store import Store
+from streamclf.training.store import Store, summarise_blocks
 
 LEAST_CAPACITY = 1 << 16
 SLICES_PER_TASK = 256
@@ -44,27 +46,16 @@ def build_vocabularies(
     """
     capacity, parts = max(LEAST_CAPACITY, 4 * top), data.parts(encoder.roles)
     encoder = data.encoder(encoder)
-    heavy = [HeavyHitters.of(np.empty(0, np.uint32), capacity)] * len(encoder.token_names)
-    labels: set[str] = set()
-    rows, done = 0, 0.0
-
-    def merge(summary: tuple[list[HeavyHitters], set[str], int, float]) -> None:
-        nonlocal rows, done
-        heavy[:] = [left + right for left, right in zip(heavy, summary[0], strict=True)]
-        labels.update(summary[1])
-        rows, done = rows + summary[2], done + summary[3]
-        observer.progress("counting values", done, rows)
-
-    data.scheduler.stream(partial(_survey, encoder, capacity), parts, merge)
-    classes = classes or choose_classes(labels, encoder.roles.positive, encoder.roles.label)
+    reduce_over = partial(add_up, data.scheduler, parts=parts, combine=itemwise)
+    progress = partial(observer.progress, "counting values")
+    found = reduce_over(partial(_survey, encoder, capacity), progress=progress)
+    rows, labels, *heavy = found or (0, Counter())
+    classes = classes or choose_classes(set(labels), encoder.roles.positive, encoder.roles.label)
+    if not found:
+        raise StreamclfError(f"{data.source.name}: has no rows.")
     min_count = max(min_count, rows // (capacity + 1) + 1)
     wanted = [summary.candidates(top, min_count) for summary in heavy]
-    tallies = [_Tally(np.zeros((2, len(tokens) + 1), np.int64), {}) for tokens in wanted]
-
-    def add(found: list[_Tally]) -> None:
-        tallies[:] = map(operator.add, tallies, found)
-
-    data.scheduler.stream(partial(_count_piece, encoder.for_naming(), classes, wanted), parts, add)
+    tallies = reduce_over(partial(_count_piece, encoder.for_naming(), classes, wanted))
     return _finish(wanted, tallies, top, min_count)
 
 
@@ -91,15 +82,13 @@ def grouped(
     if not (isinstance(parameters, EncodingParameters) and parameters.groups and vocabularies):
         return vocabularies
     wanted = tuple(vocabulary.tokens for vocabulary in vocabularies)
-    totals = [np.zeros((2, len(vocabulary.counts)), np.int64) for vocabulary in vocabularies]
-    for wave in _runs(np.arange(slice_count(store.rows)), SLICES_PER_TASK * scheduler.threads):
-        graph = Graph()
-        tasks = [
-            graph.call(_count_learned, wanted, preparer, store.read(graph, slices, []), slices)
-            for slices in _runs(wave, SLICES_PER_TASK)
-        ]
-        for found in scheduler.run(graph, tasks)[0]:
-            totals = list(map(operator.add, totals, found))
+    blocks = _runs(np.arange(slice_count(store.rows)), SLICES_PER_TASK)
+    count, wave = partial(_count_learned, wanted, preparer), scheduler.threads
+    waves = (
+        summarise_blocks(store.read, blocks[at : at + wave], count, scheduler)
+        for at in range(0, len(blocks), wave)
+    )
+    totals = reduce(itemwise, chain.from_iterable(waves))
     # A value that only held-out rows have counts as one row, so that every group has a size.
     return tuple(
         replace(
@@ -145,7 +134,7 @@ def with_names(features: FeatureMap, data: Input, encoder: Encoder, classes: Seq
     heavy = [HeavyHitters.of(column, SAMPLE_ROWS) for column in Rows.join(parts).tokens.T]
     wanted = [summary.candidates(HEAD_TOP, HEAD_MIN_COUNT) for summary in heavy]
     found = [_count(encoder, rows, classes, wanted) for rows in parts]
-    tallies = [reduce(operator.add, own) for own in zip(*found, strict=True)]
+    tallies = reduce(itemwise, found)
     return replace(features, vocabularies=_finish(wanted, tallies, HEAD_TOP, HEAD_MIN_COUNT))
 
 
@@ -158,19 +147,19 @@ class _Tally:
         return _Tally(self.counts + later.counts, later.names | self.names)
 
 
-def _survey(
-    encoder: Encoder, capacity: int, piece: Piece, position: Position
-) -> tuple[list[HeavyHitters], set[str], int, float]:
+def _survey(encoder: Encoder, capacity: int, piece: Piece, position: Position) -> Subtotal:
+    """The labelled rows' number, their labels, and each token column's heavy hitters."""
     rows = piece.rows(encoder)
     tokens = rows.tokens[rows.label != NO_LABEL]
     heavy = [HeavyHitters.of(column, capacity) for column in tokens.T]
-    return heavy, set(rows.label_names.values()), len(tokens), piece.share
+    return Subtotal([len(tokens), Counter(rows.label_names.values()), *heavy], len(tokens))
 
 
 def _count_piece(
     encoder: Encoder, classes: Sequence[str], wanted: list[np.ndarray], piece: Piece, position: Position
-) -> list[_Tally]:
-    return _count(encoder, piece.rows(encoder), classes, wanted)
+) -> Subtotal:
+    rows = piece.rows(encoder)
+    return Subtotal(_count(encoder, rows, classes, wanted), len(rows))
 
 
 def _count(encoder: Encoder, rows: Rows, classes: Sequence[str], wanted: list[np.ndarray]) -> list[_Tally]:

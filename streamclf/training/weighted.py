@@ -3,23 +3,15 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from streamclf.features.cells import arrow_column
-from streamclf.features.spec import Spec
 from streamclf.reading import Batch, ParallelMap, Part, Piece, SliceIndex, Source
 from streamclf.reading.wrapping import Wrapped
-from streamclf.training.propensity import Weighting
+from streamclf.training.propensity import WEIGHTING, Weighting, weighting_settings
 
-WEIGHTING = ("confounders", "stabilise", "truncate")
-
-
-def weighting_settings(spec: Spec) -> dict[str, Any]:
-    """As plain data, for the model's record of its training."""
-    truncate = float(spec.truncate) if spec.truncate else None
-    return dict(zip(WEIGHTING, (list(spec.confounders), bool(spec.stabilise), truncate), strict=True))
+__all__ = ["WEIGHTING", "Weighted", "weighting_settings"]
 
 
 class Weighted(Source):

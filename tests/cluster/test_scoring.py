@@ -10,7 +10,7 @@ from distributed import get_task_stream
 import streamclf
 from streamclf.reading import Part
 from streamclf.running.cluster.scheduler import Cluster
-from streamclf.running.cluster.summaries import BATCH_BYTES
+from streamclf.running.cluster.worker import BATCH_BYTES
 
 
 def test_figures_and_a_single_file_are_the_laptops(model, log, on_cluster, tmp_path):

@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 from socket import gethostname
 
 import numpy as np
@@ -83,13 +84,13 @@ def test_a_task_is_pinned_to_its_host_and_does_not_wait_for_one_that_is_gone(clu
         scheduler.run(graph, [graph.call(abs, -1, host="gone")])
 
 
-def test_rows_from_several_hosts_are_joined_in_order(tmp_path, monkeypatch):
+def test_rows_from_several_hosts_are_joined_in_order(tmp_path):
     store, folder = SpillStore("reading", streamclf.Observer()), spill.Spill(str(tmp_path))
     for number, host in enumerate("abcab"):
-        monkeypatch.setattr(spill, "gethostname", lambda host=host: host)
         tokens = np.arange(300 * number, 300 * (number + 1), dtype=np.uint32)[:, None]
         rows = Rows(tokens, np.zeros((300, 1), np.float32), np.zeros(300, bool))
-        store.add(spill_rows(folder, rows, str(number), 1, False))
+        spilled, *rest = spill_rows(folder, rows, str(number), 1, False)
+        store.add((replace(spilled, host=host), *rest))
     graph = Graph()
     [rows], _ = Threads(1).run(graph, [store.read(graph, np.array([0, 2, 3, 5]), [])])
     assert rows.tokens[:, 0].tolist() == [*range(256), *range(512, 1024), *range(1280, 1500)]

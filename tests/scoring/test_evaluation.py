@@ -6,7 +6,9 @@ from sklearn import metrics
 from sklearn.metrics import log_loss
 
 import streamclf
-from streamclf import Model, Reading, StreamclfError
+from streamclf import Reading, StreamclfError
+from streamclf.reading import open_source
+from streamclf.scoring.measurement import Request, measure
 
 
 @pytest.fixture
@@ -122,24 +124,35 @@ def test_weights_can_be_named_or_absent(clicks, train, frame, write, predicted):
         streamclf.evaluate(model, write(frame.drop(columns="site")))
 
 
-def test_importance_finds_the_columns_that_matter(clicks, train, write, in_pieces, monkeypatch):
-    monkeypatch.setattr("streamclf.scoring.evaluation.SAMPLE_ROWS", 4000)
+def test_importance_finds_the_columns_that_matter(clicks, train, write, in_pieces):
     noise = [f"n{k}" for k in np.random.default_rng(0).integers(500, size=6000)]
     model = train(clicks(6000).assign(noise=noise), "forest")
     data = in_pieces(write(clicks(6000, seed=1).assign(noise=noise)))
     found = streamclf.evaluate(model, data, importance=True)["importance"]
     rises = {each["column"]: each["increase"] for each in found["columns"]}
-    assert found["rows"] == 4000
+    assert found["rows"] == 6000
     assert min(rises["site"], rises["price"]) > 0.02 > 0.005 > abs(rises["noise"])
     shares = {each["column"]: each["share"] for each in model.describe()["forest_importance"]}
     assert set(list(shares)[:2]) == {"site", "price"}
     assert sum(shares.values()) == pytest.approx(1, abs=1e-4)
 
 
-def test_a_model_without_probabilities_is_measured_by_its_scores(model, frame, write, monkeypatch):
-    full = streamclf.evaluate(model, write(frame))
-    monkeypatch.setattr(Model, "has_probabilities", False)
+def test_a_sample_of_rows_keeps_to_its_size(model, clicks, write, in_pieces):
+    data, request = in_pieces(write(clicks(6000))), Request(0.5, None, (), sample_rows=400)
+    found = measure(
+        {"": model}, data, request, streamclf.Reading(), streamclf.Running(), streamclf.Observer()
+    )
+    assert len(found.measurement.samples[model.encoder].rows) == 400
+
+
+def test_a_model_without_probabilities_is_measured_by_its_scores(train, frame, write):
+    model = train(frame, "svm")
+    scores = model.scores(model.encoder.encode(open_source([str(write(frame))]).sample()))
+    lead = scores[:, 1] - scores[:, 0]
     report = streamclf.evaluate(model, write(frame), slices=["slot"], importance=True)
-    assert (report["log_loss"], report["confusion"]) == (None, full["confusion"])
-    assert report["auc"] == pytest.approx(full["auc"])
+    assert (report["log_loss"], report["accuracy"]) == (
+        None,
+        pytest.approx(np.mean((lead > 0) == frame.click)),
+    )
+    assert report["auc"] == pytest.approx(metrics.roc_auc_score(frame.click, lead), abs=2e-3)
     assert report["importance"]["metric"] == "error_rate"

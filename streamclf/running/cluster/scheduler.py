@@ -22,8 +22,7 @@ from streamclf.reading import Part, Piece
 from streamclf.reading.files import InputFile
 from streamclf.running.allocator import override_nanny
 from streamclf.running.cluster import connection
-from streamclf.running.cluster.summaries import summarise_part, take_batch
-from streamclf.running.cluster.tasks import for_worker
+from streamclf.running.cluster.worker import for_worker, summarise_part, take_batch
 from streamclf.running.graph import Graph
 from streamclf.running.scheduler import MAX_CHUNKS_IN_MEMORY, Position, Scheduler, Watchers
 from streamclf.running.spill import Spill, SpillLost, respilling

@@ -13,6 +13,7 @@ from dask.task_spec import TaskRef
 
 from streamclf.errors import StreamclfError
 from streamclf.features.design import Design, Survey
+from streamclf.features.encoder import Encoder
 from streamclf.features.labels import choose_classes, class_codes, tally
 from streamclf.features.rows import Rows
 from streamclf.models.exact.contract import S, Terms
@@ -20,10 +21,11 @@ from streamclf.reading import SLICE_ROWS, Piece
 from streamclf.running.graph import BRIEF, Graph, back
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
+from streamclf.running.reduction import Subtotal, add_up
 from streamclf.running.scheduler import Position
-from streamclf.running.totals import Subtotal, add_up
+from streamclf.running.spill import Spill
 from streamclf.training.order import mixed_slices, slice_count
-from streamclf.training.store import SpillStore
+from streamclf.training.store import SpillStore, Written, spill_piece
 
 CELLS_AT_ONCE = 1 << 18  # Of a design matrix; about what a core's cache holds.
 LEAST_ROWS_AT_ONCE = 2048
@@ -99,7 +101,30 @@ def _summarise_piece(
     if not head.covers(Survey.of(head.encoder, rows)):
         raise Surprise
     total = summarise(rows)
-    return Subtotal(total, total.tally["rows"], piece.share)
+    return Subtotal(total, total.tally["rows"])
+
+
+def spill_and_survey(
+    data: Input, encoder: Encoder, spill: Spill, observer: Observer, check_size: Callable[[int, int], None]
+) -> tuple[SpillStore, Survey | None]:
+    store = SpillStore("reading", observer)
+    total: Survey | None = None
+
+    def consume(result: tuple[Written, Survey]) -> None:
+        nonlocal total
+        store.add(result[0])
+        total = result[1] if total is None else total + result[1]
+        check_size(total.rows, len(total.sums) + sum(len(each) - 1 for each in total.levels if each))
+
+    data.scheduler.stream(partial(_survey_and_spill, encoder, spill), data.parts(encoder.roles), consume)
+    return store, total
+
+
+def _survey_and_spill(
+    encoder: Encoder, spill: Spill, piece: Piece, position: Position
+) -> tuple[Written, Survey]:
+    rows = piece.rows(encoder)
+    return spill_piece(spill, rows, piece, position), Survey.of(encoder, rows)
 
 
 class SpilledRows(_Rows):

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamclf.errors import StreamclfError
 from streamclf.features.design import Survey
-from streamclf.features.encoder import Encoder, word_notes
+from streamclf.features.encoder import Encoder, RowWeights, word_notes
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.models.exact.contract import ExactParameters, Stored
@@ -18,8 +18,7 @@ from streamclf.reading.names import folded
 from streamclf.running.blas import one_blas_thread
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
-from streamclf.training.exact.datasets import DirectRows, SpilledRows, Surprise
-from streamclf.training.exact.surveying import spill_and_survey
+from streamclf.training.exact.datasets import DirectRows, SpilledRows, Surprise, spill_and_survey
 
 Fit = tuple[tuple[str, ...], ExactPredictor, dict[str, Any]]  # With the classes and what training found.
 
@@ -33,14 +32,17 @@ def train_exact(
     data: Input,
     observer: Observer,
     inverse_probability: bool = False,
+    weighting: RowWeights | None = None,
 ) -> Model:
     if data.running.checkpoint or (data.running.shards or 1) > 1:
         raise StreamclfError(
             f"--checkpoint and --shards are for the streaming models, and {kind} is not one."
         )
     roles = _exact_roles(inferred, spec)
-    encoder = data.encoder(Encoder(roles, np.float64)).for_naming()
-    classes, predictor, facts = _fit(data, encoder, parameters, observer, inverse_probability)
+    encoder = data.encoder(Encoder(roles, np.float64, weighting=weighting)).for_naming()
+    classes, predictor, facts = _fit(
+        data, encoder, parameters, observer, inverse_probability or bool(weighting)
+    )
     facts["column_order"] = list(data.source.columns)
     return Model(kind, parameters, roles, spec.names, classes, predictor, facts)
 
