@@ -145,8 +145,8 @@ def test_a_sample_of_rows_keeps_to_its_size(model, clicks, write, in_pieces):
     assert len(found.measurement.samples[model.encoder].rows) == 400
 
 
-def test_a_model_without_probabilities_is_measured_by_its_scores(train, frame, write):
-    model = train(frame, "svm")
+def test_a_model_without_probabilities_is_measured_by_its_scores(frame, write):
+    model = streamclf.train(frame, streamclf.Spec(label="click"), "svm")
     scores = model.scores(model.encoder.encode(open_source([str(write(frame))]).sample()))
     lead = scores[:, 1] - scores[:, 0]
     report = streamclf.evaluate(model, write(frame), slices=["slot"], importance=True)
