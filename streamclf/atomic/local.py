@@ -4,20 +4,20 @@ import errno
 import io
 import os
 import re
+import shutil
 import stat
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from glob import escape, glob
 from itertools import chain
 from typing import Any, BinaryIO
 
+from streamclf.atomic.scratch import scratch_folder
 from streamclf.errors import StreamclfError
 
 _STANDARD_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
-_OPEN_FILES = "/proc/self/fd"
-_SEND_BYTES = 4 << 20
 
 
 def local_output(name: str) -> AbstractContextManager[BinaryIO]:
@@ -57,18 +57,10 @@ class _RawOutput(io.FileIO):
     def __init__(self, descriptor: int, name: str) -> None:
         super().__init__(descriptor, "wb", closefd=False)
         self._shown_name = name
-        self._unsent = 0
 
     def write(self, data: Any) -> int:
         with _writing(self._shown_name):
-            written = super().write(data)
-        self._unsent += written
-        if self._unsent >= _SEND_BYTES and hasattr(os, "posix_fadvise"):
-            # This starts the disk on the new pages, so that the final sync has little left to wait for.
-            with suppress(OSError):  # A pipe has no position.
-                os.posix_fadvise(self.fileno(), self.tell() - self._unsent, 0, os.POSIX_FADV_DONTNEED)
-            self._unsent = 0
-        return written
+            return super().write(data)
 
 
 @contextmanager
@@ -116,26 +108,6 @@ def _target(name: str) -> str:
     return os.path.realpath(name)
 
 
-def temporary_name() -> str:
-    return f".streamclf-{os.urandom(8).hex()}.tmp"
-
-
-def _open_unnamed(folder: str) -> int | None:
-    """A file that vanishes with the process unless it is linked, where the system has such files."""
-    if hasattr(os, "O_TMPFILE") and os.path.isdir(_OPEN_FILES):
-        with suppress(OSError):
-            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
-    return None
-
-
-def _link(descriptor: int, name: str) -> None:
-    open_files = os.open(_OPEN_FILES, os.O_RDONLY)  # Python follows the link only when given a folder.
-    try:
-        os.link(str(descriptor), name, src_dir_fd=open_files, follow_symlinks=True)
-    finally:
-        os.close(open_files)
-
-
 def _sync_folder(folder: str) -> None:
     with suppress(OSError):  # Windows and some network file systems cannot.
         descriptor = os.open(folder, os.O_RDONLY)
@@ -147,34 +119,22 @@ def _sync_folder(folder: str) -> None:
 
 @contextmanager
 def _replacing(name: str) -> Iterator[BinaryIO]:
-    with _writing(name):
-        target = _target(name)
-    folder = os.path.dirname(target)
-    temporary = os.path.join(folder, temporary_name())
-    descriptor = _open_unnamed(folder)
-    unnamed = descriptor is not None
-    try:
-        if descriptor is None:
-            with _writing(name):
-                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-                descriptor = os.open(temporary, flags, 0o666)
-        try:
-            with suppress(OSError):  # Before any content, so that a private file stays private.
-                os.chmod(descriptor if unnamed else temporary, stat.S_IMODE(os.stat(target).st_mode))
-            with buffered(descriptor, name) as file:
-                yield file
-            with _writing(name):
-                os.fsync(descriptor)
-                if unnamed:
-                    _link(descriptor, temporary)
-        finally:
-            os.close(descriptor)
+    """Write in a scratch folder beside the target: if the process is killed, a later run clears it away."""
+    with ExitStack() as stack:
         with _writing(name):
+            target = _target(name)
+            folder = os.path.dirname(target)
+            temporary = stack.enter_context(scratch_folder(folder)) / ".output"  # Readers skip hidden files.
+            raw = stack.enter_context(temporary.open("wb", buffering=0))
+        with buffered(raw.fileno(), name) as file:
+            yield file
+        with _writing(name):
+            os.fsync(raw.fileno())
+            raw.close()
+            with suppress(OSError):  # There may be no earlier output, or no modes on this file system.
+                shutil.copymode(target, temporary)
             os.replace(temporary, target)
-        _sync_folder(folder)
-    finally:
-        with suppress(OSError):
-            os.unlink(temporary)
+    _sync_folder(folder)
 
 
 def also_an_input(name: str, source: str) -> StreamclfError:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
-from streamclf.atomic.local import also_an_input, buffered, temporary_name
+from streamclf.atomic.local import also_an_input, buffered
 from streamclf.errors import StreamclfError
 
 # An upload to these shows nothing until it is complete, and a rename there is a copy.
@@ -87,11 +87,15 @@ async def _retrying(request: Any, send: Any) -> Any:
     return await send(request)
 
 
+def _temporary_name() -> str:
+    return f".streamclf-{os.urandom(8).hex()}.tmp"
+
+
 @contextmanager
 def uploading(url: str) -> Iterator[BinaryIO]:
     filesystem, target = remote(url)
     direct = url.partition("://")[0] in _OBJECT_STORES
-    staged = target if direct else f"{target}{temporary_name()}"
+    staged = target if direct else f"{target}{_temporary_name()}"
     spool_name = f"{url} (staged in {tempfile.gettempdir()})"
     with tempfile.TemporaryFile(buffering=0) as spool:
         with buffered(spool.fileno(), spool_name) as file:
@@ -134,7 +138,7 @@ def check_url(url: str, inputs: Sequence[str]) -> None:
             matches = [pattern, *other.glob(pattern)] if type(other) is type(filesystem) else []
             if any(f"{target}/".startswith(match.rstrip("/") + "/") for match in matches):
                 raise also_an_input(url, source)
-        probe = f"{target}{temporary_name()}"
+        probe = f"{target}{_temporary_name()}"
         filesystem.pipe_file(probe, b"")
         with suppress(OSError):  # A role may be allowed to write but not to delete.
             filesystem.rm_file(probe)

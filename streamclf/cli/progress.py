@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -125,15 +124,9 @@ def _open_bar(report: _Report, figures: str) -> Any:
 
 
 def skip_extensions() -> None:
-    """Save the time in which numba loads other packages' extensions, and Dask its notebook templates."""
-    gc.freeze()  # Nor need the collector look through all that numba has made.
+    """Save the time in which numba loads other packages' extensions."""
+    gc.freeze()  # numba's objects last until exit, so the garbage collector need not scan them.
     entrypoints._already_initialized = True
-    if "jinja2" not in sys.modules:
-        sys.modules["jinja2"] = None  # type: ignore[assignment]
-        try:
-            import_module("dask")
-        finally:
-            del sys.modules["jinja2"]
 
 
 def announcing_compilation(say: Callable[[str], None]) -> AbstractContextManager[None]:

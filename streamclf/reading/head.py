@@ -10,7 +10,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from streamclf.errors import StreamclfError
-from streamclf.reading.grammar import MISSING_WORDS, is_number
+from streamclf.reading.grammar import (
+    COMMA_GROUPS,
+    FORMATTED,
+    MAX_NUMBER_LENGTH,
+    MISSING_WORDS,
+    NEGATIVE,
+    PADDED,
+    is_number,
+    read_number,
+)
 from streamclf.reading.inflating import Text, wrong_encoding
 from streamclf.reading.options import MAX_COLUMNS, MAX_ROW_BYTES
 from streamclf.reading.syntax import Syntax
@@ -26,8 +35,7 @@ _CELLS = 5000  # That are looked at.
 _FEW_VALUES = 12
 _LEAST_ROWS = 20  # To tell that a column has few values.
 _MOST_NAMES = 100  # That are looked for at the start of a line.
-_AMOUNT = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")  # Digits and punctuation, as in a number or a date.
-_SUM = re.compile(r"[1-9][\d,]+(\.0*)?")
+_DATE_OR_CODE = re.compile(r"\W*\d[\d\W]*")  # Digits and punctuation.
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,14 @@ def usual_width(records: Sequence[Record]) -> int:
     return max(counts, key=lambda width: (counts[width], width > 1))
 
 
-def tells(cell: str) -> bool:
+def number_form(cell: str, rules: int) -> tuple[int, int, int]:
+    """What `read_number` finds in a cell: its flags, how many digits it has, and their exponent."""
+    data = cell.strip().encode(errors="replace")
+    return read_number(data, 0, len(data), rules, bytearray(MAX_NUMBER_LENGTH))
+
+
+def is_informative(cell: str) -> bool:
+    """Whether a cell says anything about its column's type. Gaps and placeholders occur in any column."""
     return cell.strip().casefold() not in _NO_EVIDENCE
 
 
@@ -125,19 +140,19 @@ class _Column:
     @staticmethod
     def of(cells: Sequence[str]) -> "_Column":
         values = {cell.strip() for cell in cells}
-        telling = list(filter(tells, values))
-        numeric = 10 * sum(map(_is_amount, telling)) >= 9 * len(telling) > 0
+        informative = list(filter(is_informative, values))
+        numeric = 10 * sum(map(_is_number_like, informative)) >= 9 * len(informative) > 0
         few = len(cells) >= _LEAST_ROWS and len(values) <= min(_FEW_VALUES, len(cells) // 5)
         return _Column(numeric, "" not in values, frozenset(values) if few else None)
 
     def admits(self, cell: str) -> bool:
-        return not self.numeric or _is_amount(cell) or not tells(cell)
+        return not self.numeric or _is_number_like(cell) or not is_informative(cell)
 
     def rules_out(self, cell: str) -> bool:
         """Whether no row of data would have this cell, even far below the first rows."""
         if not cell:
             return self.always_filled
-        return not self.admits(cell) or (self.values == {"0", "1"} and bool(_SUM.fullmatch(cell)))
+        return not self.admits(cell) or (self.values == {"0", "1"} and _is_sum(cell))
 
 
 @dataclass(frozen=True)
@@ -236,12 +251,19 @@ def _first_word(record: Record) -> str:
 
 
 def _words(record: Record) -> int:
-    return sum(tells(cell) and not _is_amount(cell) for cell in record)
+    return sum(is_informative(cell) and not _is_number_like(cell) for cell in record)
 
 
 def _word(cell: str) -> str:
     return cell.strip(" \t:").lower()
 
 
-def _is_amount(cell: str) -> bool:
-    return bool(_AMOUNT.fullmatch(cell))
+def _is_number_like(cell: str) -> bool:
+    """A number, or something as unlike a word, such as a date."""
+    return bool(_DATE_OR_CODE.fullmatch(cell)) or is_number(cell)
+
+
+def _is_sum(cell: str) -> bool:
+    """Whether this is a number of 10 or more, which no row has in a column of 0 and 1."""
+    found, digits, exponent = number_form(cell, FORMATTED | COMMA_GROUPS)
+    return bool(found) and not found & (NEGATIVE | PADDED) and digits + exponent > 1

@@ -4,16 +4,24 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from streamclf.errors import StreamclfError
-from streamclf.reading.grammar import is_number
-from streamclf.reading.head import Head, Record, Shape, split_line, tells, usual_width
+from streamclf.reading.grammar import (
+    ANY_NUMBER,
+    COMMA_DECIMAL,
+    COMMA_GROUPED,
+    COMMA_UNCLEAR,
+    POINT_DECIMAL,
+    POINT_UNCLEAR,
+    is_number,
+)
+from streamclf.reading.head import Head, Record, Shape, is_informative, number_form, split_line, usual_width
 from streamclf.reading.inflating import Text
 from streamclf.reading.names import Fields, check_width, field_names
 from streamclf.reading.options import MAX_ROW_BYTES, Reading
 from streamclf.reading.screening import Screen, choose_quoting, screen_for
-from streamclf.reading.styles import Style, has_decimal_commas, styles_of
+from streamclf.reading.styles import Style, styles_of
 from streamclf.reading.syntax import QUOTE_ADVICE, Syntax
 
 _OTHER_SEPARATORS = "\t;|\x01"
@@ -79,10 +87,10 @@ class _Sampled:
 
 def describe(texts: Sequence[Text], options: Reading) -> list[TextFile]:
     """Like files get one layout. The sample is the head of the first, and as much again from all the rest."""
-    sampled = [_work_out(text, options) for text in texts[:1]]
+    sampled = [_infer_layout(text, options) for text in texts[:1]]
     for text in texts[1:]:
         last, size = sampled[-1], _HEAD_BYTES // (len(texts) - 1)
-        found = _like(last, text, size, options) or _work_out(text, options)
+        found = _reuse_layout(last, text, size, options) or _infer_layout(text, options)
         kept = max(size // max(found.file.row_bytes, 1), _LEAST_ROWS)
         sampled.append(replace(found, rows=found.rows[:kept]))
     rows: dict[Layout, list[Record]] = defaultdict(list)
@@ -100,7 +108,7 @@ def row_too_long(place: str) -> StreamclfError:
     )
 
 
-def _work_out(text: Text, options: Reading) -> _Sampled:
+def _infer_layout(text: Text, options: Reading) -> _Sampled:
     name = text.file.name
     head = Head.read(text, _HEAD_BYTES, _HEAD_LINES)
     separator = options.separator or _choose_separator(head, options)
@@ -130,7 +138,7 @@ def _work_out(text: Text, options: Reading) -> _Sampled:
     return _Sampled(file, above, has_header, rows)
 
 
-def _like(known: _Sampled, text: Text, size: int, options: Reading) -> _Sampled | None:
+def _reuse_layout(known: _Sampled, text: Text, size: int, options: Reading) -> _Sampled | None:
     """The file as laid out like the `known` one, if it starts in the same way and has rows as wide."""
     layout, above = known.file.layout, known.above
     head = Head.read(text, known.file.start + size + 1, len(above.splitlines()) + _LEAST_ROWS)
@@ -202,7 +210,7 @@ def _choose_separator(head: Head, options: Reading) -> str:
         regular = len({len(record) for record in records}) == 1 and all(records[0][1:])
         return regular and len(records[0]) > 1 and any(map(is_number, records[-1]))
 
-    def merit(separator: str) -> tuple[float, ...]:
+    def preference(separator: str) -> tuple[float, ...]:
         records = records_under(separator)
         width = usual_width(records) if records else 0
         if width < 2:
@@ -210,17 +218,28 @@ def _choose_separator(head: Head, options: Reading) -> str:
         regular = sum(len(record) == width for record in records) / len(records)
         titles, has_header = find_header(records, options.names)
         has_names = len(records[titles]) > 1 and (has_header or len(options.names) - width in (0, 1))
-        decimals = separator != "," and has_decimal_commas(records)
+        decimals = separator != "," and _has_decimal_commas(records)
         return 1, has_names, regular >= 0.8, decimals and regular >= 0.8, -titles, regular, width
 
     found = [
         separator for separator in _OTHER_SEPARATORS if separator in head.text and separator != stated.quote
     ]
-    best = max([",", *found], key=merit) if found else ","
-    if best in head.text.lstrip().partition("\n")[0] or merit(best)[:2] == (1, True):
+    best = max([",", *found], key=preference) if found else ","
+    if best in head.text.lstrip().partition("\n")[0] or preference(best)[:2] == (1, True):
         return best
     rare = (separator for separator in _RARE_SEPARATORS if separator != stated.quote)
     return next(filter(is_plainly_table, rare), best)
+
+
+def _has_decimal_commas(records: Sequence[Record]) -> bool:
+    def shows(flags: int, mark: str) -> bool:
+        return any(number_form(cell, ANY_NUMBER)[0] & flags for cell in chain(*records) if mark in cell)
+
+    # 1,234 could be either; a decimal point or a 1,234,567 elsewhere in the file settles it.
+    return shows(COMMA_DECIMAL, ",") or (
+        shows(COMMA_UNCLEAR, ",")
+        and not (shows(POINT_DECIMAL | POINT_UNCLEAR, ".") or shows(COMMA_GROUPED, ","))
+    )
 
 
 def _fit_header(header: Record, rows: list[Record]) -> list[str]:
@@ -288,14 +307,14 @@ def header_lines(records: Sequence[Record], label: str | None) -> tuple[int, int
     while count < min(len(records) - 1, 3) and _is_subheader(records[count], records[count + 1 :]):
         count += 1
 
-    def merit(at: int) -> tuple[bool, ...]:
+    def preference(at: int) -> tuple[bool, ...]:
         names = [cell.strip().casefold() for cell in records[at]]
         distinct = len(set(names)) == len(names) and not any(map(_RULE.fullmatch, names[1:]))
         placeholders = all(map(_PLACEHOLDER.fullmatch, names)) and any(name[-1:].isdigit() for name in names)
         has_label = label is not None and label.strip().casefold() in names
         return has_label, distinct and (at == 0 or bool(names[0])), at == 0 or distinct, not placeholders
 
-    return max(range(count), key=merit), count
+    return max(range(count), key=preference), count
 
 
 def _is_subheader(record: Record, below: Sequence[Record]) -> bool:
@@ -307,7 +326,8 @@ def _is_subheader(record: Record, below: Sequence[Record]) -> bool:
         return len(cells) > 1 and "-" in "".join(cells).replace("=", "-")
     # A word over numbers could be an odd cell in a row of data, whose other cells then look like the rest.
     recurring = sum(
-        tells(cell) and any(row[at].strip() == cell for row in below) for at, cell in enumerate(cells)
+        is_informative(cell) and any(row[at].strip() == cell for row in below)
+        for at, cell in enumerate(cells)
     )
     return len(cells) > 1 and _names_over_numbers(record, below) > recurring + _like_values(record, below)
 
@@ -362,8 +382,8 @@ def _names_over_numbers(record: Record, below: Sequence[Record]) -> int:
     """How many cells are words at the top of a column of numbers."""
     count = 0
     for at, cell in enumerate(record):
-        if tells(cell) and not is_number(cell):
-            values = filter(tells, (other[at] for other in below[:50]))
+        if is_informative(cell) and not is_number(cell):
+            values = filter(is_informative, (other[at] for other in below[:50]))
             count += is_number(next(values, "")) and all(map(is_number, values))
     return count
 

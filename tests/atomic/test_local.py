@@ -12,11 +12,9 @@ from streamclf.errors import StreamclfError
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
 
-@pytest.fixture(params=["unnamed", "portable"])
-def old(request, tmp_path, monkeypatch):
-    """An earlier output, on a system with and without O_TMPFILE."""
-    if request.param == "portable":
-        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+@pytest.fixture
+def old(tmp_path):
+    """An earlier output."""
     path = tmp_path / "out"
     path.write_bytes(b"old")
     return path
@@ -76,14 +74,13 @@ def test_full_disk(size):
         save("/dev/full", bytes(size))
 
 
-def test_being_killed_leaves_nothing(tmp_path):
-    try:
-        os.close(os.open(tmp_path, os.O_TMPFILE | os.O_WRONLY))
-    except (AttributeError, OSError):
-        pytest.skip("needs O_TMPFILE")
+@posix
+def test_what_a_killed_run_leaves_is_cleared_by_the_next(old):
     code = "with atomic_output(sys.argv[1]) as f: f.write(bytes(100_000)); os.kill(os.getpid(), 9)"
-    assert run(code, tmp_path / "out").returncode == -9
-    assert contents(tmp_path) == {}
+    assert run(code, old).returncode == -9
+    assert old.read_bytes() == b"old"
+    save(old)
+    assert contents(old.parent) == {"out": b"new"}
 
 
 @posix
