@@ -25,10 +25,10 @@ COMPILING = "Compiling for this machine. Each step is compiled only once; it can
 
 
 @contextmanager
-def watching(bar: bool = True) -> Iterator[Observer]:
+def watching(bar: bool = True, clock: Callable[[], float] = monotonic) -> Iterator[Observer]:
     """An observer for the block's job. It draws a bar only on a terminal, and there only if `bar`."""
     skip_extensions()
-    display = _Display(bar and sys.stderr is not None and sys.stderr.isatty())
+    display = _Display(bar and sys.stderr is not None and sys.stderr.isatty(), clock)
     try:
         with announcing_compilation(display.note):
             yield display
@@ -60,11 +60,12 @@ class _Report:
 
 
 class _Display(Observer):
-    def __init__(self, draws_bar: bool) -> None:
+    def __init__(self, draws_bar: bool, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._draws_bar = draws_bar
         self._bar: Any = None
         self._first: _Report | None = None
-        self._last_line = monotonic()
+        self._last_line = clock()
         self._lock = threading.RLock()  # Reports come from the job's threads.
 
     def roles(self, roles: "Roles") -> None:
@@ -74,7 +75,7 @@ class _Display(Observer):
         self._write(escaped(message))
 
     def progress(self, stage: str, done: float, rows: int, loss: float | None = None) -> None:
-        report = _Report(stage, min(done, 1.0), rows, loss, monotonic())
+        report = _Report(stage, min(done, 1.0), rows, loss, self._clock())
         with self._lock:
             if self._first is None or stage != self._first.stage or rows <= self._first.rows:
                 self.clear()

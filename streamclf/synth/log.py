@@ -19,7 +19,6 @@ from streamclf.synth.world import Columns, Timetable, World
 
 SHAPES = {"avazu": AVAZU, "criteo": CRITEO}
 
-_BLOCK_ROWS = 50_000
 _THREADS = 2
 _TRUTH = "true_probability"
 _BILLION = 10**9
@@ -46,6 +45,7 @@ def write_log(
     label: bool = True,
     truth_column: bool = False,
     truth_path: str | os.PathLike[str] | None = None,
+    block_rows: int = 50_000,
     observer: Observer = Observer(),
 ) -> LogSummary:
     """Write a synthetic click log in time order, in constant memory. Equal arguments give equal files.
@@ -62,6 +62,7 @@ def write_log(
         label: Whether to write the label. The other columns are the same either way.
         truth_column: Whether to add `true_probability` as the last column.
         truth_path: A second file to hold only `true_probability`, row for row, under a header.
+        block_rows: How many rows are drawn at a time. It does not change them.
         observer: Hears of the progress after each block.
     """
     if shape not in SHAPES:
@@ -88,7 +89,7 @@ def write_log(
             stack.enter_context(open_table(os.fspath(target), written, layout.delimiter, header))
             for target, written, header in tables
         ]
-        for columns in _blocks(World(layout, seed), Timetable(rows, first_day, days, dice), dice):
+        for columns in _blocks(World(layout, seed), Timetable(rows, first_day, days, dice), dice, block_rows):
             for append in appenders:
                 append(columns)
             clicked, probability = columns[layout.label], columns[_TRUTH] / _BILLION
@@ -99,11 +100,11 @@ def write_log(
     return LogSummary(rows, clicks / rows, loss / rows)
 
 
-def _blocks(world: World, timetable: Timetable, dice: Dice) -> Iterator[Columns]:
+def _blocks(world: World, timetable: Timetable, dice: Dice, block_rows: int) -> Iterator[Columns]:
     """The log's blocks in order, drawn a few ahead of the writer."""
 
     def block(start: int) -> Columns:
-        traffic = timetable.traffic(start, min(start + _BLOCK_ROWS, timetable.rows))
+        traffic = timetable.traffic(start, min(start + block_rows, timetable.rows))
         columns = world.columns(traffic)
         # Labels are drawn from the probability as it is written, not from a more exact one.
         billionths = (world.probability(columns, traffic) * _BILLION).round().clip(1, _BILLION - 1)
@@ -112,7 +113,7 @@ def _blocks(world: World, timetable: Timetable, dice: Dice) -> Iterator[Columns]
 
     pending: deque[Future[Columns]] = deque()
     with ThreadPoolExecutor(_THREADS) as pool:
-        for start in range(0, timetable.rows, _BLOCK_ROWS):
+        for start in range(0, timetable.rows, block_rows):
             pending.append(pool.submit(block, start))
             if len(pending) > _THREADS:
                 yield pending.popleft().result()

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 
-_ROW_GROUP_BYTES = 16 << 20
-
 
 @dataclass(frozen=True)
 class ParquetFormat:
+    row_group_bytes: int = 16 << 20
+
     def render(self, table: pa.Table) -> pa.Table:
         """pyarrow cannot join row groups that were encoded apart, so the encoding is left to the writer."""
         # An input's metadata describes its own columns, and what it calls required is null in a skipped row.
@@ -21,7 +21,7 @@ class ParquetFormat:
 
     @contextmanager
     def writer(self, file: BinaryIO, schema: pa.Schema | None) -> Iterator["_RowGroups"]:
-        groups = _RowGroups(file, pa.schema([]) if schema is None else schema)
+        groups = _RowGroups(file, pa.schema([]) if schema is None else schema, self.row_group_bytes)
         try:
             yield groups
             groups.finish()
@@ -33,7 +33,8 @@ class ParquetFormat:
 class _RowGroups:
     """Gathers small chunks into row groups of a size that reads well."""
 
-    def __init__(self, file: BinaryIO, schema: pa.Schema) -> None:
+    def __init__(self, file: BinaryIO, schema: pa.Schema, group_bytes: int) -> None:
+        self._group_bytes = group_bytes
         self._file = file
         self._schema = schema
         self._has_rows = False
@@ -50,7 +51,7 @@ class _RowGroups:
             columns = [_as_type(*pair) for pair in zip(rendered.columns, self._schema, strict=True)]
             self._waiting.append(pa.Table.from_arrays(columns, schema=self._schema))
             self._waiting_bytes += rendered.nbytes
-        if self._waiting_bytes >= _ROW_GROUP_BYTES:
+        if self._waiting_bytes >= self._group_bytes:
             self._flush()
 
     def finish(self) -> None:

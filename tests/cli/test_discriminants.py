@@ -1,11 +1,11 @@
 """lda, qda, knn and kernel-lda from the command line: published answers, and what is said and refused."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-
-from streamclf.models.exact import kernel_lda, knn, moments
 
 SHILL = ("--label", "Class", "--drop", "Record_ID,Auction_ID,Bidder_ID", "--model", "kernel-lda")
 BY_DEGREE = [9612, 9655, 9574, 9405, 9311, 9261, 9179, 9129, 9117, 9098, 9073, 9073, 9048, 9023, 8997]
@@ -86,20 +86,31 @@ def test_shrinkage_of_a_singular_covariance_is_announced(cli, training, frame):
 
 
 @pytest.mark.parametrize("gap", [1.5, np.nan], ids=["direct", "spilled"])
-@pytest.mark.parametrize("options", ["knn", "kernel-lda -p kernel=rbf", "kernel-lda -p degree=30"])
-def test_too_many_rows_names_a_sample_that_fits(cli, training, frame, monkeypatch, options, gap):
-    monkeypatch.setattr(knn, "MAX_ROWS", 100)
-    monkeypatch.setattr(kernel_lda, "MAX_ROWS", 100)
+@pytest.mark.parametrize(
+    ("options", "most"),
+    [("knn", 1_000_000), ("kernel-lda -p kernel=rbf", 50_000), ("kernel-lda -p degree=30", 50_000)],
+)
+def test_too_many_rows_names_a_sample_that_fits(cli, training, frame, options, most, gap):
     arguments = training(options, c=np.where(frame.a > 2, gap, frame.b), d=frame.a**2)
-    assert "--sample 100." in cli.error(*arguments)
-    cli(*arguments, "--sample", 100)
+    header, rows = Path(arguments[1]).read_text().split("\n", 1)
+    Path(arguments[1]).write_text(f"{header}\n{rows * (most // len(frame) + 1)}")
+    assert f"--sample {most}." in cli.error(*arguments)
+    if options == "knn":  # A kernel of so many rows would take many seconds.
+        cli(*arguments, "--sample", most)
 
 
-def test_refusals(cli, training, frame, monkeypatch):
+def test_qda_warns_of_categories(cli, training, frame):
+    town = np.where(frame.a > frame.b, "p", "q")
+    assert "terms of 'town'" in cli(*training("qda", town=town)).output
+    for options in ("lda", "qda -p shrinkage=0.5"):
+        assert "Gaussian" not in cli(*training(options, town=town)).output
+
+
+def test_refusals(cli, training, frame):
     assert "only 300" in cli.error(*training("knn -p k=301"))
     for priors in ("0.5,0.5", "1,1,-1", "1,1,nan", "even", "0:1,1:1,7:1"):
         assert "each of the 3 classes" in cli.error(*training(f"lda -p priors={priors}"))
     assert "class '0' has a weight of zero" in cli.error(*training("qda --weight w", w=frame.y))
     assert "overflows" in cli.error(*training("kernel-lda -p degree=30 -p scale=1e12"))
-    monkeypatch.setattr(moments, "MAX_CELLS", 11)
-    assert "--drop" in cli.error(*training("qda"))
+    wide = {f"c{k}": [f"v{row % 290}" for row in range(len(frame))] for k in range(6)}
+    assert "With 3 classes this model takes up to 1,632 terms" in cli.error(*training("qda", **wide))

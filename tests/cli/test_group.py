@@ -1,10 +1,20 @@
 import errno
 import shlex
 
+import click
 import pytest
+from click.testing import CliRunner
 
-from streamclf import Model, __version__
+from streamclf import __version__
 from streamclf.cli.group import group
+
+
+def run_failing(error):
+    @click.command()
+    def fail():
+        raise error
+
+    return CliRunner().invoke(type(group)(commands=[fail]), ["fail"], catch_exceptions=False)
 
 
 def test_version(cli):
@@ -31,17 +41,13 @@ def test_help_has_examples_that_parse(cli, name):
         (KeyboardInterrupt(), 130, "Interrupted.\n"),
     ],
 )
-def test_failures_outside_our_control_get_one_line(cli, monkeypatch, error, status, message):
-    def fail(path):
-        raise error
-
-    monkeypatch.setattr(Model, "load", fail)
-    stderr = cli("inspect", "m", status=status).stderr
-    assert stderr.startswith(message)
-    assert stderr.count("\n") == 1
+def test_failures_outside_our_control_get_one_line(error, status, message):
+    result = run_failing(error)
+    assert result.exit_code == status
+    assert result.stderr.startswith(message)
+    assert result.stderr.count("\n") == 1
 
 
-def test_a_fault_of_ours_keeps_its_traceback(cli, monkeypatch):
-    monkeypatch.setattr(Model, "load", lambda path: int("x"))
-    with pytest.raises(ValueError, match="invalid literal"):
-        cli("inspect", "m")
+def test_a_fault_of_ours_keeps_its_traceback():
+    with pytest.raises(ValueError, match="a fault"):
+        run_failing(ValueError("a fault"))

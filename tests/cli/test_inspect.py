@@ -1,7 +1,9 @@
+import json
 import math
 
 from streamclf import Model
-from streamclf.cli.summary import role_lines
+from streamclf.cli.summary import model_lines, role_lines
+from streamclf.cli.text import print_json
 
 
 def words(text):
@@ -15,7 +17,7 @@ def test_table_roles_and_settings_are_shown(cli, model):
     assert {"click label declared", "bits 12", "seed 0"} <= set(lines)
 
 
-def test_further_facts_are_shown_by_their_shape(cli, model, monkeypatch):
+def test_further_facts_are_shown_by_their_shape(model, capsys):
     facts = Model.load(model).describe() | {
         "has_converged": True,
         "deviance": math.inf,
@@ -23,7 +25,6 @@ def test_further_facts_are_shown_by_their_shape(cli, model, monkeypatch):
         "shares": {"site": 0.25},
         "coefficients": [{"term": "intercept", "estimate": -1.5}, {"term": "x", "p_value": 2e-9}],
     }
-    monkeypatch.setattr(Model, "describe", lambda self: facts)
     assert {
         "has converged yes",
         r"pairs (a, b), (c, d\x1b)",
@@ -31,8 +32,9 @@ def test_further_facts_are_shown_by_their_shape(cli, model, monkeypatch):
         "term estimate p value",
         "intercept -1.5000 -",
         "x - 2.00e-09",
-    } <= set(words(cli("inspect", model).stdout))
-    assert cli.json("inspect", model)["deviance"] is None
+    } <= set(words("\n".join(model_lines(facts))))
+    print_json(facts)
+    assert json.loads(capsys.readouterr().out)["deviance"] is None
 
 
 def test_the_roles_of_a_wide_table_fit_on_a_screen(monkeypatch):

@@ -1,4 +1,5 @@
 import sys
+from itertools import count
 
 import numba
 
@@ -6,17 +7,11 @@ from streamclf.cli import progress
 from streamclf.cli.progress import COMPILING
 
 
-def report(monkeypatch, observer, second, *figures):
-    monkeypatch.setattr(progress, "monotonic", lambda: second)
-    observer.progress(*figures)
-
-
-def test_without_a_terminal_there_is_a_line_now_and_then(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "monotonic", lambda: 0)
-    with progress.watching() as observer:
-        report(monkeypatch, observer, 0, "reading", 1.0, 9)
+def test_without_a_terminal_there_is_a_line_now_and_then(capsys):
+    with progress.watching(clock=count(-1).__next__) as observer:
+        observer.progress("reading", 1.0, 9)
         for second in range(1, 25):
-            report(monkeypatch, observer, second, "training", second / 100, second * 5000, 0.41)
+            observer.progress("training", second / 100, second * 5000, 0.41)
     assert capsys.readouterr() == (
         "",
         "training: 10%, 50,000 rows, 5,000 rows/s, loss 0.4100, 1:30 left\n"
@@ -26,9 +21,9 @@ def test_without_a_terminal_there_is_a_line_now_and_then(capsys, monkeypatch):
 
 def test_a_terminal_gets_a_bar_that_makes_way_for_notes(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    with progress.watching() as observer:
-        report(monkeypatch, observer, 1, "training", 0.25, 2_000_000, 0.5)
-        report(monkeypatch, observer, 2, "training", 0.5, 4_000_000, 0.4)
+    with progress.watching(clock=count().__next__) as observer:
+        observer.progress("training", 0.25, 2_000_000, 0.5)
+        observer.progress("training", 0.5, 4_000_000, 0.4)
         observer.note("look\x07")
     frames = capsys.readouterr().err.split("\r")
     assert "look\\x07\n" in frames

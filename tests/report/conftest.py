@@ -54,7 +54,8 @@ def browser(tmp_path_factory):
     """Opens a file in headless Chromium, and returns what it holds, what it logged and what it fetched."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium or not shutil.which("chromedriver"):
-        pytest.skip("needs chromium and chromedriver on PATH")
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("needs chromium and chromedriver on PATH")
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with subprocess.Popen(["chromedriver", "--port=0"], stdout=subprocess.PIPE, text=True) as driver:
         try:

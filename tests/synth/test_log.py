@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 from streamclf.errors import StreamclfError
-from streamclf.synth import SHAPES, log, write_log
+from streamclf.synth import SHAPES, write_log
 
 
 @pytest.mark.parametrize(("shape", "digest"), [("avazu", "a7f9a36afbd12367"), ("criteo", "b2ab954e1b971df7")])
@@ -19,13 +19,12 @@ def test_the_generator_is_frozen(tmp_path, shape, digest):
     assert hashlib.sha256((tmp_path / "log.txt").read_bytes()).hexdigest()[:16] == digest
 
 
-def test_block_size_changes_nothing(tmp_path, monkeypatch):
+def test_block_size_changes_nothing(tmp_path):
     write_log(tmp_path / "whole.csv.gz", rows=3000)
     whole = pd.read_csv(tmp_path / "whole.csv.gz")
-    monkeypatch.setattr(log, "_BLOCK_ROWS", 701)
     blocks = []
     observer = SimpleNamespace(progress=lambda stage, done, rows: blocks.append(rows - sum(blocks)))
-    write_log(tmp_path / "cut.csv", rows=3000, observer=observer)
+    write_log(tmp_path / "cut.csv", rows=3000, block_rows=701, observer=observer)
     assert blocks == [701, 701, 701, 701, 196]
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "cut.csv"), whole)
 

@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamclf import writing
+from streamclf.atomic import atomic_output
 from streamclf.errors import StreamclfError
 from streamclf.writing import parquet
 
@@ -121,24 +122,29 @@ def test_other_values_under_the_name_probability_are_not_clipped():
     assert body([-3.5, 7.0], "probability") == b"-3.5\n7\n"
 
 
+def save_parquet(path, group_bytes, *chunks):
+    table_format = parquet.ParquetFormat(group_bytes)
+    with atomic_output(path) as file, table_format.writer(file, None) as writer:
+        for chunk in chunks:
+            writer.write(table_format.render(chunk))
+
+
 @pytest.mark.parametrize("group_bytes", [1, 1 << 20])
-def test_parquet_is_exact(tmp_path, monkeypatch, group_bytes):
-    monkeypatch.setattr(parquet, "_ROW_GROUP_BYTES", group_bytes)
+def test_parquet_is_exact(tmp_path, group_bytes):
     path = tmp_path / "out.parquet"
-    save(path, TABLE[:0], TABLE[:1], TABLE[1:])
+    save_parquet(path, group_bytes, TABLE[:0], TABLE[:1], TABLE[1:])
     assert pq.read_table(path).equals(TABLE)
     assert pq.read_metadata(path).num_row_groups == (2 if group_bytes == 1 else 1)
-    save(path, TABLE[:0])
+    save_parquet(path, group_bytes, TABLE[:0])
     assert pq.read_table(path).equals(TABLE[:0])
 
 
 @pytest.mark.filterwarnings("error")
-def test_parquet_joins_types_only_without_loss(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "_ROW_GROUP_BYTES", 1)
+def test_parquet_joins_types_only_without_loss(tmp_path):
     path = tmp_path / "out.parquet"
-    save(path, pa.table({"id": [1]}), pa.table({"id": ["2"]}))
+    save_parquet(path, 1, pa.table({"id": [1]}), pa.table({"id": ["2"]}))
     with pytest.raises(StreamclfError, match="'id' is int64 in one input and string in another"):
-        save(path, pa.table({"id": [1]}), pa.table({"id": ["002"]}))
+        save_parquet(path, 1, pa.table({"id": [1]}), pa.table({"id": ["002"]}))
     assert pq.read_table(path).to_pydict() == {"id": [1, 2]}
 
 

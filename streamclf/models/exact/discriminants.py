@@ -101,6 +101,13 @@ class _DiscriminantParameters(ExactParameters):
             whitened = [_whiten(each, target, shrinkage) for each in covariances]
         if constant := [data.terms[j] for j in np.flatnonzero(target == 0)]:
             warnings.append(f"Constant, and so left out: {_some(constant)}.")
+        pairs = zip(data.terms, data.columns, strict=True)
+        coded = list(dict.fromkeys(column for term, column in pairs if term.startswith(f"{column}=")))
+        if coded and len(covariances) > 1 and self.shrinkage is None:
+            warnings.append(
+                f"The 0/1 terms of {_some(coded)} are far from Gaussian, which can make the probabilities "
+                "much too extreme. Set -p shrinkage, or use --model lda."
+            )
 
         whiteners, log_determinants = map(np.array, zip(*filter(None, whitened), strict=True))
         fitted = self._fitted(moments.means, whiteners, np.log(priors) - log_determinants / 2)

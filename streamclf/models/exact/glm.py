@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
 from typing import Any
@@ -121,6 +121,7 @@ class GLMParameters(ExactParameters):
         to_terms = np.kron(np.eye(len(mixing)), basis.to_terms())
         estimates = (to_terms @ found.point).reshape(len(mixing), -1)
         if not self.C and log_loss < min(1e-8, 0.1 / problem.data.rows):
+            _refuse_dominant_weights(problem.sample, partial(loss, Second.NOTHING, found.point))
             raise _separation(problem, estimates)
         bread = inverse(found.there.hessian)
         if errors == "robust":
@@ -166,6 +167,16 @@ def _bfgs(objective: Callable[[np.ndarray], Quadratic], start: np.ndarray, max_s
 
     options = {"gtol": 1e-6, "maxiter": max_steps}
     return minimize(value_and_gradient, start, jac=True, method="BFGS", options=options).x
+
+
+def _refuse_dominant_weights(rows: Points, loss: Callable[[Points], Quadratic]) -> None:
+    """The weighted loss also vanishes if the rows that are predicted wrongly have almost no weight."""
+    unweighted = replace(rows, weight=np.sign(rows.weight))
+    if unweighted.reduce(loss).value > math.log(2):  # The least that one wrong prediction costs.
+        raise StreamclfError(
+            "A few rows hold nearly all of the weight, too few to settle the coefficients. "
+            "Check the --weight column."
+        )
 
 
 def _separation(problem: Problem, estimates: np.ndarray) -> Separation:

@@ -10,6 +10,7 @@ from streamclf import modelfile
 from streamclf.errors import StreamclfError
 from streamclf.features.design import LARGEST
 from streamclf.models.exact.contract import Dataset, Terms, take_finite
+from streamclf.models.exact.moments import check_any_weight
 
 MAX_CELLS = 20_000_000  # Rows times terms: 160 MB.
 
@@ -46,8 +47,7 @@ def keep_rows(data: Dataset, check: Callable[[int, int], None]) -> tuple[np.ndar
     parts = data.reduce(partial(_pile, check), "keeping rows").parts
     x, y = np.concatenate([part.x for part in parts]), np.concatenate([part.y for part in parts])
     weight = np.concatenate([np.ones(len(p)) if p.weight is None else p.weight for p in parts], dtype=float)
-    if not weight.any():
-        raise StreamclfError("Every row has a weight of zero. Check the --weight column.")
+    check_any_weight(weight)
     used = slice(None) if weight.all() else weight > 0
     return x[used], y[used].astype(np.int16), weight[used]
 

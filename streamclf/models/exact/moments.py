@@ -77,10 +77,16 @@ def class_moments(data: Dataset) -> Moments:
     return moments
 
 
+def check_any_weight(weights: np.ndarray) -> None:
+    if not weights.any():
+        raise StreamclfError("No row has a weight above 0. Check the --weight column.")
+
+
 def check_weights(data: Dataset, weights: np.ndarray) -> None:
     """`weights` has each class's total."""
+    check_any_weight(weights)
     if not weights.all():
         raise StreamclfError(
-            f"Every row of the class {data.classes[weights.argmin()]!r} has a weight of zero, so it has no "
-            "mean. Give it some weight, or leave its rows out."
+            f"Every row of the class {data.classes[weights.argmin()]!r} has a weight of zero, so it cannot "
+            "be fitted. Give it some weight, or leave its rows out."
         )
