@@ -34,12 +34,12 @@ _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THRE
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
-class _Misuse(click.ClickException):
+class _ShortUsageError(click.ClickException):
     exit_code = click.UsageError.exit_code
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def _reporting_errors() -> Iterator[None]:
     """Any other exception is a fault of ours, and keeps its traceback."""
     try:
         yield
@@ -47,7 +47,7 @@ def explained() -> Iterator[None]:
         raise
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "streamclf"
-        raise _Misuse(f"{escaped(error.format_message())}\nTry '{command} --help'.") from None
+        raise _ShortUsageError(f"{escaped(error.format_message())}\nTry '{command} --help'.") from None
     except StreamclfError as error:
         raise click.ClickException(escaped(str(error))) from None
     except BrokenPipeError:
@@ -70,11 +70,11 @@ class _Group(click.Group):
         return list(self.commands)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with explained():
+        with _reporting_errors():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with explained():
+        with _reporting_errors():
             return super().invoke(ctx)
 
 
@@ -105,20 +105,20 @@ def main() -> None:
     # Imports make a few hundred thousand lasting objects, which the default of 700 scans again and again.
     gc.set_threshold(100_000)
 
-    ending = _Ending()
+    shutdown = _Shutdown()
     try:
         group(prog_name="streamclf")
     except SystemExit as leaving:
-        ending.status = leaving.code if isinstance(leaving.code, int) else None
+        shutdown.status = leaving.code if isinstance(leaving.code, int) else None
         raise
     except BaseException:
         # An extension that is interrupted while it loads raises something other than KeyboardInterrupt.
-        if ending.stopped_by is None:
+        if shutdown.stopped_by is None:
             raise
         sys.exit(INTERRUPTED)
 
 
-class _Ending:
+class _Shutdown:
     """Turns a request to stop into KeyboardInterrupt, so that temporary files go as the stack unwinds."""
 
     def __init__(self) -> None:

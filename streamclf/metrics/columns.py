@@ -15,7 +15,7 @@ POOLED = ("", "")  # Stands for more classes than are counted apart. Every row i
 _MAGNITUDE = np.int64(2**63 - 1)
 
 QUANTILES = {"p01": 0.01, "p05": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95, "p99": 0.99}
-TELLING_ROWS = 30  # With fewer, a column can match the label by chance.
+MIN_MATCH_ROWS = 30  # With fewer, a column can match the label by chance.
 _NAME_BYTES = 200
 _TOKENS = 2**32
 
@@ -86,7 +86,7 @@ class CoarseTally:
     tally: Tally
     shift: int = 0
 
-    def fitted(self, least: int = 0) -> "CoarseTally":
+    def coarsened(self, least: int = 0) -> "CoarseTally":
         keys, more = self.tally.keys, max(least - self.shift, 0)
         if len(keys) > self.capacity:
             # Two neighbours share a bin once the highest bit in which they differ is gone.
@@ -99,8 +99,8 @@ class CoarseTally:
 
     def __add__(self, other: "CoarseTally") -> "CoarseTally":
         shift = max(self.shift, other.shift)
-        both = self.fitted(shift).tally + other.fitted(shift).tally
-        return CoarseTally(self.capacity, both, shift).fitted()
+        both = self.coarsened(shift).tally + other.coarsened(shift).tally
+        return CoarseTally(self.capacity, both, shift).coarsened()
 
     @property
     def starts(self) -> np.ndarray:
@@ -191,7 +191,7 @@ class Values:
         rest = balance - frequent.sum(axis=0)
         # A share of what is left, as the sample may hold too few rows of a rare class to say how many.
         pooled = confusion(rare.sum(axis=0)[None])
-        share = confusion(rare) / pooled if pooled >= TELLING_ROWS else 1.0
+        share = confusion(rare) / pooled if pooled >= MIN_MATCH_ROWS else 1.0
         return confusion(frequent) + share * confusion(rest[None])
 
 
@@ -225,7 +225,7 @@ class Numbers:
         keys = ordered(values.view(np.int64))
         order = np.argsort(keys)  # Far quicker on keys in no order than the stable sort that follows.
         exact = Tally.of(tally.classes, keys[order], counts.take(order, axis=0))[0]
-        return Numbers(CoarseTally(capacity, exact).fitted(), ends)
+        return Numbers(CoarseTally(capacity, exact).coarsened(), ends)
 
     def __add__(self, other: "Numbers") -> "Numbers":
         ends = dict(self.ends)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamclf.synth.dice import Dice
 from streamclf.synth.files import BLANK, Format
+from streamclf.synth.keyed_random import KeyedRandom
 from streamclf.synth.world import Columns, Shape, Traffic, current_holder
 
 _USERS = 20_000_000
@@ -57,29 +57,31 @@ _CATEGORIES = {
 }
 
 
-def _draw(dice: Dice, traffic: Traffic) -> Columns:
+def _draw(random: KeyedRandom, traffic: Traffic) -> Columns:
     row, hour = traffic.row, traffic.hour
-    user = current_holder(dice["arrival"], dice["user"].zipf(traffic.visit, _USERS, 0.5), _USERS, hour, 168)
-    ad = current_holder(dice["launch"], dice["ad"].zipf(row, _ADS, 0.9), _ADS, hour, 336)
+    user = current_holder(
+        random["arrival"], random["user"].zipf(traffic.visit, _USERS, 0.5), _USERS, hour, 168
+    )
+    ad = current_holder(random["launch"], random["ad"].zipf(row, _ADS, 0.9), _ADS, hour, 336)
     # Blanks follow the user or the ad where the group is about them.
     blank_by = {"anonymous": user, "history": user, "activity": user, "product": ad}
 
     columns = {"user": user}
     codes = {"user": user, "ad": ad, "visit": traffic.visit, "row": row}
     for name, (parent, values, skew, blanks, group) in _CATEGORIES.items():
-        codes[name] = dice[name].zipf(codes[parent], values, skew)
-        columns[name] = dice[name]["token"].token(codes[name])
+        codes[name] = random[name].zipf(codes[parent], values, skew)
+        columns[name] = random[name]["token"].token(codes[name])
         if blanks:
-            columns[name][dice[group]["blank"].chance(blank_by.get(group, row), blanks)] = BLANK
+            columns[name][random[group]["blank"].chance(blank_by.get(group, row), blanks)] = BLANK
 
-    busyness = dice["busyness"].normal(user)
+    busyness = random["busyness"].normal(user)
     for name, (mean, deviation, blanks, group) in _COUNTS.items():
-        level = 0.4 * busyness + 0.5 * dice[group]["level"].normal(traffic.visit)
-        level += 0.77 * dice[name].normal(row)
+        level = 0.4 * busyness + 0.5 * random[group]["level"].normal(traffic.visit)
+        level += 0.77 * random[name].normal(row)
         columns[name] = np.exp(mean + deviation * level).astype(np.int64)
         if blanks:
-            columns[name][dice[group]["blank"].chance(blank_by.get(group, row), blanks)] = BLANK
-    columns["I2"] -= dice["negative"].choice(row, (0, 1, 2), (50, 49.9, 0.1))
+            columns[name][random[group]["blank"].chance(blank_by.get(group, row), blanks)] = BLANK
+    columns["I2"] -= random["negative"].choice(row, (0, 1, 2), (50, 49.9, 0.1))
     return columns
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from streamclf.atomic import atomic_output
 from streamclf.errors import StreamclfError
 from streamclf.jit import inlined, kernel
-from streamclf.synth.dice import Ints
+from streamclf.synth.keyed_random import Ints
 
 BLANK = -(2**63)
 _WIDEST_FIELD = 21  # Twenty digits, or a sign and nineteen, and the delimiter.

@@ -13,8 +13,8 @@ from streamclf.errors import StreamclfError, suggestion
 from streamclf.running.job import Observer
 from streamclf.synth.avazu import AVAZU
 from streamclf.synth.criteo import CRITEO
-from streamclf.synth.dice import Dice
 from streamclf.synth.files import Format, open_table
+from streamclf.synth.keyed_random import KeyedRandom
 from streamclf.synth.world import Columns, Timetable, World
 
 SHAPES = {"avazu": AVAZU, "criteo": CRITEO}
@@ -82,14 +82,16 @@ def write_log(
         tables.append((truth_path, truth, True))
 
     # Logs that differ in size or period share no rows, even if the caller leaves `draw` alone.
-    dice = Dice(f"draw {draw} of {rows} rows over {days} days from {first_day} in world {seed}")
+    random = KeyedRandom(f"draw {draw} of {rows} rows over {days} days from {first_day} in world {seed}")
     done, clicks, loss = 0, 0, 0.0
     with ExitStack() as stack:
         appenders = [
             stack.enter_context(open_table(os.fspath(target), written, layout.delimiter, header))
             for target, written, header in tables
         ]
-        for columns in _blocks(World(layout, seed), Timetable(rows, first_day, days, dice), dice, block_rows):
+        for columns in _blocks(
+            World(layout, seed), Timetable(rows, first_day, days, random), random, block_rows
+        ):
             for append in appenders:
                 append(columns)
             clicked, probability = columns[layout.label], columns[_TRUTH] / _BILLION
@@ -100,7 +102,7 @@ def write_log(
     return LogSummary(rows, clicks / rows, loss / rows)
 
 
-def _blocks(world: World, timetable: Timetable, dice: Dice, block_rows: int) -> Iterator[Columns]:
+def _blocks(world: World, timetable: Timetable, random: KeyedRandom, block_rows: int) -> Iterator[Columns]:
     """The log's blocks in order, drawn a few ahead of the writer."""
 
     def block(start: int) -> Columns:
@@ -108,7 +110,7 @@ def _blocks(world: World, timetable: Timetable, dice: Dice, block_rows: int) -> 
         columns = world.columns(traffic)
         # Labels are drawn from the probability as it is written, not from a more exact one.
         billionths = (world.probability(columns, traffic) * _BILLION).round().clip(1, _BILLION - 1)
-        clicked = dice["click"].chance(traffic.row, billionths / _BILLION)
+        clicked = random["click"].chance(traffic.row, billionths / _BILLION)
         return columns | {world.shape.label: clicked.astype(np.int64), _TRUTH: billionths.astype(np.int64)}
 
     pending: deque[Future[Columns]] = deque()

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from streamclf.synth.dice import Dice, Floats, Ints
 from streamclf.synth.files import BLANK, Columns, Format
+from streamclf.synth.keyed_random import Floats, Ints, KeyedRandom
 
 _BURST_SHARE = 0.2
 # Bursts are interleaved with other traffic. With these figures they have from one row to about fifty.
@@ -36,26 +36,26 @@ class Traffic:
 class Timetable:
     """Spreads `rows` rows over whole days, in time order, with more of them by day than by night."""
 
-    def __init__(self, rows: int, first_day: int, days: int, dice: Dice) -> None:
+    def __init__(self, rows: int, first_day: int, days: int, random: KeyedRandom) -> None:
         self.rows = rows
-        self._dice = dice
+        self._random = random
         self._hours = np.arange(24 * first_day, 24 * (first_day + days))
         volume = 1 + 0.45 * np.cos((self._hours - 11) * (2 * np.pi / 24))
         self._ends = (rows * np.cumsum(volume)[:-1] / volume.sum()).round()
 
     def traffic(self, start: int, stop: int) -> Traffic:
-        dice, position = self._dice, np.arange(start, stop)
+        random, position = self._random, np.arange(start, stop)
         hour = self._hours[np.searchsorted(self._ends, position, side="right")]
-        row = dice["row"].key(position)
-        in_burst = dice["in burst"].chance(row, _BURST_SHARE)
-        place = dice["place"].zipf(row, _BURSTS_PER_WINDOW, 0.8)
-        burst = dice["burst"].key(hour, position // _WINDOW_ROWS, place)
+        row = random["row"].key(position)
+        in_burst = random["in burst"].chance(row, _BURST_SHARE)
+        place = random["place"].zipf(row, _BURSTS_PER_WINDOW, 0.8)
+        burst = random["burst"].key(hour, position // _WINDOW_ROWS, place)
         return Traffic(row, np.where(in_burst, burst, row), in_burst, hour)
 
 
-def current_holder(dice: Dice, rank: Ints, ranks: int, hour: Ints, lifetime_hours: int) -> Ints:
+def current_holder(random: KeyedRandom, rank: Ints, ranks: int, hour: Ints, lifetime_hours: int) -> Ints:
     """Who holds each popularity rank at `hour`. Users and campaigns come and go, each at its own moment."""
-    return rank + ranks * ((hour + dice.below(rank, lifetime_hours)) // lifetime_hours)
+    return rank + ranks * ((hour + random.below(rank, lifetime_hours)) // lifetime_hours)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Shape:
     days: int
     click_rate: float
     # Gives every written column but the label, the hidden "user", and any others that the effects name.
-    draw: Callable[[Dice, Traffic], Columns]
+    draw: Callable[[KeyedRandom, Traffic], Columns]
     strengths: Mapping[str, float]  # Each kind of effect's standard deviation, in logits.
     categories: Mapping[str, float]  # Columns with an effect per value, and its relative size.
     quantities: Sequence[str]  # Columns with a smooth effect.
@@ -79,65 +79,65 @@ class Shape:
     drifting: Sequence[str]  # Columns whose effects wander from day to day.
 
 
-def _main(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+def _main(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
     total = np.zeros(len(traffic.row))
     for name, size in shape.categories.items():
-        total += size * dice[name].normal(columns[name])
+        total += size * random[name].normal(columns[name])
     for name in shape.quantities:
-        slope, bend, if_blank = dice[name].normal(np.arange(3))
+        slope, bend, if_blank = random[name].normal(np.arange(3))
         level = np.log1p(np.maximum(columns[name], 0))
         total += np.where(columns[name] == BLANK, 0.5 * if_blank, 0.3 * slope * level + bend / (1 + level))
     return total
 
 
-def _low_rank(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+def _low_rank(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
     total = np.zeros(len(traffic.row))
     for factor in range(_RANK):
         earlier = np.zeros_like(total)
         for name in shape.low_rank:
-            loading = dice[name][factor].normal(columns[name])
+            loading = random[name][factor].normal(columns[name])
             total += earlier * loading
             earlier += loading
     return total
 
 
-def _threshold(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+def _threshold(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
     total = np.zeros(len(traffic.row))
-    signs = dice.choice(np.arange(len(shape.thresholds)), (-1, 1), (1, 1))
+    signs = random.choice(np.arange(len(shape.thresholds)), (-1, 1), (1, 1))
     for sign, cuts in zip(signs, shape.thresholds, strict=True):
         total += sign * np.all([columns[name] > cut for name, cut in cuts.items()], axis=0)
     return total
 
 
-def _three_way(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+def _three_way(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
     total = np.zeros(len(traffic.row))
     for names in shape.triples:
-        total += dice.normal(dice["*".join(names)].key(*(columns[name] for name in names)))
+        total += random.normal(random["*".join(names)].key(*(columns[name] for name in names)))
     return total
 
 
-def _drift(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+def _drift(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
     total = np.zeros(len(traffic.row))
     period, elapsed = np.divmod(traffic.hour, _DRIFT_HOURS)
     # Turning from one draw to the next, and not interpolating, keeps the variance steady.
     angle = np.arange(_DRIFT_HOURS) * (np.pi / 2 / _DRIFT_HOURS)
     fading, rising = np.cos(angle)[elapsed], np.sin(angle)[elapsed]
     for name in shape.drifting:
-        now = dice[name].key(columns[name]) + period
-        total += fading * dice.normal(now) + rising * dice.normal(now + 1)
+        now = random[name].key(columns[name]) + period
+        total += fading * random.normal(now) + rising * random.normal(now + 1)
     return total
 
 
-def _user(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
-    return dice.normal(columns["user"])
+def _user(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    return random.normal(columns["user"])
 
 
-def _burst(dice: Dice, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+def _burst(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
     """The rows of a burst share a mood, which says nothing about the user's later visits."""
-    return traffic.in_burst * dice.normal(traffic.visit)
+    return traffic.in_burst * random.normal(traffic.visit)
 
 
-_EFFECTS: dict[str, Callable[[Dice, Shape, Columns, Traffic], Floats]] = {
+_EFFECTS: dict[str, Callable[[KeyedRandom, Shape, Columns, Traffic], Floats]] = {
     "main": _main,
     "low rank": _low_rank,
     "threshold": _threshold,
@@ -157,21 +157,21 @@ class World:
 
     def __init__(self, shape: Shape, seed: int) -> None:
         self.shape = shape
-        self._dice = Dice(f"world {seed}")
-        pilot = Timetable(_PILOT_ROWS, 0, shape.days, self._dice["pilot"]).traffic(0, _PILOT_ROWS)
+        self._random = KeyedRandom(f"world {seed}")
+        pilot = Timetable(_PILOT_ROWS, 0, shape.days, self._random["pilot"]).traffic(0, _PILOT_ROWS)
         effects = self._effects(self.columns(pilot), pilot)
         self._scales = {name: shape.strengths[name] / effect.std() for name, effect in effects.items()}
         self._intercept = _intercept_for(shape.click_rate, self._combined(effects))
 
     def columns(self, traffic: Traffic) -> Columns:
-        return self.shape.draw(self._dice["columns"], traffic)
+        return self.shape.draw(self._random["columns"], traffic)
 
     def probability(self, columns: Columns, traffic: Traffic) -> Floats:
         return expit(self._intercept + self._combined(self._effects(columns, traffic)))
 
     def _effects(self, columns: Columns, traffic: Traffic) -> dict[str, Floats]:
         return {
-            name: _EFFECTS[name](self._dice[name], self.shape, columns, traffic)
+            name: _EFFECTS[name](self._random[name], self.shape, columns, traffic)
             for name in self.shape.strengths
         }
 

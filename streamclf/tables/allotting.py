@@ -152,7 +152,9 @@ class ByTime:
         return encoded.time[rows], rows
 
     def count(self, keys: Any) -> CoarseTally:
-        return CoarseTally(_TIME_BINS, Tally.of_rows(("",), keys, np.zeros(len(keys), np.int64))[0]).fitted()
+        return CoarseTally(
+            _TIME_BINS, Tally.of_rows(("",), keys, np.zeros(len(keys), np.int64))[0]
+        ).coarsened()
 
     def add(self, counted: CoarseTally, position: Position) -> None:
         self.bins = counted if self.bins is None else self.bins + counted

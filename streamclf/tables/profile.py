@@ -20,8 +20,8 @@ from streamclf.features.spec import Spec
 from streamclf.features.times import UNREADABLE, read_times
 from streamclf.metrics.columns import (
     MAX_CLASSES_APART,
+    MIN_MATCH_ROWS,
     POOLED,
-    TELLING_ROWS,
     Numbers,
     Tally,
     Values,
@@ -229,7 +229,7 @@ def _spread(numbers: Numbers | None, is_time: bool, classes: tuple[str, ...]) ->
 
 def _strength(summary: ColumnSummary, classes: tuple[str, ...], balance: np.ndarray) -> float | None:
     """How much of the confusion between the classes goes once the column is known, from 0 to 1."""
-    if len(classes) < 2 or balance.sum() < TELLING_ROWS:
+    if len(classes) < 2 or balance.sum() < MIN_MATCH_ROWS:
         return None
     missing = summary.missing.by(classes)
     left = confusion(missing) + summary.values.confusion(classes, balance - missing.sum(axis=0))
@@ -238,7 +238,7 @@ def _strength(summary: ColumnSummary, classes: tuple[str, ...], balance: np.ndar
         rest, below = balance - counts.sum(axis=0), np.cumsum(counts, axis=0)
         # Ranges of equal rows, cut also where one class's rows would end if the numbers sorted the classes.
         sizes = counts.sum(axis=0)
-        even = np.linspace(0, sizes.sum(), min(sizes.sum() // TELLING_ROWS, 256) + 2)
+        even = np.linspace(0, sizes.sum(), min(sizes.sum() // MIN_MATCH_ROWS, 256) + 2)
         cuts = np.concatenate([even, sizes, sizes.sum() - sizes])
         ends = below[np.unique(np.searchsorted(below.sum(axis=1), cuts))] if len(below) else below
         left = min(left, confusion(np.vstack([np.diff(ends, axis=0, prepend=0), rest])))

@@ -1,5 +1,5 @@
 import sys
-from itertools import count
+from itertools import chain, count
 
 import numba
 
@@ -8,7 +8,7 @@ from streamclf.cli.progress import COMPILING
 
 
 def test_without_a_terminal_there_is_a_line_now_and_then(capsys):
-    with progress.watching(clock=count(-1).__next__) as observer:
+    with progress.watching(clock=chain([0], count()).__next__) as observer:
         observer.progress("reading", 1.0, 9)
         for second in range(1, 25):
             observer.progress("training", second / 100, second * 5000, 0.41)

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logit
 
 from streamclf.synth import SHAPES, write_log
-from streamclf.synth.dice import Dice
+from streamclf.synth.keyed_random import KeyedRandom
 from streamclf.synth.world import Timetable, World
 
 ROWS = 40_000
@@ -90,7 +90,7 @@ def test_other_draws_and_later_days_share_the_world_and_no_rows(avazu, generate)
 @pytest.mark.parametrize("name", SHAPES)
 def test_each_effect_has_its_stated_strength(name):
     shape = SHAPES[name]
-    traffic = Timetable(10_000, 0, shape.days, Dice("test")).traffic(0, 10_000)
+    traffic = Timetable(10_000, 0, shape.days, KeyedRandom("test")).traffic(0, 10_000)
     for effect, strength in shape.strengths.items():
         world = World(replace(shape, strengths={effect: strength}), seed=3)
         logits = logit(world.probability(world.columns(traffic), traffic))

@@ -25,7 +25,7 @@ def check_kept(model: str, most_rows: int, rows: int, terms: int) -> None:
 
 
 @dataclass(frozen=True)
-class _Pile:
+class _KeptRows:
     """A summary that is the rows themselves. It refuses as soon as there are too many."""
 
     check: Callable[[int, int], None]
@@ -34,17 +34,17 @@ class _Pile:
     def __post_init__(self) -> None:
         self.check(sum(map(len, self.parts)), self.parts[0].x.shape[1])
 
-    def __add__(self, other: "_Pile") -> "_Pile":
-        return _Pile(self.check, self.parts + other.parts)
+    def __add__(self, other: "_KeptRows") -> "_KeptRows":
+        return _KeptRows(self.check, self.parts + other.parts)
 
 
-def _pile(check: Callable[[int, int], None], rows: Terms) -> _Pile:
-    return _Pile(check, (rows,))
+def _keep(check: Callable[[int, int], None], rows: Terms) -> _KeptRows:
+    return _KeptRows(check, (rows,))
 
 
 def keep_rows(data: Dataset, check: Callable[[int, int], None]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The terms, class and weight of each row that has some weight. `check` is given the rows and terms."""
-    parts = data.reduce(partial(_pile, check), "keeping rows").parts
+    parts = data.reduce(partial(_keep, check), "keeping rows").parts
     x, y = np.concatenate([part.x for part in parts]), np.concatenate([part.y for part in parts])
     weight = np.concatenate([np.ones(len(p)) if p.weight is None else p.weight for p in parts], dtype=float)
     check_any_weight(weight)

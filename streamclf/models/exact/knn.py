@@ -113,7 +113,7 @@ class KDTree:
         boxes = np.stack([_by_node(np.minimum, lows), _by_node(np.maximum, highs)], axis=1)
         return KDTree(members, terms, cuts, boxes, _by_node(np.minimum, members.min(axis=1)))
 
-    def homes(self, queries: np.ndarray) -> np.ndarray:
+    def leaves_of(self, queries: np.ndarray) -> np.ndarray:
         """The node of the leaf in which each query falls."""
         nodes, each = np.ones(len(queries), np.int64), np.arange(len(queries))
         for _ in range(len(self.members).bit_length() - 1):
@@ -140,12 +140,14 @@ class Search:
         self._x, self._k = np.require(x, requirements=("C", "W")), k
         self._centre = np.median(x[:: len(x) // 1000 + 1], axis=0)
         self._tree = KDTree.of(self._x, max(_LEAF_ROWS_PER_TERM * x.shape[1], 2 * k), _BLOCK)
-        rough = (self._rough(some.reshape(-1, x.shape[1])) for some in by_leaf(x, self._tree.members))
-        self._blocks = np.concatenate([_side_by_side(np.column_stack(each), _BLOCK) for each in rough])
+        approximate = (
+            self._approximate(some.reshape(-1, x.shape[1])) for some in by_leaf(x, self._tree.members)
+        )
+        self._blocks = np.concatenate([_interleaved(np.column_stack(each), _BLOCK) for each in approximate])
         # Some members only fill up a leaf, and NaN is within no limit.
         self._blocks[:, -1][self._tree.members.reshape(-1, _BLOCK) >= len(x)] = np.nan
 
-    def _rough(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _approximate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """In float32: centred rows, and their squared lengths less all that rounding can lose."""
         centred = x - self._centre
         squares = np.einsum("ij,ij->i", centred, centred)
@@ -156,20 +158,20 @@ class Search:
 
     def nearest(self, queries: np.ndarray) -> np.ndarray:
         """The numbers of the k rows nearest each query, in no order."""
-        tree, homes = self._tree, self._tree.homes(queries)
-        order = np.argsort(homes, kind="stable")
+        tree, query_leaves = self._tree, self._tree.leaves_of(queries)
+        order = np.argsort(query_leaves, kind="stable")
         queries = queries[order]
-        rough, squares = self._rough(queries)
-        factors = np.column_stack([-2 * rough, np.ones_like(squares)])
+        approximate, squares = self._approximate(queries)
+        factors = np.column_stack([-2 * approximate, np.ones_like(squares)])
         distances = np.full((len(queries), self._k), np.inf)
         nearest = np.zeros(distances.shape, np.int64)
         rows = self._x, self._blocks, tree.members, tree.boxes, tree.firsts
-        groups = _side_by_side(queries, _GROUP), _side_by_side(factors, _GROUP), squares, homes[order]
+        groups = _interleaved(queries, _GROUP), _interleaved(factors, _GROUP), squares, query_leaves[order]
         _walk(*rows, *groups, distances, nearest)
         return nearest[np.argsort(order)]
 
 
-def _side_by_side(values: np.ndarray, count: int) -> np.ndarray:
+def _interleaved(values: np.ndarray, count: int) -> np.ndarray:
     """From (rows, terms) to (rows / count, terms, count), filled up with zeros."""
     filled = np.pad(values, ((0, -len(values) % count), (0, 0)))
     return filled.reshape(-1, count, values.shape[1]).transpose(0, 2, 1).copy()
@@ -185,7 +187,7 @@ def _walk(
     queries: np.ndarray,
     factors: np.ndarray,
     squares: np.ndarray,
-    homes: np.ndarray,
+    query_leaves: np.ndarray,
     distances: np.ndarray,
     nearest: np.ndarray,
 ) -> None:
@@ -201,10 +203,10 @@ def _walk(
     bounds = np.empty((_BLOCK, _GROUP), np.float32)
     for group in range(len(queries)):
         first, own, own_factors = group * _GROUP, queries[group], factors[group]
-        count = min(_GROUP, len(homes) - first)
+        count = min(_GROUP, len(query_leaves) - first)
         for lane in range(_GROUP):
             limits[lane] = np.inf if lane < count else -np.inf
-            stack[1 + lane] = homes[first + min(lane, count - 1)]
+            stack[1 + lane] = query_leaves[first + min(lane, count - 1)]
         stack[0], height = 1, 1 + count  # The root comes last: the queries' own leaves first set limits.
         while height:
             height -= 1
@@ -222,7 +224,7 @@ def _walk(
                 continue
             for start in range(0, size, _BLOCK):
                 block = blocks[((node - leaves) * size + start) // _BLOCK]
-                if not _any_hopeful(block, own_factors, limits, bounds):
+                if not _any_candidate(block, own_factors, limits, bounds):
                     continue
                 for place in range(_BLOCK):
                     for lane in range(count):
@@ -248,7 +250,7 @@ def _box_distances(box: np.ndarray, queries: np.ndarray, gaps: np.ndarray) -> No
 
 
 @inlined
-def _any_hopeful(block: np.ndarray, factors: np.ndarray, limits: np.ndarray, bounds: np.ndarray) -> bool:
+def _any_candidate(block: np.ndarray, factors: np.ndarray, limits: np.ndarray, bounds: np.ndarray) -> bool:
     """Whether any of four rows may be within a query's limit. If so, `bounds` has their products."""
     a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0)
     for term in range(len(factors)):

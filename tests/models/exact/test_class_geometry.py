@@ -40,7 +40,7 @@ class Chunked:
 
     def __post_init__(self):
         self.rows, self.classes = len(self.y), tuple("abc"[: self.y.max() + 1])
-        self.terms = tuple(f"x{j}" for j in range(self.x.shape[1]))
+        self.terms = self.columns = tuple(f"x{j}" for j in range(self.x.shape[1]))
 
     def reduce(self, summarise, stage):
         summarise = pickle.loads(pickle.dumps(summarise))

@@ -16,15 +16,15 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 
-class Dice:
-    """One named stream. `dice["site"]` is an independent stream; equal keys give equal results."""
+class KeyedRandom:
+    """One named stream. `random["site"]` is an independent stream; equal keys give equal results."""
 
     def __init__(self, name: str) -> None:
         self._name = name
         self._salt = np.uint64(int.from_bytes(blake2b(name.encode(), digest_size=8).digest(), "little"))
 
-    def __getitem__(self, name: object) -> "Dice":
-        return Dice(f"{self._name}/{name}")
+    def __getitem__(self, name: object) -> "KeyedRandom":
+        return KeyedRandom(f"{self._name}/{name}")
 
     def key(self, keys: Ints, *more: Ints) -> Ints:
         """One 64-bit key for each tuple of keys. Distinct single keys never collide."""
