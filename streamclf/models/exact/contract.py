@@ -45,6 +45,7 @@ class Stored(Dataset, Protocol):
     """Rows that have been counted, and can be read again and again."""
 
     rows: int
+    held_cells: int  # The most of a design matrix that a model may keep in memory.
 
     def sample(self, rows: int) -> Terms:
         """About so many rows from all over the input, or all of them."""

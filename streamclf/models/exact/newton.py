@@ -19,7 +19,6 @@ _ROUNDING = 1e-13
 _SETTLED = 1e-3
 _SHORTENINGS = 40
 
-HELD_CELLS = 1 << 22  # The most of a design matrix that stays in memory.
 SAMPLE_ROWS = 100_000
 _ROWS_AT_ONCE = 8192
 _UNEXPLAINED = 1e-12  # A term is aliased if earlier ones explain all but this share of its variance.
@@ -172,7 +171,7 @@ class Problem:
             axes[variance == 0] = 0
             axes = axes[:, variance > 0]
         self._well_conditioned = np.all(np.sqrt(variance) @ np.abs(axes) < _MOST_GAIN)
-        self.data, self.held_rows = data, HELD_CELLS // (1 + len(data.terms))
+        self.data, self.held_rows = data, data.held_cells // (1 + len(data.terms))
         sample = data.sample(min(SAMPLE_ROWS, self.held_rows))
         self.basis = Basis(_central_row(sample, axes), axes, weight)
         points = self.basis.points(sample)

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from operator import add
 from typing import Any
 
+import dask
 import numpy as np
 from dask.task_spec import TaskRef
 
@@ -30,6 +31,7 @@ from streamclf.training.store import SpillStore, Written, spill_piece
 CELLS_AT_ONCE = 1 << 18  # Of a design matrix; about what a core's cache holds.
 LEAST_ROWS_AT_ONCE = 2048
 BLOCK_CELLS = 1 << 20
+HELD_CELLS = 1 << 22
 
 
 class Surprise(Exception):
@@ -135,6 +137,7 @@ class SpilledRows(_Rows):
     ) -> None:
         super().__init__(data, survey, observer, inverse_probability)
         self._store, self.rows = store, survey.rows
+        self.held_cells: int = dask.config.get("streamclf.held_cells", HELD_CELLS)
 
     def reduce(self, summarise: Callable[[Terms], S], stage: str) -> S:
         graph, scheduler = Graph(), self._data.scheduler

@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,8 +9,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import streamclf
-from streamclf.models.exact import newton, svm
-from streamclf.training.exact import datasets
 
 X = ["a", "b", "c"]
 
@@ -19,13 +20,29 @@ def draw(rows=3000, classes=2, seed=0):
     return pd.DataFrame(x, columns=X).assign(y=(scores + random.gumbel(size=scores.shape)).argmax(axis=1))
 
 
+def holding(cells):
+    return dask.config.set({"streamclf.held_cells": cells})
+
+
+class Passes(streamclf.Observer):
+    count = 0
+
+    def progress(self, stage, done, rows, loss=None):
+        self.count += stage in ("scaling", "fitting") and done == 1
+
+
 @pytest.fixture
 def fit(tmp_path):
-    def fit(rows, kind="glm", running=None, **parameters):
+    def fit(rows, kind="glm", running=None, observer=None, **parameters):
         rows.to_csv(tmp_path / "d.csv", index=False)
         spec = streamclf.Spec(label="y", weight="w" if "w" in rows else None)
         model = streamclf.train(
-            tmp_path / "d.csv", spec, kind, parameters, running=running or streamclf.Running()
+            tmp_path / "d.csv",
+            spec,
+            kind,
+            parameters,
+            running=running or streamclf.Running(),
+            observer=observer or streamclf.Observer(),
         )
         return model.training | {"table": pd.DataFrame(model.training["coefficients"]), "model": model}
 
@@ -33,10 +50,9 @@ def fit(tmp_path):
 
 
 @pytest.fixture(params=["held", "streamed"])
-def any_size(request, monkeypatch):
-    if request.param == "streamed":
-        monkeypatch.setattr(newton, "HELD_CELLS", 2000)
-        monkeypatch.setattr(datasets, "BLOCK_CELLS", 1 << 14)
+def any_size(request):
+    with holding(2000) if request.param == "streamed" else nullcontext():
+        yield
 
 
 def logit(rows, x=None, **options):
@@ -165,12 +181,11 @@ def test_too_many_levels_names_the_column(fit):
 
 
 @pytest.mark.parametrize("kind", ["glm", "svm"])
-def test_chunking_does_not_matter(fit, monkeypatch, kind):
-    rows = draw().sort_values("y")
+def test_chunking_does_not_matter(fit, kind):
+    rows = draw(70_000).round(3).sort_values("y")  # Two blocks, of which the second has one class.
     expected = fit(rows, kind)["table"].estimate
-    monkeypatch.setattr(newton, "HELD_CELLS", 2000)
-    monkeypatch.setattr(datasets, "BLOCK_CELLS", 1 << 13)
-    found = fit(rows, kind, streamclf.Running(threads=1, chunk_rows=1000))["table"].estimate
+    with holding(40_000):
+        found = fit(rows, kind, streamclf.Running(threads=1, chunk_rows=1000))["table"].estimate
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
@@ -187,13 +202,12 @@ def test_the_svm_is_svc(fit, any_size, classes, C):
     assert found["converged"]
 
 
-def test_the_svm_needs_few_passes(fit, monkeypatch):
-    rows, passes, reduce = draw(40_000), [], datasets.SpilledRows.reduce
+def test_the_svm_needs_few_passes(fit):
+    rows, passes = draw(40_000), Passes()
     expected = fit(rows, "svm")["table"].estimate
-    monkeypatch.setattr(newton, "HELD_CELLS", 20_000)
-    monkeypatch.setattr(datasets.SpilledRows, "reduce", lambda *given: passes.append(1) or reduce(*given))
-    np.testing.assert_allclose(fit(rows, "svm")["table"].estimate, expected, atol=1e-5)
-    assert len(passes) <= 1 + svm._ROUNDS
+    with holding(20_000):
+        np.testing.assert_allclose(fit(rows, "svm", observer=passes)["table"].estimate, expected, atol=1e-5)
+    assert 2 <= passes.count <= 7
 
 
 def test_the_svm_with_most_rows_on_the_margin(fit, any_size):
