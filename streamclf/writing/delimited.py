@@ -1,4 +1,4 @@
-"""CSV and TSV output. pyarrow's writer is of no use here, as it quotes every string."""
+"""CSV and TSV output. pyarrow's writer quotes every string or none, and leaves formulas as they are."""
 
 import bz2
 import zlib
@@ -40,6 +40,7 @@ _OFFSET_TYPES = {
     pa.large_binary(): np.int64,
 }
 
+# Probabilities are written as by C's `%.9g`, except that only 1 is written as 1.
 _DIGITS = 9
 _LEAST, _MOST = 10 ** (_DIGITS - 1), 10**_DIGITS - 1
 _WIDEST = len("1.23456789e-308")
