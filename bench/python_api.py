@@ -31,7 +31,7 @@ def _seconds(call: Callable[[], Any], repeats: int = 1) -> float:
 
 def _fit(kind: str, source: Callable[[str], Any], path: str, model_path: str) -> float:
     model = getattr(streamclf, kind)(spec="avazu")
-    if source is _lazy:
+    if source in (_lazy, _changed):
         import_module("dask.dataframe")
     seconds = _seconds(lambda: model.fit(source(path)))
     model.save(model_path)
@@ -40,6 +40,21 @@ def _fit(kind: str, source: Callable[[str], Any], path: str, model_path: str) ->
 
 def _lazy(path: str) -> Any:
     return streamclf.read(path)
+
+
+def _changed(path: str) -> Any:
+    """Filtered, with a new column, and merged with a side table."""
+    frame = streamclf.read(path, spec="avazu")
+    side = import_module("pandas").DataFrame({"banner_pos": range(8), "is_top": [0, 1] * 4})
+    kept = frame[frame.C18 != 1].assign(area=lambda rows: rows.C15 * rows.C16)
+    return kept.merge(side.astype("int64[pyarrow]"), on="banner_pos", how="left")
+
+
+def _compute(path: str, _: str) -> float:
+    """Every partition is computed in full, and let go."""
+    import_module("dask.dataframe")
+    dask = import_module("dask")
+    return _seconds(lambda: dask.compute(*map(dask.delayed(len), _changed(path).to_delayed())))
 
 
 def _whole(path: str) -> Any:
@@ -73,6 +88,8 @@ _USES: dict[str, Callable[[str, str], float]] = {
     "fit-path": partial(_fit, "EnsembleClassifier", str),
     "fit-read": partial(_fit, "EnsembleClassifier", _lazy),
     "fit-pandas": partial(_fit, "EnsembleClassifier", _whole),
+    "fit-changed": partial(_fit, "LinearClassifier", _changed),
+    "compute-changed": _compute,
     "predict": _predict,
     "hasher": _hash,
     "peer-hasher": _hash_by_peer,
