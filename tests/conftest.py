@@ -2,6 +2,7 @@ import gzip
 from itertools import count
 from pathlib import Path
 
+import dask
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -10,7 +11,6 @@ import pytest
 
 import streamclf
 from streamclf.reading import Reading, open_source
-from streamclf.training.streaming import plan
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 START = 1_700_006_400  # A midnight, in epoch seconds.
@@ -100,8 +100,8 @@ def predicted(write, tmp_path):
 
 
 @pytest.fixture
-def many_blocks(monkeypatch):
+def many_blocks():
     """Treat tens of thousands of rows as a large input: blocks of 32 slices, and two blocks to a chunk."""
-    for name in ("WHOLE_ROWS", "BLOCK_ROWS", "SAMPLE_ROWS"):
-        monkeypatch.setattr(plan, name, 8192)
-    monkeypatch.setattr(plan, "CHUNK_ROWS", 16_384)
+    sizes = {"whole": 8192, "block": 8192, "sample": 8192, "chunk": 16_384, "round_share": 1}
+    with dask.config.set({"streamclf.sizes": sizes}):
+        yield

@@ -1,6 +1,5 @@
 """The options that choose a model, set its parameters and list them."""
 
-import dataclasses
 import functools
 import math
 from typing import Any
@@ -28,7 +27,7 @@ def _list_parameters(ctx: click.Context, option: click.Parameter, wanted: bool) 
     from streamclf.models.kinds import KINDS, parameters_for
 
     kind = ctx.params["kind"]  # Known by now, like `as_json`, since those options are eager.
-    fields = dataclasses.fields(parameters_for(kind, {}))
+    fields = parameters_for(kind, {}).fields().values()
     entries = [{"name": field.name, "default": field.default, **field.metadata} for field in fields]
     if ctx.params["as_json"]:
         print_json({"model": kind, "parameters": entries})

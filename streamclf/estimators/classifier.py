@@ -128,7 +128,7 @@ class Classifier(ClassifierMixin, Settings):
 
     def _adopt(self, model: Model, values: Sequence[Any]) -> Self:
         roles = model.roles
-        columns = model.training.get("column_order") or [name for name, _, _ in roles.describe()]
+        columns = list(model.column_order) or [name for name, _, _ in roles.describe()]
         features = [name for name in columns if name not in (roles.label, roles.weight)]
         self._columns = model.encoder.columns(labelled=False)
         self._orders = (features, [name for name in features if name in self._columns], columns)
@@ -181,13 +181,12 @@ def _targets(access: Access, X: Any, spec: Spec, y: Any, weights: Any) -> tuple[
 
 def _as_saved(model: Model, values: list[Any], weights_given: bool) -> Model:
     """With the labels' own `values`, and without a column of given weights, which later input will lack."""
-    training, roles = dict(model.training), model.roles
     if repr(values) != repr(label_values(model.classes)) and isinstance(values[0], str | int | float):
-        training["label_values"] = values
+        model = replace(model, label_values=tuple(values))
     if weights_given:
-        training["column_order"] = [name for name in training["column_order"] if name != roles.weight]
-        roles = replace(roles, weight=None)
-    return replace(model, training=training, roles=roles)
+        order = tuple(name for name in model.column_order if name != model.roles.weight)
+        model = replace(model, column_order=order, roles=replace(model.roles, weight=None))
+    return model
 
 
 def _by_class(method: Any, model: Model, order: np.ndarray, skip_bad_rows: bool, batch: Batch) -> np.ndarray:

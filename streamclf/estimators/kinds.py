@@ -64,9 +64,8 @@ def load(path: str | os.PathLike[str]) -> Classifier:
         **model.parameters.to_json(),
         **declared,
         **{role: columns or None for role, columns in (lists | {"names": model.names}).items()},
-        **{name: own for name, own in model.training.get("weighting", {}).items() if name in WEIGHTING},
+        **{name: own for name, own in model.weighting.items() if name in WEIGHTING},
         time_format=dict(roles.times).get(roles.time or ""),
         random_state=model.training.get("seed", 0),
     )
-    spellings = model.training.get("spellings", ())
-    return unfitted._adopt(model, label_values(model.classes, model.training.get("label_values", spellings)))
+    return unfitted._adopt(model, label_values(model.classes, list(model.label_values or model.spellings)))

@@ -80,18 +80,18 @@ class Settings(_Shared, BaseEstimator):
                 [P("self", P.POSITIONAL_OR_KEYWORD), *keywords]
             )
             cls.__init__ = __init__  # type: ignore[method-assign]
-            meanings = [f"{f.name}\n    {f.metadata['meaning']}" for f in dataclasses.fields(KINDS[kind])]
+            meanings = [f"{f.name}\n    {f.metadata['meaning']}" for f in KINDS[kind].fields().values()]
             rest = f"{', '.join(f.name for f in dataclasses.fields(_Shared))}\n    {_Shared.__doc__}"
             cls.__doc__ = "\n".join([cls.__doc__ or "", "", "Parameters", "----------", *meanings, rest])
         super().__init_subclass__(**options)
 
     @classmethod
     def _fields(cls) -> tuple[dataclasses.Field[Any], ...]:
-        return dataclasses.fields(KINDS[cls.kind]) + dataclasses.fields(_Shared)
+        return (*KINDS[cls.kind].fields().values(), *dataclasses.fields(_Shared))
 
     def _parameters(self) -> dict[str, Any]:
         """Those that are not at their default."""
-        fields = dataclasses.fields(KINDS[self.kind])
+        fields = KINDS[self.kind].fields().values()
         return {f.name: getattr(self, f.name) for f in fields if getattr(self, f.name) != f.default}
 
     def _spec(self) -> Spec:

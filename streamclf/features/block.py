@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,12 @@ class Block:
         tokens, bins, scores, y, weight = (np.ascontiguousarray(array[rows]) for array in arrays)
         group = None if self.group is None else self.group[rows]
         return Block(tokens, bins, scores, y, weight, self.crosses, group)
+
+
+class Feature(NamedTuple):
+    kind: str  # token, level, cross or number
+    name: str
+    columns: tuple[str, ...]  # Of the input.
 
 
 @dataclass(frozen=True)
@@ -103,13 +109,29 @@ class FeatureMap:
     def numbers(self) -> int:
         return len(self.bins.edges)
 
-    def field_names(self, encoder: Encoder) -> list[str]:
-        """The column behind each plain field. An integer column can be behind two: its code and its level."""
-        return [*encoder.token_names, *(encoder.number_names[column] for column in self.levelled)]
+    def table(self, encoder: Encoder) -> list[Feature]:
+        """Each field, and then each number. An integer column can give its code, its level and itself."""
+        tokens = [
+            Feature("token", *own)
+            for own in zip(encoder.token_names, zip(encoder.token_sources), strict=True)
+        ]
+        numbers = [
+            Feature("number", *own)
+            for own in zip(encoder.number_names, zip(encoder.number_sources), strict=True)
+        ]
+        if self.encoding == "ordinal":
+            return numbers + [own._replace(kind="number") for own in tokens]
+        plain = tokens + [numbers[column]._replace(kind="level") for column in self.levelled]
+        crossed = [[plain[field] for field in cross if field >= 0] for cross in self.crosses]
+        crosses = [
+            Feature("cross", ":".join(own.name for own in parts), tuple(own.columns[0] for own in parts))
+            for parts in crossed
+        ]
+        return plain + crosses + numbers
 
     def parse_crosses(self, text: str, encoder: Encoder) -> list[tuple[int, ...]]:
         """Read crosses such as "a:b,c:d:e". An integer column is crossed by its code, a time by its hour."""
-        names = self.field_names(encoder)
+        names = [feature.name for feature in self.table(encoder)[: self.plain_fields]]
         fields = {
             name.removesuffix(".hour").casefold(): field for field, name in reversed(list(enumerate(names)))
         }
@@ -126,10 +148,6 @@ class FeatureMap:
             if not 2 <= len(crosses[-1]) <= CROSS_WIDTH:
                 raise StreamclfError(f"--cross {cross}: name two or three different columns, as in a:b.")
         return list(dict.fromkeys(crosses))
-
-    def cross_names(self, encoder: Encoder) -> list[str]:
-        names = self.field_names(encoder)
-        return [":".join(names[field] for field in cross if field >= 0) for cross in self.crosses]
 
     def with_crosses(self, crosses: list[tuple[int, ...]]) -> "FeatureMap":
         padded = [cross + (-1,) * (CROSS_WIDTH - len(cross)) for cross in crosses]

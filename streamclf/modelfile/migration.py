@@ -11,12 +11,26 @@ import numpy as np
 def migrate(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """Change both in place. Contents that make no sense raise KeyError, TypeError or the like."""
     _migrate_roles(header["roles"])
-    header["seen"] = {"files": [], "span": [], **header.get("seen", {}), "gaps": []}
+    training = header["training"]
+    for name in ("column_order", "spellings", "label_values"):
+        header[name] = training.pop(name, [])
+    header["weighting"], header["baselines"] = training.pop("weighting", {}), header.get("looks", {})
+    counts = {name: training[name] for name in ("rows", "positives", "blank_labels", "bad_rows")}
+    losses = {row["model"]: row["log_loss"] for row in training.get("holdout", {}).get("table", [])}
+    header["seen"] = (
+        {"files": [], "span": []}
+        | header.get("seen", {})
+        | {
+            "gaps": [],
+            "counts": counts | {"trainings": 1 + training.get("updates", 0)},
+            "skill": 1 - losses[header["kind"]] / losses["constant"] if losses.get("constant") else 0,
+        }
+    )
     arrays |= {  # None of its rows is on record.
         "seen/checksums": np.empty(0, np.uint64),
         "seen/keys": np.empty(0, np.uint64),
         "seen/counts": np.empty(0, np.uint8),
-        "seen/sizes": np.array([2**64 - 1, 0, header["training"]["rows"]], np.uint64),
+        "seen/sizes": np.array([2**64 - 1, 0, counts["rows"]], np.uint64),
         "seen/rates": np.empty((0, 3)),
     }
 

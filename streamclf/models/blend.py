@@ -21,13 +21,13 @@ def fit_blend(
 ) -> tuple[np.ndarray, float]:
     """Return the intercept and then a weight for each column of `logits`, shrunk towards the `expected` ones.
 
-    `offset` is the expected intercept. Return too how far the level follows these rows, from 0 to 1.
+    `offset` is the expected intercept. Return too how far the mean follows these rows, from 0 to 1.
     """
-    # Centred, so that a change of weights does not move the level, which has a prior of its own.
+    # Centred, so that a change of weights does not move the mean, which has a prior of its own.
     centres = logits.sum(axis=0, dtype=np.float64) / max(len(y), 1)
     x = np.column_stack([np.ones(len(y)), logits - centres])
     prior = np.append(offset + expected @ centres, expected)
-    spread, trust = _level_prior(_logits(x, prior), y, weight)
+    spread, trust = _intercept_prior(_logits(x, prior), y, weight)
     spread, trust = (LOOSE_SPREAD, 1.0) if loose else (spread, trust)
     precision = np.append(spread, np.full(len(expected), LOOSE_SPREAD if loose else WEIGHT_SPREAD)) ** -2
 
@@ -58,12 +58,12 @@ def _logits(x: np.ndarray, blend: np.ndarray) -> np.ndarray:
     return np.einsum("ri,i->r", x, blend)
 
 
-def level_change(before: np.ndarray, after: np.ndarray, weight: np.ndarray) -> float:
+def intercept_change(before: np.ndarray, after: np.ndarray, weight: np.ndarray) -> float:
     """The constant which, added to the logits `before`, gives the mean probability of those `after`."""
-    return level_gap(before, float(np.average(sigmoid(after.astype(np.float64)), weights=weight)), weight)
+    return intercept_gap(before, float(np.average(sigmoid(after.astype(np.float64)), weights=weight)), weight)
 
 
-def level_gap(logits: np.ndarray, target: float, weight: np.ndarray) -> float:
+def intercept_gap(logits: np.ndarray, target: float, weight: np.ndarray) -> float:
     """The constant which, added to the logits, makes `target` their mean probability."""
     change = 0.0
     for _ in range(10):
@@ -75,13 +75,13 @@ def level_gap(logits: np.ndarray, target: float, weight: np.ndarray) -> float:
 
 def has_moved(logit: np.ndarray, y: np.ndarray, weight: np.ndarray) -> bool:
     """Whether the rows' rate is plainly not what the logits foretell."""
-    return _level_prior(logit, y, weight)[0] > INTERCEPT_SPREAD
+    return _intercept_prior(logit, y, weight)[0] > INTERCEPT_SPREAD
 
 
-def _level_prior(logit: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+def _intercept_prior(logit: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     """The spread of the intercept's prior, and how far, from 0 to 1, the fit then follows these rows.
 
-    A level that has plainly moved from that of `logit` gets a prior as wide as the move.
+    A rate that has plainly moved from what `logit` foretells gets a prior as wide as the move.
     """
     probability = sigmoid(logit)
     information = np.sum(weight * probability * (1 - probability))

@@ -1,105 +1,100 @@
-"""The streaming models. Each is an ensemble of some online learners and a bag of forests, or one of them."""
+"""A streaming model: some online members and a bag of forests, blended; or one of them alone."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from streamclf import modelfile
-from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.block import Block, FeatureMap
-from streamclf.models.blend import fit_blend
-from streamclf.models.fm.learner import Factorisation, FactorisationParameters
+from streamclf.features.encoder import Encoder
+from streamclf.features.rows import Rows
+from streamclf.models.fm.learner import Factorisation
 from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import Chunk, input_count
-from streamclf.models.forest.recipe import ForestParameters
-from streamclf.models.linear import Linear, LinearParameters
+from streamclf.models.linear import Linear
 from streamclf.models.logits import logit_of
-from streamclf.models.network.learner import Network, NetworkParameters
-from streamclf.models.online import OnlineLearner, StreamParameters
-from streamclf.models.parameters import parameter
+from streamclf.models.network.learner import Network
+from streamclf.models.online import Member, OnlineLearner
+from streamclf.models.settings import StreamParameters
 from streamclf.models.statistics import Statistics
 
-ONLINE_LEARNERS: dict[str, Any] = {
+ONLINE_MEMBERS: dict[str, type[Linear | Factorisation | Network]] = {
     "linear": Linear,
     "fm": Factorisation,
     "network": Network,
-    "statistics": Statistics,  # Last, since the forest that they feed corrects the others.
 }
-MEMBERS = tuple("forest" if name == "statistics" else name for name in ONLINE_LEARNERS)
-FM_ROWS = 500_000  # On fewer rows the factorisation machine adds nothing to the crosses.
 LEAF_MARGIN = 1e-4  # How near to 0 or 1 a forest's own probability may come.
 
 
 @dataclass(frozen=True)
-class EnsembleParameters(NetworkParameters, FactorisationParameters, ForestParameters, LinearParameters):
-    members: str | None = parameter(None, "of linear,fm,network,forest; by default fm only for large inputs")
-    crosses: int | None = parameter(None, "most column crosses to find; by default 8 to 64", 0, 256)
-    boost_rate: float | None = parameter(None, "learning rate within a forest; 0 for random forests", 0, 1)
+class Learners:
+    """All that learns block by block. In training on a cluster, each is a future."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.member_names()
+    members: dict[str, Member]
+    statistics: Statistics | None  # They feed the forests, if there are any.
 
-    def boosting(self) -> float | None:
-        return 0 if self.member_names() == ("forest",) else self.boost_rate
+    def chains(self) -> list[OnlineLearner]:
+        return [*self.members.values(), *([] if self.statistics is None else [self.statistics])]
 
-    def member_names(self) -> tuple[str, ...]:
-        named = [name.strip() for name in (self.members or "linear,forest").replace("+", ",").split(",")]
-        for name in named:
-            if name not in MEMBERS:
-                raise StreamclfError(
-                    f"Parameter members has {name!r}.{suggestion(name, MEMBERS)} "
-                    f"Choose from {', '.join(MEMBERS)}."
-                )
-        return tuple(name for name in MEMBERS if name in named)
+    def replaced(self, chains: list[Any]) -> "Learners":
+        """With others in the places of `chains()`. The statistics stay if they are left off."""
+        statistics = chains[-1] if len(chains) > len(self.members) else self.statistics
+        return Learners(dict(zip(self.members, chains, strict=False)), statistics)
 
-    def settled(self, rows: int) -> Self:
-        return replace(
-            self, members=self.members or ("linear,fm,forest" if rows > FM_ROWS else "linear,forest")
+    def arrays(self) -> dict[str, np.ndarray]:
+        names = [*self.members, "statistics"]
+        return modelfile.nest({name: own.arrays() for name, own in zip(names, self.chains(), strict=False)})
+
+    @staticmethod
+    def restore(
+        arrays: dict[str, np.ndarray], parameters: StreamParameters, features: FeatureMap
+    ) -> "Learners":
+        names = parameters.member_names()
+        return Learners(
+            {
+                n: own.restore(modelfile.group(arrays, n), features)
+                for n, own in ONLINE_MEMBERS.items()
+                if n in names
+            },
+            Statistics.restore(modelfile.group(arrays, "statistics"), features)
+            if "forest" in names
+            else None,
         )
-
-
-def learner_names(parameters: StreamParameters) -> list[str]:
-    """The online learners that the members need: forests are fed by the running statistics."""
-    return ["statistics" if name == "forest" else name for name in parameters.member_names()]
 
 
 @dataclass
 class Ensemble:
-    learners: dict[str, OnlineLearner]
+    """Of two classes."""
+
+    features: FeatureMap
+    learners: Learners
     bag: Bag | None = None
-    blend: np.ndarray | None = (
-        None  # The intercept, then a weight per member. One online member seldom has any.
-    )
+    blend: np.ndarray | None = None  # The intercept, then a weight per member. A lone one seldom has any.
+
+    @property
+    def linear(self) -> Linear | None:
+        return own if isinstance(own := self.learners.members.get("linear"), Linear) else None
+
+    @property
+    def needs_blend(self) -> bool:
+        return self.bag is not None or len(self.learners.members) > 1
 
     def member_logits(self, block: Block) -> dict[str, np.ndarray]:
-        return self.logits_from(block, {name: own.predict(block) for name, own in self.learners.items()})
+        return self.logits_from(block, [learner.predict(block) for learner in self.learners.chains()])
 
-    def logits_from(self, block: Block, known: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Each member's logits, given each online learner's output for the block."""
-        logits = {name: output for name, output in known.items() if name != "statistics"}
+    def logits_from(self, block: Block, outputs: list[np.ndarray]) -> dict[str, np.ndarray]:
+        """Each member's logits, given the output for the block of each of the learners' `chains`."""
+        logits = dict(zip(self.learners.members, outputs, strict=False))
         if self.bag is not None:
-            chunk = Chunk.of(block, known)
+            chunk = Chunk.of(block, outputs[-1], outputs[:-1])
             mean = self.bag.predict(chunk.bins)
             logits["forest"] = chunk.base + mean if logits else logit_of(mean, LEAF_MARGIN)
         return logits
 
-    @property
-    def needs_blend(self) -> bool:
-        return self.bag is not None or len(self.learners) > 1
-
-    def fit_blend(
-        self, logits: dict[str, np.ndarray], rows: Block, offset: float = 0, loose: bool = False
-    ) -> float:
-        """Return how far the blend's level follows these rows, from 0 to 1."""
-        # A forest that corrects the online members holds their mean already.
-        prior = np.array([self.bag is None or name == "forest" for name in logits], float)
-        columns = np.column_stack(list(logits.values()))
-        self.blend, trust = fit_blend(columns, rows.y, rows.weight, prior / prior.sum(), offset, loose)
-        return trust
-
-    def blended(self, logits: dict[str, np.ndarray]) -> np.ndarray:
+    def blended(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
         members = [logit.astype(np.float64) for logit in logits.values()]
         if self.blend is None:
             return members[0]
@@ -111,36 +106,65 @@ class Ensemble:
         """The logit of the positive class."""
         return self.blended(self.member_logits(block))
 
-    def describe(self) -> dict[str, Any]:
+    def scores(self, rows: Rows) -> np.ndarray:
+        scores = np.zeros((len(rows), 2))
+        scores[:, 1] = self.predict(self.features.transform(rows))
+        return scores
+
+    def choices(self, encoder: Encoder) -> dict[str, Any]:
         """What training chose, as plain data."""
-        facts: dict[str, Any] = {}
-        if isinstance(linear := self.learners.get("linear"), Linear):
-            facts["rate"] = round(linear.rate, 6)
+        facts: dict[str, Any] = {
+            "crosses": [own.name for own in self.features.table(encoder) if own.kind == "cross"]
+        }
+        if self.linear:
+            facts["rate"] = round(self.linear.rate, 6)
         if self.bag is not None:
             facts["trees"] = len(self.bag.trees)
         if self.blend is not None:
-            members = ["forest" if name == "statistics" else name for name in self.learners]
-            facts["blend"] = dict(zip(["intercept", *members], self.blend.tolist(), strict=True))
+            names = ["intercept", *self.learners.members, "forest"]
+            facts["blend"] = dict(zip(names, self.blend.tolist(), strict=False))
         return facts
 
+    def describe(self, encoder: Encoder) -> dict[str, Any]:
+        """Each column's share of the split gains, greatest first. A cross's is divided among its columns."""
+        if self.bag is None:
+            return {}
+        table = [feature.columns for feature in self.features.table(encoder)]
+        logits = [(f"({name} model)",) for name in self.learners.members]
+        inputs = [*table[: self.features.fields], *table, *logits]  # As in `Chunk.bins`.
+        gains = np.array([member.gains for member in self.bag.members], np.float32).sum(axis=0).tolist()
+        by_column: dict[str, float] = defaultdict(float)
+        for names, gain in zip(inputs, gains, strict=True):
+            for name in names:
+                by_column[name] += gain / len(names)
+        total = sum(by_column.values())
+        ranked = sorted(by_column.items(), key=lambda item: -item[1]) if total > 0 else []
+        return {
+            "forest_importance": [{"column": name, "share": round(gain / total, 6)} for name, gain in ranked]
+        }
+
     def arrays(self) -> dict[str, np.ndarray]:
-        groups = {name: learner.arrays() for name, learner in self.learners.items()}
-        if self.bag is not None:
-            groups["bag"] = self.bag.arrays()
-        if self.blend is not None:
-            groups["blend"] = {"weights": self.blend}
-        return modelfile.nest(groups)
+        rest = {
+            "bag": {} if self.bag is None else self.bag.arrays(),
+            "blend": {} if self.blend is None else {"weights": self.blend},
+        }
+        return modelfile.nest(
+            {"features": self.features.arrays(), "ensemble": self.learners.arrays() | modelfile.nest(rest)}
+        )
 
     @staticmethod
-    def restore(
-        arrays: dict[str, np.ndarray], parameters: StreamParameters, features: FeatureMap
-    ) -> "Ensemble":
-        names = learner_names(parameters)
-        ensemble = Ensemble(
-            {name: ONLINE_LEARNERS[name].restore(modelfile.group(arrays, name), features) for name in names}
+    def restore(arrays: dict[str, np.ndarray], parameters: StreamParameters, encoder: Encoder) -> "Ensemble":
+        columns = len(encoder.token_names), len(encoder.number_names)
+        features, own = (
+            FeatureMap.restore(modelfile.group(arrays, "features"), *columns),
+            modelfile.group(arrays, "ensemble"),
         )
-        if "statistics" in names:
-            ensemble.bag = Bag.restore(modelfile.group(arrays, "bag"), input_count(features, len(names) - 1))
-        if ensemble.needs_blend or "blend/weights" in arrays:
-            ensemble.blend = modelfile.take(arrays, "blend/weights", np.float64, (1 + len(names),))
+        learners = Learners.restore(own, parameters, features)
+        ensemble = Ensemble(features, learners)
+        if learners.statistics is not None:
+            ensemble.bag = Bag.restore(
+                modelfile.group(own, "bag"), input_count(features, len(learners.members))
+            )
+        if ensemble.needs_blend or "blend/weights" in own:
+            ensemble.blend = modelfile.take(own, "blend/weights", np.float64, (1 + len(learners.chains()),))
         return ensemble

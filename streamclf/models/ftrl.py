@@ -12,6 +12,8 @@ TILE_ROWS = 64
 ROWS_AHEAD = 8  # How many rows early a row's table slots are asked for.
 # What is held for each term of a row. WANTED is 0 for the lanes that only pad, and for the intercept's.
 Z, ROOT, WEIGHT, X, WANTED, PENALISED = range(6)
+# The settings. A penalty grows so much with each unit of weight; INTERCEPT adds to the learned one.
+RATE, SMOOTHING, L1, L2, INTERCEPT, L1_GROWTH, L2_GROWTH = range(7)
 
 
 @inlined
@@ -36,8 +38,8 @@ def ftrl(
     A row's terms are its tokens, then the intercept and its scores, each group padded to whole lanes.
     """
     one = np.float32(1)
-    per_rate, smoothing, start = one / settings[0], settings[1], settings[4]
-    l1, l2, learned = settings[2], settings[3], 0.0
+    per_rate, smoothing, start = one / settings[RATE], settings[SMOOTHING], settings[INTERCEPT]
+    l1, l2, learned = settings[L1], settings[L2], 0.0
     fields, numbers = tokens.shape[1], scores.shape[1]
     hashed = (fields + LANES - 1) // LANES * LANES
     size = hashed + (numbers + LANES) // LANES * LANES
@@ -84,8 +86,8 @@ def ftrl(
                 continue
             error = (one / (one + np.exp(-logit)) - y[row]) * weight[row]
             learned += weight[row]
-            l1 = np.float32(settings[2] + learned * settings[5])
-            l2 = np.float32(settings[3] + learned * settings[6])
+            l1 = np.float32(settings[L1] + learned * settings[L1_GROWTH])
+            l2 = np.float32(settings[L2] + learned * settings[L2_GROWTH])
             # Backwards, as the padding is put back unchanged, and may share a slot with a term.
             for k in range(size - LANES, -1, -LANES):
                 gradient, root = load(terms, X * size + k) * error, load(terms, ROOT * size + k)
@@ -98,6 +100,6 @@ def ftrl(
                     store(terms, Z * size + k, z)
                     store(terms, ROOT * size + k, grown)
     if len(y):
-        settings[2], settings[3] = l1, l2
+        settings[L1], settings[L2] = l1, l2
         for k in range(len(dense)):
             dense[k, 0], dense[k, 1] = terms[Z, hashed + k], terms[ROOT, hashed + k]

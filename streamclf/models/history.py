@@ -1,6 +1,6 @@
 """What a model has learned, so that nothing is learned twice: its files, its rows and its span of time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from streamclf.models.fingerprints import Fingerprints, row_keys
 
 MAX_FILES = 10_000  # The oldest are forgotten, but never those of the latest job.
 KEPT_BINS = 4032  # Four weeks of ten minutes.
+COUNTS = ("rows", "positives", "blank_labels", "bad_rows")
 MAX_GAPS = 1000
 
 Span = tuple[int, ...]  # The earliest and the latest time in epoch seconds, or empty.
@@ -49,11 +50,21 @@ class History:
     gaps: tuple[Span, ...] = ()  # Times whose rows were left out, as their labels were incomplete.
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
     rates: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # (bins, 3); start, rows, positives
+    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys((*COUNTS, "trainings"), 0))
+    skill: float = 0.0  # The share of the constant's loss that the model saved on its latest held-out rows.
 
     def with_files(self, files: Sequence[str]) -> "History":
         return replace(self, files=(*self.files, *files)[-max(MAX_FILES, len(files)) :])
 
-    def with_rows(self, fingerprints: Fingerprints, span: Span, gap: Span, rates: np.ndarray) -> "History":
+    def with_rows(
+        self,
+        counts: Mapping[str, int],
+        fingerprints: Fingerprints,
+        span: Span,
+        gap: Span,
+        rates: np.ndarray,
+        skill: float | None,
+    ) -> "History":
         """After learning the rows of `span`, and leaving out those of `gap`."""
         gaps = list(self.gaps)
         if span:  # What is left of a gap on either side of the new rows.
@@ -65,6 +76,8 @@ class History:
             tuple(sorted({*gaps, gap} - {()}))[-MAX_GAPS:],
             Fingerprints.join([self.fingerprints, fingerprints]),
             joined(self.rates, rates)[-KEPT_BINS:],
+            {name: total + {**counts, "trainings": 1}[name] for name, total in self.counts.items()},
+            self.skill if skill is None else skill,
         )
 
     def compare(
@@ -98,7 +111,13 @@ class History:
         return {"files": len(self.files), **dict(zip(("from", "to"), map(iso, self.span), strict=False))}
 
     def to_json(self) -> dict[str, Any]:
-        return {"files": self.files, "span": self.span, "gaps": self.gaps}
+        return {
+            "files": self.files,
+            "span": self.span,
+            "gaps": self.gaps,
+            "counts": self.counts,
+            "skill": self.skill,
+        }
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {**self.fingerprints.arrays(), "rates": self.rates}
@@ -112,8 +131,17 @@ class History:
             raise modelfile.damaged("its span of time makes no sense")
         if not (np.all(np.abs(rates) < 2**62) and np.all(rates[:, 1:] >= 0)):
             raise modelfile.damaged("its record of rates makes no sense")
+        counts = {name: stored["counts"][name] for name in History().counts}
+        if not all(type(count) is int and 0 <= count < 2**63 for count in counts.values()):
+            raise modelfile.damaged("its counts of rows make no sense")
         return History(
-            tuple(map(str.__str__, stored["files"])), span, gaps, Fingerprints.restore(arrays), rates
+            tuple(map(str.__str__, stored["files"])),
+            span,
+            gaps,
+            Fingerprints.restore(arrays),
+            rates,
+            counts,
+            float(stored["skill"]),
         )
 
 

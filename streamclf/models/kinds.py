@@ -4,24 +4,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from streamclf.errors import StreamclfError, suggestion
-from streamclf.models.ensemble import EnsembleParameters
 from streamclf.models.exact.discriminants import LDAParameters, QDAParameters
 from streamclf.models.exact.glm import GLMParameters
 from streamclf.models.exact.kernel_lda import KernelLDAParameters
 from streamclf.models.exact.knn import KNNParameters
 from streamclf.models.exact.svm import SVMParameters
-from streamclf.models.fm.learner import FactorisationParameters
-from streamclf.models.forest.recipe import ForestParameters
-from streamclf.models.linear import LinearParameters
-from streamclf.models.network.learner import NetworkParameters
 from streamclf.models.predictors import AnyParameters
+from streamclf.models.settings import (
+    EnsembleParameters,
+    FactorisationAlone,
+    ForestAlone,
+    LinearAlone,
+    NetworkAlone,
+)
 
 KINDS: dict[str, type[AnyParameters]] = {
     "ensemble": EnsembleParameters,
-    "linear": LinearParameters,
-    "forest": ForestParameters,
-    "fm": FactorisationParameters,
-    "network": NetworkParameters,
+    "linear": LinearAlone,
+    "forest": ForestAlone,
+    "fm": FactorisationAlone,
+    "network": NetworkAlone,
     "glm": GLMParameters,
     "svm": SVMParameters,
     "lda": LDAParameters,

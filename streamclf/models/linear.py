@@ -1,33 +1,20 @@
 """Online logistic regression by FTRL-Proximal (McMahan et al., 2013) on hashed tokens and standard scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from streamclf import modelfile
 from streamclf.features.block import Block, FeatureMap
 from streamclf.metrics import log_loss
-from streamclf.models.encoding import EncodingParameters
-from streamclf.models.ftrl import ftrl
+from streamclf.models.ftrl import INTERCEPT, L1, L1_GROWTH, L2, L2_GROWTH, RATE, SMOOTHING, ftrl
 from streamclf.models.merging import crowding, merge_ftrl, with_snapshot
 from streamclf.models.online import Member, new_table, positive_share, restore_table, slot_shift
-from streamclf.models.parameters import parameter
+from streamclf.models.settings import LinearParameters, StreamParameters
 
 RATES = 0.01 * 2.0 ** np.arange(8)
 TRIAL_BITS = 20
-
-
-@dataclass(frozen=True)
-class LinearParameters(EncodingParameters):
-    rate: float | None = parameter(None, "learning rate; by default, the best on a sample", 1e-6, 100)
-    l1: float = parameter(0.0, "FTRL's own L1 term, which does not grow with the passes", 0)
-    l2: float = parameter(0.0, "FTRL's own L2 term, which does not grow with the passes", 0)
-    C: float | None = parameter(None, "inverse penalty, as in scikit-learn; 1 if only penalty is set", 1e-12)
-    penalty: str | None = parameter(None, "the norm that C weighs; l2 if only C is set", choices=("l1", "l2"))
-
-    def member_names(self) -> tuple[str, ...]:
-        return ("linear",)
 
 
 @dataclass
@@ -36,24 +23,30 @@ class Linear(Member):
 
     table: np.ndarray  # float32 (2^bits, 2); one pair per hash slot
     dense: np.ndarray  # float32 (1 + numbers, 2); the intercept, then the standard scores
-    settings: np.ndarray  # float32; rate, smoothing, l1, l2, the first logit, l1's and l2's growth
+    settings: np.ndarray  # float32; as `ftrl` names them
 
     @staticmethod
-    def start(parameters: LinearParameters, sample: Block) -> "Linear":
-        rate = parameters.rate or pick_rate(parameters, sample)
+    def start(parameters: StreamParameters, sample: Block) -> "Linear":
+        own = parameters.linear
+        return Linear.at_rate(
+            own.rate or pick_rate(own, parameters.bits, sample), own, parameters.bits, sample
+        )
+
+    @staticmethod
+    def at_rate(rate: float, parameters: LinearParameters, bits: int | None, sample: Block) -> "Linear":
         share = positive_share(sample)
         # FTRL's beta follows the size of a typical gradient, so rare positives do not slow learning.
         smoothing = 2 * np.sqrt(share * (1 - share))
         settings = [rate, smoothing, parameters.l1, parameters.l2, np.log(share / (1 - share)), 0, 0]
         return Linear(
-            new_table(parameters, 2),
+            new_table(bits, 2),
             np.zeros((1 + sample.scores.shape[1], 2), np.float32),
             np.array(settings, np.float32),
         )
 
     @property
     def rate(self) -> float:
-        return float(self.settings[0])
+        return float(self.settings[RATE])
 
     def penalise(self, parameters: LinearParameters, weight: float) -> None:
         """Spread the penalty over a pass, whose rows weigh `weight` in all.
@@ -61,7 +54,9 @@ class Linear(Member):
         FTRL sums the loss of every pass, so the penalty must grow in step, or further passes would undo it.
         """
         if parameters.C or parameters.penalty:
-            self.settings[5 + (parameters.penalty != "l1")] = 1 / ((parameters.C or 1) * weight)
+            self.settings[L1_GROWTH if parameters.penalty == "l1" else L2_GROWTH] = 1 / (
+                (parameters.C or 1) * weight
+            )
 
     def token_weights(self, tokens: np.ndarray) -> np.ndarray:
         return self._weights(self.table[tokens >> slot_shift(self.table)])
@@ -69,11 +64,15 @@ class Linear(Member):
     def dense_weights(self) -> np.ndarray:
         """The intercept, then the weight of each standard score."""
         weights = self._weights(self.dense, np.arange(len(self.dense)) > 0)
-        weights[0] += self.settings[4]
+        weights[0] += self.settings[INTERCEPT]
         return weights
 
     def _weights(self, pairs: np.ndarray, penalised: np.ndarray | bool = True) -> np.ndarray:
-        (z, root), (rate, smoothing), (l1, l2) = pairs.T, self.settings[:2], self.settings[2:4]
+        (z, root), (rate, smoothing), (l1, l2) = (
+            pairs.T,
+            self.settings[[RATE, SMOOTHING]],
+            self.settings[[L1, L2]],
+        )
         return (np.clip(z, -l1 * penalised, l1 * penalised) - z) / (
             (smoothing + root) / rate + l2 * penalised
         )
@@ -92,8 +91,8 @@ class Linear(Member):
         )
         return logits
 
-    def raise_level(self, logit: float) -> None:
-        self.settings[4] += logit
+    def add_to_intercept(self, logit: float) -> None:
+        self.settings[INTERCEPT] += logit
 
     def steady(self, tokens: np.ndarray, squares: float) -> None:
         self.table[tokens >> slot_shift(self.table), 1] = np.sqrt(squares)
@@ -103,17 +102,17 @@ class Linear(Member):
         if keep < 1:
             self.table *= np.float32(keep**0.5)
             self.dense *= np.float32(keep**0.5)
-            self.settings[2:4] *= np.where(self.settings[5:] > 0, keep**0.5, 1)
+            self.settings[[L1, L2]] *= np.where(self.settings[[L1_GROWTH, L2_GROWTH]] > 0, keep**0.5, 1)
 
     def merge(self, shards: Sequence[tuple[np.ndarray, "Linear"]]) -> None:
         start, dense = self.settings.copy(), self.dense.copy()
-        self.settings[2:4] += sum(shard.settings[2:4] - start[2:4] for _, shard in shards)
+        self.settings[[L1, L2]] += sum(shard.settings[[L1, L2]] - start[[L1, L2]] for _, shard in shards)
         every = np.arange(len(dense), dtype=np.uint32)
         for slots, before, shard in with_snapshot(self, shards):
             gained = np.r_[
                 shard.table[:, 1] ** 2 - before[:, 1] ** 2, shard.dense[:, 1] ** 2 - dense[:, 1] ** 2
             ]
-            rule = np.stack([start, self.settings, shard.settings]), start[0] * crowding(gained)
+            rule = np.stack([start, self.settings, shard.settings]), start[RATE] * crowding(gained)
             merge_ftrl(self.table, slots, before, shard.table, *rule, 0)
             merge_ftrl(self.dense, every, dense, shard.dense, *rule, 1)
 
@@ -126,15 +125,15 @@ class Linear(Member):
         )
 
 
-def pick_rate(parameters: LinearParameters, sample: Block) -> float:
+def pick_rate(parameters: LinearParameters, bits: int | None, sample: Block) -> float:
     """Walk along `RATES` while the progressive loss on the later half of the sample falls."""
     late = slice(len(sample) // 2, None)
     losses: dict[int, float] = {}
 
     def loss(step: int) -> float:
         if step not in losses:
-            trial = replace(parameters, rate=RATES[step], bits=min(parameters.bits or TRIAL_BITS, TRIAL_BITS))
-            logits = Linear.start(trial, sample).progressive(sample)
+            trial = Linear.at_rate(RATES[step], parameters, min(bits or TRIAL_BITS, TRIAL_BITS), sample)
+            logits = trial.progressive(sample)
             losses[step] = log_loss(sample.y[late], logits[late], sample.weight[late])
         return losses[step]
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamclf.jit import inlined, kernel, prefetch, vector_kernel
+from streamclf.models.ftrl import L1, L2, RATE, SMOOTHING
 from streamclf.models.online import L
 
 SLOTS_AHEAD = 16
@@ -91,8 +92,8 @@ def _merge_adagrad(
 def _weight(
     z: np.float32, root: np.float32, settings: np.ndarray, k: int, penalised: np.float32
 ) -> np.float32:
-    l1, l2 = settings[k, 2] * penalised, settings[k, 3] * penalised
-    return (min(max(z, -l1), l1) - z) / ((settings[k, 1] + root) / settings[k, 0] + l2)
+    l1, l2 = settings[k, L1] * penalised, settings[k, L2] * penalised
+    return (min(max(z, -l1), l1) - z) / ((settings[k, SMOOTHING] + root) / settings[k, RATE] + l2)
 
 
 @vector_kernel
@@ -109,7 +110,7 @@ def merge_ftrl(
 
     `settings` has three rows of `Linear.settings`: the snapshot's, the merged state's and the shard's.
     """
-    rate, smoothing = settings[1, 0], settings[1, 1]
+    rate, smoothing = settings[1, RATE], settings[1, SMOOTHING]
     for row in range(len(slots)):
         prefetch(pairs, slots[min(row + SLOTS_AHEAD, len(slots) - 1)] * 2)
         z, root, penalised = pairs[slots[row], 0], pairs[slots[row], 1], np.float32(row >= unpenalised)
@@ -118,12 +119,12 @@ def merge_ftrl(
         start = _weight(before[row, 0], before[row, 1], settings, 0, penalised)
         weight = start + (_weight(z, root, settings, 1, penalised) - start) * earlier
         weight += (_weight(after[row, 0], after[row, 1], settings, 2, penalised) - start) * later
-        root, l1 = np.sqrt(root**2 + max(own - first, np.float32(0))), settings[1, 2] * penalised
+        root, l1 = np.sqrt(root**2 + max(own - first, np.float32(0))), settings[1, L1] * penalised
         if weight == 0 or (l1 > 0 and weight * start < 0):
             # L1 stops a weight at zero. There it does not move, so the gradients on it do add up.
             z = min(max(z + after[row, 0] - before[row, 0], -l1), l1)
         else:
-            z = -weight * ((smoothing + root) / rate + settings[1, 3] * penalised) - np.sign(weight) * l1
+            z = -weight * ((smoothing + root) / rate + settings[1, L2] * penalised) - np.sign(weight) * l1
         pairs[slots[row], 0], pairs[slots[row], 1] = z, root
 
 

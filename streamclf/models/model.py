@@ -16,18 +16,18 @@ from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
 from streamclf.models.drift import Baseline
 from streamclf.models.exact.contract import ExactParameters
-from streamclf.models.history import History
+from streamclf.models.history import COUNTS, History
 from streamclf.models.kinds import parameters_for
 from streamclf.models.logits import softmax
 from streamclf.models.predictors import (
     AnyParameters,
+    Ensemble,
     Predictor,
-    StreamPredictor,
     encoder_for,
     restore_predictor,
 )
 
-COUNTS = ("rows", "positives", "blank_labels", "bad_rows")
+_LISTS = ("column_order", "spellings", "label_values")
 _OWN_FACTS = {"model", "label", "classes", "positive", "columns", "parameters", "seen"}
 
 
@@ -39,9 +39,15 @@ class Model:
     names: tuple[str, ...]  # The columns of a file with no header.
     classes: tuple[str, ...]  # Of two, the negative and then the positive.
     predictor: Predictor
-    training: dict[str, Any]  # What training counted, chose and measured.
+    training: dict[str, Any]  # What training counted, chose and measured. It is only shown.
     history: History = field(default_factory=History)
     baselines: dict[str, Baseline] = field(default_factory=dict)
+    column_order: tuple[str, ...] = ()  # Of the training input, for arrays, whose columns have no names.
+    spellings: tuple[str, ...] = ()  # The classes as the training input wrote them, if that matters.
+    label_values: tuple[Any, ...] = ()  # The classes as an estimator was given them, if not as text.
+    weighting: dict[str, Any] = field(
+        default_factory=dict
+    )  # The settings of any weights against confounders.
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -55,7 +61,7 @@ class Model:
     @property
     def spelt_classes(self) -> tuple[str, ...]:
         """`classes` as the training data wrote them."""
-        return spelt(self.classes, self.training.get("spellings", ()))
+        return spelt(self.classes, self.spellings)
 
     @property
     def has_probabilities(self) -> bool:
@@ -63,9 +69,9 @@ class Model:
         return not isinstance(self.parameters, ExactParameters) or self.parameters.has_probabilities
 
     @property
-    def streamed(self) -> StreamPredictor:
+    def streamed(self) -> Ensemble:
         """For what only a streaming model of two classes can do."""
-        if not isinstance(self.predictor, StreamPredictor):
+        if not isinstance(self.predictor, Ensemble):
             raise StreamclfError(
                 f"--values needs a streaming model of two classes, and this {self.kind} model of "
                 f"{len(self.classes)} classes is not one. 'evaluate --importance' ranks any model's columns."
@@ -96,9 +102,13 @@ class Model:
             "parameters": self.parameters.to_json(),
             **({"blank_label_words": words} if (words := self.roles.words_in(self.roles.label)) else {}),
             **self.training,
+            **{name: own for name, own in self._extras().items() if own},
             "seen": self.history.describe(),
             **self.predictor.describe(self.encoder),
         }
+
+    def _extras(self) -> dict[str, Any]:
+        return {**{name: list(getattr(self, name)) for name in _LISTS}, "weighting": self.weighting}
 
     def save(self, path: str | os.PathLike[str], threads: int | None = None) -> None:
         """Large tables are packed on `threads`: by default, one per core."""
@@ -110,8 +120,9 @@ class Model:
             "names": self.names,
             "classes": self.classes,
             "training": self.training,
+            **self._extras(),
             "seen": self.history.to_json(),
-            "looks": {name: vars(baseline) for name, baseline in self.baselines.items()},
+            "baselines": {name: vars(baseline) for name, baseline in self.baselines.items()},
         }
         modelfile.write(
             path, header, self.predictor.arrays() | modelfile.nest({"seen": self.history.arrays()}), threads
@@ -124,10 +135,12 @@ class Model:
             parameters = parameters_for(header["kind"], header["parameters"])
             roles = Roles.from_json(header["roles"])
             names, classes = (tuple(map(str.__str__, header[key])) for key in ("names", "classes"))
+            order, spellings = (tuple(map(str.__str__, header[key])) for key in _LISTS[:2])
+            extras = order, spellings, tuple(header["label_values"]), {**header["weighting"]}
             training = _checked_training(header["training"])
             history = History.restore(header["seen"], modelfile.group(arrays, "seen"))
             baselines = {
-                name: Baseline.from_json(baseline) for name, baseline in {**header.get("looks", {})}.items()
+                name: Baseline.from_json(baseline) for name, baseline in {**header["baselines"]}.items()
             }
             if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES or not all(map(str.encode, classes)):
                 raise modelfile.damaged("its classes make no sense")
@@ -137,12 +150,21 @@ class Model:
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
             raise StreamclfError(f"{path}: {modelfile.damaged('its description is incomplete')}") from None
         return Model(
-            header["kind"], parameters, roles, names, classes, predictor, training, history, baselines
+            header["kind"],
+            parameters,
+            roles,
+            names,
+            classes,
+            predictor,
+            training,
+            history,
+            baselines,
+            *extras,
         )
 
 
 def _checked_training(stored: Any) -> dict[str, Any]:
-    """Check what showing the model, or going on from it, relies on."""
+    """Check what showing the model relies on."""
     training = {**stored}
     holdout = {**training.get("holdout", {"blend_rows": 0, "table_rows": 0, "table": []})}
     counts = [training.get("updates", 0), holdout["blend_rows"], holdout["table_rows"]]
@@ -150,9 +172,6 @@ def _checked_training(stored: Any) -> dict[str, Any]:
         all(type(count) is int and 0 <= count < 2**63 for count in counts + [training[n] for n in COUNTS])
         and isinstance(holdout["table"], list)
         and all(isinstance(row, dict) and row for row in holdout["table"])
-        and isinstance(spellings := training.get("spellings", []), list)
-        and all(isinstance(name, str) for name in spellings)
-        and isinstance(training.get("weighting", {}), dict)
         and all(_is_pairs(training.get(key, [])) for key in ("learning_curve", "weight_histogram"))
         and _OWN_FACTS.isdisjoint(training)
         and _is_shallow(training)

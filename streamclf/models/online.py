@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self, TypeVar
 
@@ -11,37 +10,13 @@ import numpy as np
 from streamclf import modelfile
 from streamclf.features.block import Block
 from streamclf.jit import kernel
-from streamclf.models.parameters import Parameters, parameter
+from streamclf.models.settings import MAX_BITS
 
 L = TypeVar("L", bound="OnlineLearner")
 
-MAX_BITS = 28
 BITS = 22
 CACHE_LINE = 64
 GROUPED_ROWS = 512  # Scored at once, where rows come in groups.
-
-
-@dataclass(frozen=True)
-class StreamParameters(Parameters):
-    """What every model that learns as the rows stream by can be told."""
-
-    bits: int | None = parameter(None, "a hash table has 2^bits slots; by default up to 23", 4, MAX_BITS)
-    crosses: int | None = parameter(0, "most column crosses to find automatically", 0, 256)
-    cross: str = parameter("", "crosses to add in any case, such as a:b,c:d; --cross sets it")
-    negative_rate: float = parameter(
-        1.0, "share of negatives to learn from; --negative-rate sets it", 1e-4, 1
-    )
-    holdout: float = parameter(0.1, "share of rows held out, up to 300,000 rows", 0, 0.5)
-    passes: int = parameter(1, "passes over the data; statistics and forests use the first", 1, 1000)
-    half_life: str | None = parameter(None, "rows, or a time such as 3d, after which evidence counts half")
-    lag: int = parameter(1, "1 delays a timed log's labels for crosses and forests; 0 does not", 0, 1)
-
-    def member_names(self) -> tuple[str, ...]:
-        raise NotImplementedError
-
-    def settled(self, rows: int) -> Self:
-        """These parameters with the members decided, for an input of so many rows."""
-        return self
 
 
 class OnlineLearner(ABC):
@@ -91,7 +66,7 @@ class Member(OnlineLearner):
     """An online learner whose output is a logit. Any other's output only feeds the forests."""
 
     @abstractmethod
-    def raise_level(self, logit: float) -> None:
+    def add_to_intercept(self, logit: float) -> None:
         """Add this to every prediction."""
 
     def steady(self, tokens: np.ndarray, squares: float) -> None:
@@ -136,8 +111,8 @@ def positive_share(sample: Block) -> float:
     return float((np.sum(sample.y * sample.weight, dtype=np.float64) + 0.5) / (sample.weight.sum() + 1))
 
 
-def new_table(parameters: StreamParameters, width: int, fewer_bits: int = 0) -> np.ndarray:
-    return _aligned_zeros(1 << max((parameters.bits or BITS) - fewer_bits, 1), width)
+def new_table(bits: int | None, width: int, fewer_bits: int = 0) -> np.ndarray:
+    return _aligned_zeros(1 << max((bits or BITS) - fewer_bits, 1), width)
 
 
 def copied(learner: L) -> L:

@@ -5,7 +5,7 @@ import math
 import numbers
 import typing
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from streamclf.errors import StreamclfError, suggestion
 
@@ -20,20 +20,45 @@ def parameter(
 
 @dataclasses.dataclass(frozen=True)
 class Parameters:
+    """A field is a `parameter`, or a group of them. Users name the parameters of every group directly."""
+
+    groups_offered: ClassVar[tuple[str, ...]] = ()  # Any other group keeps its defaults.
+
+    @classmethod
+    def fields(cls) -> dict[str, dataclasses.Field[Any]]:
+        own = {field.name: field for field in dataclasses.fields(cls) if field.metadata}
+        return own | {
+            name: field for group in cls._groups().values() for name, field in group.fields().items()
+        }
+
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
         """Check and convert values, which may be text from the command line."""
-        fields = {field.name: field for field in dataclasses.fields(cls)}
+        fields = cls.fields()
         for name in values:
             if name not in fields:
                 raise StreamclfError(
                     f"This model has no parameter {name!r}.{suggestion(name, fields)} "
                     f"It has: {', '.join(fields)}."
                 )
-        return cls(**{name: _convert(fields[name], value) for name, value in values.items()})
+        rest = dict(values)
+        groups = {
+            name: group.of({key: rest.pop(key) for key in group.fields() if key in rest})
+            for name, group in cls._groups().items()
+        }
+        return cls(**groups, **{name: _convert(fields[name], value) for name, value in rest.items()})
 
     def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        values = vars(self).copy()
+        for group in self.groups_offered:
+            values |= getattr(self, group).to_json()
+        return {name: values[name] for name in self.fields()}
+
+    @classmethod
+    def _groups(cls) -> dict[str, Any]:
+        return {
+            field.name: field.type for field in dataclasses.fields(cls) if field.name in cls.groups_offered
+        }
 
 
 def _convert(field: dataclasses.Field[Any], value: Any) -> Any:

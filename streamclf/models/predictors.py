@@ -6,64 +6,31 @@ from typing import Any
 import numpy as np
 
 from streamclf import modelfile
-from streamclf.features.block import FeatureMap
 from streamclf.features.design import Design
 from streamclf.features.encoder import Encoder
 from streamclf.features.roles import Roles
 from streamclf.features.rows import Rows
 from streamclf.models.ensemble import Ensemble
 from streamclf.models.exact.contract import ExactParameters, Fitted
-from streamclf.models.forest.importance import split_importance
 from streamclf.models.logits import sigmoid
-from streamclf.models.online import StreamParameters
+from streamclf.models.settings import StreamParameters
 
 AnyParameters = StreamParameters | ExactParameters
 CELLS_AT_ONCE = 1 << 19
 
 
 @dataclass(frozen=True)
-class StreamPredictor:
-    """Of two classes."""
-
-    features: FeatureMap
-    ensemble: Ensemble
-
-    def scores(self, rows: Rows) -> np.ndarray:
-        scores = np.zeros((len(rows), 2))
-        scores[:, 1] = self.ensemble.predict(self.features.transform(rows))
-        return scores
-
-    def describe(self, encoder: Encoder) -> dict[str, Any]:
-        if (bag := self.ensemble.bag) is None:
-            return {}
-        return {"forest_importance": split_importance(bag, self.features, encoder, self.ensemble.learners)}
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return modelfile.nest({"features": self.features.arrays(), "ensemble": self.ensemble.arrays()})
-
-    @staticmethod
-    def restore(
-        arrays: dict[str, np.ndarray], parameters: StreamParameters, encoder: Encoder
-    ) -> "StreamPredictor":
-        columns = len(encoder.token_names), len(encoder.number_names)
-        features = FeatureMap.restore(modelfile.group(arrays, "features"), *columns)
-        return StreamPredictor(
-            features, Ensemble.restore(modelfile.group(arrays, "ensemble"), parameters, features)
-        )
-
-
-@dataclass(frozen=True)
 class OneVsRest:
     """Of three or more classes: each class's probability against the rest, divided by their sum."""
 
-    members: tuple[StreamPredictor, ...]
+    members: tuple[Ensemble, ...]
 
     def scores(self, rows: Rows) -> np.ndarray:
         logits = np.column_stack([member.scores(rows)[:, 1] for member in self.members])
         return np.log(sigmoid(logits))
 
     def describe(self, encoder: Encoder) -> dict[str, Any]:
-        if self.members[0].ensemble.bag is None:
+        if self.members[0].bag is None:
             return {}
         return {"note": "Each class has forests of its own. Rank the columns with 'evaluate --importance'."}
 
@@ -90,7 +57,7 @@ class ExactPredictor:
         return modelfile.nest({"design": self.design.arrays(), "fitted": self.fitted.arrays()})
 
 
-Predictor = StreamPredictor | OneVsRest | ExactPredictor
+Predictor = Ensemble | OneVsRest | ExactPredictor
 
 
 def encoder_for(parameters: AnyParameters, roles: Roles) -> Encoder:
@@ -109,5 +76,5 @@ def restore_predictor(
         )
     if classes > 2:
         groups = (modelfile.group(arrays, f"class{k}") for k in range(classes))
-        return OneVsRest(tuple(StreamPredictor.restore(own, parameters, encoder) for own in groups))
-    return StreamPredictor.restore(arrays, parameters, encoder)
+        return OneVsRest(tuple(Ensemble.restore(own, parameters, encoder) for own in groups))
+    return Ensemble.restore(arrays, parameters, encoder)

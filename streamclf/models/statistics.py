@@ -15,12 +15,12 @@ from streamclf.jit import float_bits, inlined, kernel, prefetch
 from streamclf.models.merging import add_moves, with_snapshot
 from streamclf.models.online import (
     OnlineLearner,
-    StreamParameters,
     new_table,
     positive_share,
     restore_table,
     slot_shift,
 )
+from streamclf.models.settings import StreamParameters
 
 PRIOR_EVENTS = 0.25  # A rate is shrunk towards the overall one by this many rows of the rarer class.
 MAX_TOTAL = 2.0**23  # Counts fade past this, well before float32 stops counting at 2^24.
@@ -39,7 +39,7 @@ class Statistics(OnlineLearner):
     def start(parameters: StreamParameters, sample: Block) -> "Statistics":
         share = positive_share(sample)
         prior = np.array([1 - share, share]) * PRIOR_EVENTS / min(share, 1 - share)
-        return Statistics(new_table(parameters, 2), prior.astype(np.float32), np.zeros(1))
+        return Statistics(new_table(parameters.bits, 2), prior.astype(np.float32), np.zeros(1))
 
     def learn(self, block: Block) -> np.ndarray:
         return self._run(block, block.y)

@@ -11,10 +11,10 @@ from matplotlib.ticker import MaxNLocator
 from streamclf.features.rows import Rows
 from streamclf.metrics import log_loss
 from streamclf.metrics.scores import class_margin
+from streamclf.models.ensemble import Ensemble
 from streamclf.models.forest.bag import Bag
 from streamclf.models.logits import softmax
 from streamclf.models.model import Model
-from streamclf.models.predictors import StreamPredictor
 from streamclf.report import charts
 from streamclf.report.markup import Html, card, record_table
 from streamclf.report.words import counted, title
@@ -41,9 +41,9 @@ def learning_cards(models: Mapping[str, Model], colours: Mapping[str, str]) -> l
     return [card("Learning curve", note, charts.svg(axes, {name: colours[name] for name in series}))]
 
 
-def bag_losses(predictor: StreamPredictor, sample: RowSample) -> dict[int, float]:
+def bag_losses(predictor: Ensemble, sample: RowSample) -> dict[int, float]:
     """The loss with the bag's oldest members alone, by their number. With none, the online members' mean."""
-    ensemble, block, losses = predictor.ensemble, predictor.features.transform(sample.rows), {}
+    ensemble, block, losses = predictor, predictor.features.transform(sample.rows), {}
     assert ensemble.bag is not None
     if online := list(replace(ensemble, bag=None).member_logits(block).values()):
         losses[0] = log_loss(sample.y, np.mean(online, axis=0), sample.rows.weight)
@@ -54,7 +54,7 @@ def bag_losses(predictor: StreamPredictor, sample: RowSample) -> dict[int, float
 
 
 def bag_cards(name: str, model: Model, sample: RowSample, colour: str) -> list[Html]:
-    if not isinstance(model.predictor, StreamPredictor) or model.predictor.ensemble.bag is None:
+    if not isinstance(model.predictor, Ensemble) or model.predictor.bag is None:
         return []
     losses = bag_losses(model.predictor, sample)
     axes = charts.new_axes("Members of the bag", "Log loss", left=0.7)
@@ -132,7 +132,7 @@ def gaussians(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
 
 def _reversed_in_file(model: Model) -> bool:
     names = model.encoder.number_names
-    return [name for name in model.training.get("column_order", ()) if name in names] == [*names[::-1]]
+    return [name for name in model.column_order if name in names] == [*names[::-1]]
 
 
 def surface_cards(name: str, model: Model, sample: RowSample, colours: Mapping[str, str]) -> list[Html]:

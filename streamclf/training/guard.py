@@ -1,6 +1,5 @@
 """Score the earlier model on an update's rows, and refuse an update that looks broken or does harm."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,12 @@ import numpy as np
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import class_codes
 from streamclf.features.rows import Rows
-from streamclf.metrics import BinaryScores
 from streamclf.metrics.loss import row_losses
 from streamclf.models.drift import compare_columns, complaint
 from streamclf.models.model import Model
+from streamclf.training.blend import FIGURES, figures
+from streamclf.training.sample import Sample
+from streamclf.training.state import Config
 
 LEAST_ROWS = 200  # A smaller batch can do little harm, and may well hold one class.
 LEAST_EXPECTED = 12  # Rows of a class, for their absence to be surprising.
@@ -19,14 +20,42 @@ MOST_CHANGE = 6  # Times, in a class's share.
 LEAST_SLOPE = 0.25  # Of the outcomes on the probabilities. It is 1 for a calibrated model, and 0 for noise.
 LEAST_SKILL = 0.01  # The share of the constant's loss that a model must save for its ranking to be a guide.
 CLEARLY_WORSE = 0.02
-FIGURES = ("log_loss", "auc", "predicted_over_observed")
 
 
-def refusal(source: str, cause: str) -> StreamclfError:
-    return StreamclfError(f"{source}: the update is refused, as {cause}. --force accepts it.")
+def check_rows(config: Config, model: Model, sample: Sample) -> dict[str, Any]:
+    """Show and return the earlier model's figures on the new rows."""
+    scores, faults = config.scheduler.call(_score_earlier, model, sample.rows, sample.plan.until)
+    if scores:
+        titles = zip(FIGURES, ("log loss", "ROC AUC", "predicted/observed"), strict=True)
+        shown = ", ".join(
+            f"{title} {scores[key]:.4f}" for key, title in titles if scores.get(key) is not None
+        )
+        config.observer.note(f"The earlier model on {scores['rows']:,} of the new rows: {shown}.")
+    elif sample.plan.until is not None:
+        faults = ["all of its rows have far fewer positives than the log's history suggests"]
+    _refuse(config, faults)
+    return scores
 
 
-def score_earlier(model: Model, rows: Rows, until: int | None) -> tuple[dict[str, Any], list[str]]:
+def check_outcome(config: Config, holdout: dict[str, Any]) -> None:
+    losses = {row["model"]: row["log_loss"] for row in holdout["table"]}
+    if "earlier" in losses:
+        after, before = losses[config.kind], losses["earlier"]
+        # A row's difference in loss has a variance of about twice its mean, so 18 is three standard errors.
+        if after - before > max(CLEARLY_WORSE * before, 18 / holdout["table_rows"]):
+            harm = f"a log loss of {after:.4f} on its held-out rows, against {before:.4f} now"
+            _refuse(config, [f"the model would be worse: {harm}"])
+
+
+def _refuse(config: Config, faults: list[str]) -> None:
+    if faults and not config.force:
+        cause = "; and ".join(faults)
+        raise StreamclfError(
+            f"{config.data.source.name}: the update is refused, as {cause}. --force accepts it."
+        )
+
+
+def _score_earlier(model: Model, rows: Rows, until: int | None) -> tuple[dict[str, Any], list[str]]:
     """The model's figures on those of the `rows` that come before `until`, and what looks broken in them."""
     codes = class_codes(rows, model.classes)
     used = (codes >= 0) & (rows.weight is None or rows.weight > 0)
@@ -36,17 +65,16 @@ def score_earlier(model: Model, rows: Rows, until: int | None) -> tuple[dict[str
         return {}, []
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight.astype(np.float64)
     probabilities = model.probabilities(rows)
-    figures = {"log_loss": float(np.average(row_losses(codes, probabilities), weights=weight))}
+    scores = {"log_loss": float(np.average(row_losses(codes, probabilities), weights=weight))}
     if len(model.classes) == 2:
-        report = BinaryScores.of(codes, probabilities[:, 1], weight).report()
-        figures = {figure: report[figure] for figure in FIGURES}
+        scores = figures(codes, weight, probabilities[:, 1])
     faults = []
     if len(rows) >= LEAST_ROWS:
         changed = compare_columns(rows, model.encoder, model.baselines)
         # A column that had one value may be a batch's own, as its date is.
         faults = [complaint(each) for each in changed if len(model.baselines[each["column"]].tokens) != 1]
         faults += _label_faults(model, codes, probabilities, weight * weight.sum() / np.sum(weight**2))
-    return {"rows": len(rows), **figures}, faults
+    return {"rows": len(rows), **scores}, faults
 
 
 def _label_faults(
@@ -54,7 +82,9 @@ def _label_faults(
 ) -> list[str]:
     if (
         len(model.classes) == 2
-        and not LEAST_EXPECTED <= model.training["positives"] <= model.training["rows"] - LEAST_EXPECTED
+        and not LEAST_EXPECTED
+        <= model.history.counts["positives"]
+        <= model.history.counts["rows"] - LEAST_EXPECTED
     ):
         return []
     label, total = model.roles.label, weight.sum()
@@ -66,11 +96,7 @@ def _label_faults(
                 f"{label} = {model.spelt_classes[code]} in {seen[code] / total:.2%} of its rows, "
                 f"where the model expects {expected[code] / total:.2%}"
             ]
-    losses = {
-        row.get("model"): row.get("log_loss") for row in model.training.get("holdout", {}).get("table", ())
-    }
-    own, constant = losses.get(model.kind), losses.get("constant")
-    if not (isinstance(own, float) and isinstance(constant, float) and own < (1 - LEAST_SKILL) * constant):
+    if model.history.skill < LEAST_SKILL:
         return []
     matched = probabilities * (seen / expected)  # So that a change of rate alone leaves the slope near 1.
     matched /= matched.sum(axis=1, keepdims=True)
@@ -81,27 +107,3 @@ def _label_faults(
     if slope < LEAST_SLOPE and slope + 4 * error < 0.7:
         return [f"{label!r} no longer follows the columns: labels may be inverted, or joined to other rows"]
     return []
-
-
-def check_outcome(kind: str, holdout: dict[str, Any], source: str) -> None:
-    losses: dict[str, float] = {row["model"]: row["log_loss"] for row in holdout["table"]}
-    if "earlier" not in losses:
-        return
-    harm = losses[kind] - losses["earlier"]
-    # A row's difference in loss has a variance of about twice its mean, so this is three standard errors.
-    if harm > CLEARLY_WORSE * losses["earlier"] and harm * holdout["table_rows"] > 18:
-        raise refusal(
-            source,
-            f"the model would be worse: a log loss of {losses[kind]:.4f} on its held-out rows, "
-            f"against {losses['earlier']:.4f} now",
-        )
-
-
-def worded(figures: dict[str, Any]) -> str:
-    titles: Sequence[str] = ("log loss", "ROC AUC", "predicted/observed")
-    shown = [
-        f"{title} {figures[key]:.4f}"
-        for key, title in zip(FIGURES, titles, strict=True)
-        if figures.get(key) is not None
-    ]
-    return f"The earlier model on {figures['rows']:,} of the new rows: {', '.join(shown)}."

@@ -13,8 +13,6 @@ from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.history import Span, span_of
 from streamclf.training.order import LOT_BITS, Holdout, draw_lots, group_lots, shuffled, timely
 
-SIDES = ("0", "1")  # The classes of a run that learns one class against the rest.
-
 
 class UnseenClass(Exception):
     """A label that the sample did not have. Training starts again once every label has been counted."""

@@ -15,7 +15,7 @@ from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.history import History
 from streamclf.models.kinds import parameters_for
 from streamclf.models.model import Model, as_model
-from streamclf.models.online import StreamParameters
+from streamclf.models.settings import StreamParameters
 from streamclf.reading import Source
 from streamclf.reading.names import spellings_of
 from streamclf.running.inputs import Data, Input, Path, files_behind
@@ -23,12 +23,13 @@ from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.roles import roles_of
 from streamclf.running.spill import respilling
 from streamclf.training import update
+from streamclf.training.checkpoint import Checkpoint
 from streamclf.training.exact.fitting import train_exact
+from streamclf.training.fading import HalfLife
 from streamclf.training.propensity import Weighting, fit_weighting, weight_histogram
-from streamclf.training.streaming.checkpoint import Checkpoint
-from streamclf.training.streaming.fading import HalfLife
-from streamclf.training.streaming.fitting import train_streaming
-from streamclf.training.streaming.job import Job
+from streamclf.training.state import Config
+from streamclf.training.streaming import train_streaming
+from streamclf.training.unlearned import unseen
 from streamclf.training.weighted import Weighted, weighting_settings
 
 
@@ -90,30 +91,27 @@ def train(
 
         if isinstance(checked, StreamParameters):
             HalfLife.parse(checked.half_life, roles)  # Refuse a wrong one before any row is read.
-            encoder, labels = Encoder(roles), None if classes is None else set(map(str, classes))
-            settings = {
-                "--model": model,
-                "parameters": checked.to_json(),
-                "classes": sorted(labels or ()),
-                "--force": force,
-            }
-            if running.checkpoint:
-                checkpoint = Checkpoint.open(running.checkpoint, learned, encoder, previous, settings)
-            job = Job(
+            config = Config(
                 kind=model,
                 parameters=checked,
-                encoder=encoder,
+                encoder=Encoder(roles),
                 data=learned,
                 observer=observer,
                 names=spec.names,
-                labels=labels,
-                previous=previous,
-                in_place=bool(previous) and in_place and force and opened.scheduler.in_place,
-                allow_overlap=allow_overlap,
                 force=force,
-                checkpoint=checkpoint,
+                history=previous.history if previous else History(),
+                in_place=bool(previous) and in_place and force and opened.scheduler.in_place,
             )
-            trained = train_streaming(job)
+            labels = None if classes is None else set(map(str, classes))
+            if running.checkpoint:
+                settings = {
+                    "--model": model,
+                    "parameters": checked.to_json(),
+                    "classes": sorted(labels or ()),
+                    "--force": force,
+                }
+                checkpoint = Checkpoint.open(running.checkpoint, learned, config.encoder, previous, settings)
+            trained = _stream(replace(config, checkpoint=checkpoint), labels, previous, allow_overlap)
         else:
             trained = respilling(
                 partial(train_exact, model, checked, spec, roles, learned, observer, bool(weighting))
@@ -125,14 +123,32 @@ def train(
                 trained = _unweighted(trained, own_weight, weighting, spec, source)
             if not previous and classes is None:
                 _note_strays(trained, source, observer)
-            training = trained.training | _spellings(trained, previous, opened)
-            trained = replace(trained, training=training)
+            order = (previous and previous.column_order) or tuple(source.columns)
+            trained = replace(trained, column_order=order, spellings=_spellings(trained, previous, opened))
         if output is not None:
             trained.save(output, running.threads)
             # With nothing new, it may be left by this very job, killed just after it had updated the model.
             if checkpoint and "data" not in checkpoint.differences():
                 checkpoint.remove(len(trained.classes))
         return trained
+
+
+def _stream(config: Config, labels: set[str] | None, previous: Model | None, allow_overlap: bool) -> Model:
+    data, files = unseen(config.data, config.history, config.observer)
+    if data is None:
+        assert previous is not None
+        return previous
+    if config.checkpoint:
+        config.checkpoint.refuse_another_job()
+    config.observer.roles(config.encoder.roles)
+    config = replace(config, data=data)
+    job = (
+        partial(update.update_model, config, previous, allow_overlap)
+        if previous
+        else partial(train_streaming, config, labels)
+    )
+    model = job() if config.in_place else respilling(job)  # Tables changed in place give no second start.
+    return model if model is previous else replace(model, history=model.history.with_files(files))
 
 
 def _with_sample_on_record(model: Model, data: Input) -> Model:
@@ -148,12 +164,12 @@ def _with_sample_on_record(model: Model, data: Input) -> Model:
 
 def _unweighted(model: Model, weight: str | None, weighting: Weighting, spec: Spec, source: Source) -> Model:
     """Later input has no column of the confounders' weights, so the model keeps only a record of them."""
-    facts = {
-        "column_order": list(source.columns),
-        "weighting": weighting_settings(spec),
-        "weight_histogram": weight_histogram(weighting, source.sample()),
-    }
-    return replace(model, roles=replace(model.roles, weight=weight), training=model.training | facts)
+    return replace(
+        model,
+        roles=replace(model.roles, weight=weight),
+        weighting=weighting_settings(spec),
+        training=model.training | {"weight_histogram": weight_histogram(weighting, source.sample())},
+    )
 
 
 def _note_strays(model: Model, source: Source, observer: Observer) -> None:
@@ -169,13 +185,13 @@ def _note_strays(model: Model, source: Source, observer: Observer) -> None:
         )
 
 
-def _spellings(model: Model, previous: Model | None, data: Input) -> dict[str, list[str]]:
+def _spellings(model: Model, previous: Model | None, data: Input) -> tuple[str, ...]:
     """The classes in the letter case of the input, for a model whose predictions name them."""
     if (len(model.classes) == 2 and model.has_probabilities) or all(c == c.upper() for c in model.classes):
-        return {}
+        return ()
     table = (data.source.sample() if previous else data.spread).table
     labels = map(table.column, spellings_of(model.roles.label, table.column_names))
     cells = dict.fromkeys(cell for column in labels for cell in column.to_pylist() if isinstance(cell, str))
     earlier = [name for name in previous.spelt_classes if name not in model.classes] if previous else []
     names = spelt(model.classes, [*earlier, *cells])
-    return {} if names == model.classes else {"spellings": list(names)}
+    return () if names == model.classes else names

@@ -1,24 +1,72 @@
-"""What may change, and what may not, when training goes on from an earlier model."""
+"""Go on from an earlier model: what may change, which rows are new, and whether the result is kept."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import canonical_label, choose_classes
+from streamclf.features.rows import Rows
 from streamclf.features.spec import Spec
-from streamclf.models.forest.recipe import TREES, ForestParameters, Recipe
+from streamclf.models.drift import record_baselines
+from streamclf.models.history import COUNTS
 from streamclf.models.kinds import parameters_for
 from streamclf.models.model import Model
-from streamclf.models.online import StreamParameters
-from streamclf.models.predictors import AnyParameters
+from streamclf.models.predictors import AnyParameters, OneVsRest
+from streamclf.models.settings import ForestParameters, StreamParameters
 from streamclf.reading.names import folded
+from streamclf.training import guard
+from streamclf.training.sample import Sample, plan_for
+from streamclf.training.state import Config
+from streamclf.training.streaming import LEAST_ROWS_TO_HOLD_OUT, fit, open_rows, with_classes
+from streamclf.training.unlearned import unlearned_rows
 
 # Every other parameter is built into the features or into an online learner's state.
-_BUILT_IN = {"bits", "crosses", "cross", "encoding", "top", "coverage", "min_count", "groups"}
-CHANGEABLE = {field.name for field in fields(ForestParameters)} - _BUILT_IN | {"boost_rate"}
+CHANGEABLE = {
+    *ForestParameters.fields(),
+    "boost_rate",
+    "negative_rate",
+    "holdout",
+    "passes",
+    "half_life",
+    "lag",
+}
 SLIGHT_ROWS, SLIGHT_SHARE = 10_000, 0.25
-LEAST_FORESTS = 4  # Boosted ones that the bag has room for, so that one update does not replace it whole.
+
+
+def update_model(config: Config, previous: Model, allow_overlap: bool) -> Model:
+    """Return `previous` itself if there is nothing new to learn."""
+    with open_rows(config, readings=2) as (given, spill):
+        store, counts = unlearned_rows(config, given, spill, allow_overlap), previous.history.counts
+        if store.rows == 0:
+            return previous
+        # The forest and the blend of a batch much smaller than usual would be worse than the old.
+        is_slight = store.rows < min(SLIGHT_ROWS, SLIGHT_SHARE * counts["rows"] / max(counts["trainings"], 1))
+        config = replace(config, online_only=is_slight)
+        holdout = 0 if is_slight or store.rows < LEAST_ROWS_TO_HOLD_OUT else config.parameters.holdout
+        sample, call = (
+            Sample.draw(config, store, spill, plan_for(config, store, holdout)),
+            config.scheduler.call,
+        )
+        if sample.plan.whole and not call(_has_weight, sample.rows):
+            return previous
+        baselines = call(record_baselines, sample.rows, sample.plan.whole, config.encoder, previous.baselines)
+        sample = with_classes(config, sample, previous.classes).arranged(config)
+        before = guard.check_rows(config, previous, sample)
+        predictor = previous.predictor
+        model = fit(
+            config, sample, predictor.members if isinstance(predictor, OneVsRest) else [previous.streamed]
+        )
+    guard.check_outcome(config, model.training["holdout"])
+    facts, totals = dict(model.training), dict(model.history.counts)
+    own = {name: facts.pop(name) for name in (*COUNTS, "late_rows") if name in facts}
+    own |= {"learned_before": given.rows - store.rows, "earlier_model": before}
+    totals["updates"] = totals.pop("trainings") - 1
+    return replace(model, training=totals | {"update": own} | facts, baselines=baselines)
+
+
+def _has_weight(rows: Rows) -> bool:
+    return rows.weight is None or bool(rows.weight.any())
 
 
 def check_same(previous: Model, kind: str | None, spec: Spec, classes: Sequence[str] | None) -> None:
@@ -28,7 +76,7 @@ def check_same(previous: Model, kind: str | None, spec: Spec, classes: Sequence[
         raise StreamclfError(
             f"A {previous.kind} model is fitted on all of its rows at once, so it cannot be continued."
         )
-    if spec.confounders or "weighting" in previous.training:
+    if spec.confounders or previous.weighting:
         raise StreamclfError(
             "The weights of --confounders are fitted on all the rows at once, so a model cannot be continued "
             "with them. Write each batch's with 'streamclf weights', and train on those with --weight."
@@ -68,29 +116,6 @@ def parameters(previous: Model, given: Mapping[str, Any]) -> AnyParameters:
             has = "chose its own" if own[name] is None else f"has {name}={own[name]}"
             raise _fixed(f"-p {name}={wanted[name]}", has)
     return parameters_for(previous.kind, own | {name: wanted[name] for name in own.keys() & CHANGEABLE})
-
-
-def is_slight(previous: Model, rows: int) -> bool:
-    """Whether a batch is so much smaller than usual that its forest and blend would be worse than the old."""
-    usual = previous.training["rows"] / (previous.training.get("updates", 0) + 1)
-    return rows < min(SLIGHT_ROWS, SLIGHT_SHARE * usual)
-
-
-def recipe(previous: Model, parameters: ForestParameters, rows: int, chunks: int) -> Recipe:
-    """The default budget follows the input's size, so it is raised to what the bag already holds."""
-    assert previous.streamed.ensemble.bag is not None
-    chosen = Recipe.choose(parameters, rows, chunks, can_deal=False)
-    held = sum(map(len, previous.streamed.ensemble.bag.members))
-    budget = parameters.tree_budget or max(chosen.budget, held)
-    if chosen.rate and parameters.trees is None:
-        trees = min(max(chosen.counts), max(budget // LEAST_FORESTS, TREES))
-        chosen = Recipe.choose(replace(parameters, trees=trees), rows, chunks, can_deal=False)
-    return replace(chosen, budget=budget)
-
-
-def totals(previous: Model, counts: Mapping[str, int]) -> dict[str, int]:
-    """The counts of rows since the first training, and how many updates there have been."""
-    return {name: previous.training.get(name, 0) + count for name, count in {**counts, "updates": 1}.items()}
 
 
 def _fixed(asked: str, has: str) -> StreamclfError:

@@ -60,7 +60,7 @@ def values(
 
 def _terms(model: Model) -> Iterator[dict[str, Any]]:
     """The intercept and the slopes in the columns' own units. A hashed model's numbers are not linear."""
-    linear, features = model.streamed.ensemble.learners.get("linear"), model.streamed.features
+    linear, features = model.streamed.linear, model.streamed.features
     if not isinstance(linear, Linear) or features.encoding == "hash":
         return
     intercept, *per_score = linear.dense_weights()
@@ -74,7 +74,7 @@ def _terms(model: Model) -> Iterator[dict[str, Any]]:
 
 
 def _values(model: Model, field: int, vocabulary: Vocabulary) -> Iterator[dict[str, Any]]:
-    linear, features = model.streamed.ensemble.learners.get("linear"), model.streamed.features
+    linear, features = model.streamed.linear, model.streamed.features
     weights: list[float | None] = [None] * len(vocabulary.counts)
     if isinstance(linear, Linear) and features.encoding == "hash":
         weights[:-1] = linear.token_weights(vocabulary.tokens).tolist()

@@ -14,8 +14,8 @@ from streamclf.features.encoder import Encoder
 from streamclf.features.labels import choose_classes, class_codes
 from streamclf.features.rows import NO_LABEL, Rows
 from streamclf.features.vocabulary import HeavyHitters, Vocabulary
-from streamclf.models.encoding import EncodingParameters
 from streamclf.models.parameters import Parameters
+from streamclf.models.settings import EncodingParameters
 from streamclf.reading import Piece
 from streamclf.reading.source import SAMPLE_ROWS
 from streamclf.running.inputs import Input

@@ -17,7 +17,7 @@ from streamclf.features.spec import Spec
 from streamclf.running.inputs import Data, Input, Path, files_behind, paths_of
 from streamclf.running.job import Observer, Reading, Running, WithoutRoles
 from streamclf.running.roles import roles_of
-from streamclf.training.streaming.fading import HalfLife
+from streamclf.training.fading import HalfLife
 from streamclf.training.train import train
 from streamclf.tuning.candidates import Grid, list_candidates
 from streamclf.tuning.folds import Fold, forward, stratified

@@ -1,5 +1,3 @@
-import dataclasses
-
 import pytest
 
 from streamclf import Model
@@ -95,7 +93,7 @@ def test_neither_the_data_nor_the_spec_can_be_the_output(cli, flawed, tmp_path):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_parameters_are_listed_without_data(cli, kind):
-    fields = dataclasses.fields(KINDS[kind])
+    fields = KINDS[kind].fields().values()
     text = cli("train", "--list-parameters", "--model", kind).stdout
     assert all(field.metadata["meaning"] in text for field in fields)
     listed = cli.json("train", "--list-parameters", "--model", kind)["parameters"]

@@ -3,6 +3,7 @@ import shutil
 from dataclasses import replace
 from socket import gethostname
 
+import dask
 import numpy as np
 import pytest
 
@@ -50,10 +51,10 @@ def test_the_model_is_the_laptops_even_if_a_worker_is_killed(cluster, log, train
         cluster.add_workers()
 
 
-def test_shards_give_the_same_model_as_on_threads(cluster, log, trained, monkeypatch):
-    monkeypatch.setattr("streamclf.training.streaming.rounds.ROUND_SHARE", 1)  # Shards from the third block.
-    sharded = trained(log, "linear", shards=3, scheduler_file=cluster.file)
-    assert sharded == trained(log, "linear", shards=3) != trained(log, "linear")
+def test_shards_give_the_same_model_as_on_threads(cluster, log, trained):
+    with dask.config.set({"streamclf.sizes.round_share": 1}):  # Shards from the third block.
+        sharded = trained(log, "linear", shards=3, scheduler_file=cluster.file)
+        assert sharded == trained(log, "linear", shards=3) != trained(log, "linear")
 
 
 def test_a_lost_spill_is_made_again_and_removed_at_the_end(cluster, log, trained):

@@ -7,12 +7,13 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from streamclf.models.fm.kernels import STARTS, STRENGTH_EVERY, STRENGTH_RATE, VECTOR_SMOOTHING
-from streamclf.models.fm.learner import Factorisation, FactorisationParameters
+from streamclf.models.fm.learner import Factorisation
+from streamclf.models.settings import FactorisationAlone
 from streamclf.simd import LANES
 
 
 def start(block, **parameters):
-    return Factorisation.start(FactorisationParameters(bits=10, **parameters), block)
+    return Factorisation.start(FactorisationAlone.of({"bits": 10, **parameters}), block)
 
 
 def logit_of(offset, vectors, strengths):

@@ -7,11 +7,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from streamclf.features.block import Block
-from streamclf.models.linear import RATES, Linear, LinearParameters
+from streamclf.models.linear import RATES, Linear
+from streamclf.models.settings import LinearAlone
 
 
 def start(block, **parameters):
-    return Linear.start(LinearParameters(bits=8, **parameters), block)
+    return Linear.start(LinearAlone.of({"bits": 8, **parameters}), block)
 
 
 def design(block):

@@ -8,15 +8,18 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
-from streamclf.models.ensemble import ONLINE_LEARNERS, EnsembleParameters
+from streamclf.models.ensemble import ONLINE_MEMBERS
 from streamclf.models.online import changes
+from streamclf.models.settings import EnsembleParameters, LinearParameters
+from streamclf.models.statistics import Statistics
 from streamclf.simd import LANES
 
+LEARNERS = ONLINE_MEMBERS | {"statistics": Statistics}
 members = pytest.mark.parametrize("name", ["linear", "fm", "network"])
 
 
 def start(name, block, **parameters):
-    return ONLINE_LEARNERS[name].start(EnsembleParameters(bits=12, **parameters), block)
+    return LEARNERS[name].start(EnsembleParameters.of({"bits": 12, **parameters}), block)
 
 
 def learn_as_shards(learner, blocks):
@@ -97,7 +100,7 @@ def test_many_shards_do_not_overshoot_where_many_columns_say_the_same(make_block
 def test_an_l1_penalty_keeps_the_same_weights_at_zero(make_block):
     block = make_block(32_000)
     merged = start("linear", block)
-    merged.penalise(EnsembleParameters(C=0.005, penalty="l1"), block.weight.sum())
+    merged.penalise(LinearParameters(C=0.005, penalty="l1"), block.weight.sum())
     alone = deepcopy(merged)
     alone.learn(block)
     learn_in_rounds(merged, block, 4, 2000)

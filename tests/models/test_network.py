@@ -7,14 +7,15 @@ import pytest
 from scipy.special import expit
 
 from streamclf.errors import StreamclfError
-from streamclf.models.network.learner import STEADY_STEPS, Network, NetworkParameters
+from streamclf.models.network.learner import STEADY_STEPS, Network
+from streamclf.models.settings import NetworkAlone, NetworkParameters
 from streamclf.simd import LANES
 
 FUNCTIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "logistic": expit, "identity": lambda x: x}
 
 
 def start(block, **parameters):
-    return Network.start(NetworkParameters(bits=12, **parameters), block)
+    return Network.start(NetworkAlone.of({"bits": 12, **parameters}), block)
 
 
 def unpacked(learner):

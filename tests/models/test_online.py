@@ -6,7 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from streamclf.models.ensemble import ONLINE_LEARNERS, EnsembleParameters
+from streamclf.models.ensemble import ONLINE_MEMBERS
+from streamclf.models.settings import EnsembleParameters
+from streamclf.models.statistics import Statistics
+
+LEARNERS = ONLINE_MEMBERS | {"statistics": Statistics}
 
 
 @pytest.fixture
@@ -14,10 +18,10 @@ def block(make_block):
     return make_block(300)
 
 
-@pytest.fixture(params=ONLINE_LEARNERS)
+@pytest.fixture(params=LEARNERS)
 def learner(request, block):
     """With batches of one row, the network too learns row by row. test_network.py has larger ones."""
-    return ONLINE_LEARNERS[request.param].start(EnsembleParameters(bits=8, batch_size=1), block)
+    return LEARNERS[request.param].start(EnsembleParameters.of({"bits": 8, "batch_size": 1}), block)
 
 
 def test_learning_returns_what_was_known_before_each_row(learner, block):

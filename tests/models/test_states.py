@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from streamclf.errors import StreamclfError
-from streamclf.models.ensemble import ONLINE_LEARNERS, EnsembleParameters
+from streamclf.models.ensemble import ONLINE_MEMBERS
+from streamclf.models.settings import EnsembleParameters
 
 FEATURES = SimpleNamespace(fields=3, numbers=2)
 
 
 def start(name, block):
-    return ONLINE_LEARNERS[name].start(EnsembleParameters(bits=12), block)
+    return ONLINE_MEMBERS[name].start(EnsembleParameters(bits=12), block)
 
 
 def with_value(index, value):

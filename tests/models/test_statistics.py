@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamclf.models import statistics
-from streamclf.models.online import StreamParameters
+from streamclf.models.settings import StreamParameters
 from streamclf.models.statistics import Statistics
 
 

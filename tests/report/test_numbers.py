@@ -11,7 +11,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import streamclf
 from streamclf.metrics import BinaryScores
 from streamclf.report import learning, scores
-from streamclf.training.streaming import curve
+from streamclf.training import curve
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,12 @@
+from contextlib import suppress
+from pathlib import Path
+
+import dask
 import pytest
 
 import streamclf
 from streamclf.models.kinds import KINDS
-from streamclf.models.online import StreamParameters
+from streamclf.models.settings import StreamParameters
 
 
 @pytest.fixture(params=[kind for kind in KINDS if issubclass(KINDS[kind], StreamParameters)])
@@ -36,3 +40,38 @@ def gain(clicks, write):
         return 1 - streamclf.evaluate(model, fresh)["normalized_entropy"]
 
     return gain
+
+
+@pytest.fixture
+def sized():
+    """Within `with sized(...)`, these of training's sizes are changed."""
+    return lambda **sizes: dask.config.set({f"streamclf.sizes.{name}": size for name, size in sizes.items()})
+
+
+class Interrupter(streamclf.Observer):
+    """Presses Ctrl-C once a checkpoint has been written in the folder."""
+
+    def __init__(self, folder, notes):
+        self.folder, self.note = Path(folder), notes.append
+        self.at_start = self.files()
+
+    def files(self):
+        return {(path.name, path.stat().st_mtime_ns) for path in self.folder.glob("streamclf.checkpoint*")}
+
+    def progress(self, *_, **__):
+        if self.files() != self.at_start:
+            raise KeyboardInterrupt
+
+
+@pytest.fixture
+def interrupted():
+    """Run a job again and again, with a Ctrl-C after each checkpoint. Return its model and its notes."""
+
+    def interrupted(job, running):
+        notes = []
+        for _ in range(30):
+            with suppress(KeyboardInterrupt):
+                return job(running=running, observer=Interrupter(running.checkpoint, notes)), notes
+        pytest.fail("It never gets to the end.")
+
+    return interrupted

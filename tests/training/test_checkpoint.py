@@ -3,12 +3,13 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 import streamclf
 from streamclf import Observer, Running, StreamclfError
-from streamclf.training.streaming.checkpoint import FILE_NAME, Checkpoint
+from streamclf.training.checkpoint import FILE_NAME
 
 SMALL = {"ensemble": {"trees": 3, "crosses": 0, "passes": 2, "half_life": "5h"}, "forest": {"trees": 3}}
 TIMED = {"time": "time"}
@@ -18,38 +19,16 @@ class Notes(Observer, list):
     note = list.append
 
 
-@pytest.fixture
-def interrupted(monkeypatch):
-    """Run a job again and again, with a Ctrl-C after each checkpoint. Return its model and its notes."""
-
-    def interrupted(job):
-        save, notes = Checkpoint.save, Notes()
-
-        def save_and_stop(*arguments):
-            save(*arguments)
-            raise KeyboardInterrupt
-
-        with monkeypatch.context() as patch:
-            patch.setattr(Checkpoint, "save", save_and_stop)
-            for _ in range(20):
-                try:
-                    return job(observer=notes), notes
-                except KeyboardInterrupt:
-                    pass
-        pytest.fail("It never gets to the end.")
-
-    return interrupted
-
-
 @pytest.mark.parametrize("shards", [1, 2])
 def test_resuming_gives_the_same_bytes(
-    kind, shards, many_blocks, clicks, write, train, saved, interrupted, tmp_path, monkeypatch
+    kind, shards, many_blocks, clicks, write, train, saved, interrupted, tmp_path, sized, request
 ):
-    monkeypatch.setattr("streamclf.training.streaming.rounds.ROUND_SHARE", 1)  # Shards from the third block.
+    if shards > 1:  # Its first checkpoint comes after eight chunks.
+        request.addfinalizer(partial(sized(block=1024, chunk=4096).__exit__, None, None, None))
     job = write(clicks(40_000, hours=20)), kind, SMALL.get(kind), TIMED
     expected = saved(train(*job, running=Running(threads=1, shards=shards)))
     running = Running(threads=3, shards=shards, checkpoint=str(tmp_path / "new" / "folder"))
-    model, notes = interrupted(lambda **options: train(*job, running=running, **options))
+    model, notes = interrupted(lambda **options: train(*job, **options), running)
     assert saved(model) == expected
     assert notes[0].startswith("Resuming")
 
@@ -60,8 +39,8 @@ def test_resuming_a_job_that_starts_again(
 ):
     frame = clicks(40_000).assign(click=0)
     frame.iloc[positives, 1] = 1
-    path, running = write(frame), Running(checkpoint=f"memory://{tmp_path.name}")
-    model, notes = interrupted(lambda **options: train(path, running=running, **options))
+    path, running = write(frame), Running(checkpoint=str(tmp_path / "kept"))
+    model, notes = interrupted(lambda **options: train(path, **options), running)
     assert saved(model) == saved(train(path))
     assert len(notes) > 1
 

@@ -66,7 +66,7 @@ def test_a_saved_model_scores_unseen_values_as_other(clicks, write, tmp_path, ma
     renamed = test.assign(site=test.site.where(test.site.isin(kept), "new"))
     assert len(kept) == 30 and streamclf.evaluate(model, write(renamed))["log_loss"] == scores["log_loss"]
     if encoding == "dummy":
-        assert not model.streamed.ensemble.learners["network"].table[0].any()
+        assert not model.streamed.learners.members["network"].table[0].any()
 
 
 def test_value_tables_have_true_counts_and_the_model_no_rare_name(clicks, write, tmp_path):

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import streamclf
-from streamclf.training.streaming import plan
 
 ROWS = 30_000
 TIMED = {"time": "time", "id": "id"}
@@ -32,9 +31,9 @@ def test_the_share_asked_for_is_held_out_even_within_a_timestamp(hours, any_bloc
     assert held_out_rows(model) == pytest.approx(0.2 * ROWS, rel=0.08)
 
 
-def test_the_hold_out_is_bounded(many_blocks, clicks, train, monkeypatch):
-    monkeypatch.setattr(plan, "MAX_HOLDOUT_ROWS", 2000)
-    assert held_out_rows(train(clicks(ROWS), "linear", {"holdout": 0.5})) == pytest.approx(2000, rel=0.08)
+def test_the_hold_out_is_bounded(many_blocks, clicks, train, sized):
+    with sized(holdout=2000):
+        assert held_out_rows(train(clicks(ROWS), "linear", {"holdout": 0.5})) == pytest.approx(2000, rel=0.08)
 
 
 @pytest.mark.parametrize("shuffle", [False, True], ids=["in time order", "shuffled"])
@@ -76,7 +75,7 @@ def test_no_pass_learns_a_held_out_row(any_blocks, clicks, write, train):
     assert table(model)["linear"]["auc"] == pytest.approx(0.5, abs=0.04)
     # Its member has learned every row by heart, and so the model does not trust it.
     assert table(model)["linear"]["log_loss"] == pytest.approx(np.log(2), abs=0.01)
-    model.streamed.ensemble.blend = None
+    model.streamed.blend = None
     assert streamclf.evaluate(model, path)["auc"] > 0.95
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamclf import Model, StreamclfError
-from streamclf.models.ensemble import FM_ROWS, EnsembleParameters
+from streamclf.models.settings import FM_ROWS, EnsembleParameters
 
 
 @pytest.mark.parametrize("members", ["fm,network", "forest+fm", "linear, fm, network, forest"])

@@ -6,7 +6,7 @@ import pytest
 
 import streamclf
 from streamclf.synth import write_log
-from streamclf.training.streaming import plan
+from streamclf.training.plan import Sizes
 
 ROWS = 60_000
 TIMED = {"time": "time"}
@@ -56,7 +56,7 @@ def test_a_full_size_sorted_log_scores_like_the_shuffled_one(tmp_path):
     table = pyarrow.csv.read_csv(
         tmp_path / "log.csv", convert_options=pyarrow.csv.ConvertOptions(include_columns=columns)
     )
-    assert len(table) > plan.WHOLE_ROWS
+    assert len(table) > Sizes.whole
 
     def loss_after(rows, **roles):
         pyarrow.csv.write_csv(rows, tmp_path / "ordered.csv")

@@ -8,11 +8,10 @@ import pytest
 
 import streamclf
 from streamclf import Observer, Running, StreamclfError
-from streamclf.features.encoder import Encoder
+from streamclf.features.block import FeatureMap
 from streamclf.models.linear import Linear
-from streamclf.reading import SAMPLE_ROWS
-from streamclf.training import store
-from streamclf.training.streaming import leg, plan
+from streamclf.training import forests, store
+from streamclf.training.plan import Sizes
 
 THREADS = 3
 
@@ -23,15 +22,15 @@ class Stall:
     def __init__(self, monkeypatch, limit):
         self.rows, self.rows_at_release = 0, None
         self._first, self._overrun = threading.Lock(), threading.Event()
-        encode = Encoder.encode
+        transform = FeatureMap.transform
 
-        def counted(encoder, batch, *arguments, **options):
-            self.rows += batch.table.num_rows
+        def counted(features, rows, *arguments, **options):
+            self.rows += len(rows)
             if self.rows > limit:
                 self._overrun.set()
-            return encode(encoder, batch, *arguments, **options)
+            return transform(features, rows, *arguments, **options)
 
-        monkeypatch.setattr(Encoder, "encode", counted)
+        monkeypatch.setattr(FeatureMap, "transform", counted)
 
     def before(self, step, when=lambda *arguments: True):
         def stalled(*arguments, **options):
@@ -50,11 +49,12 @@ def is_first_chunk(chunk, recipe, seed, numbers):
 
 @pytest.mark.parametrize(
     ("model", "owner", "step", "when"),
-    [("linear", Linear, "learn", lambda *_: True), ("forest", leg, "fit_random_trees", is_first_chunk)],
+    [("linear", Linear, "learn", lambda *_: True), ("forest", forests, "fit_random_trees", is_first_chunk)],
     ids=["linear", "forest"],
 )
 def test_reading_waits_for_a_slow_learner(model, owner, step, when, many_blocks, clicks, train, monkeypatch):
-    limit = plan.SAMPLE_ROWS + (THREADS + 1) * plan.CHUNK_ROWS + (2 * THREADS + 2) * plan.BLOCK_ROWS
+    sizes = Sizes.configured()
+    limit = 2 * sizes.sample + (THREADS + 1) * sizes.chunk + (2 * THREADS + 2) * sizes.block
     stall = Stall(monkeypatch, limit)
     monkeypatch.setattr(owner, step, stall.before(getattr(owner, step), when))
     parameters = {"rate": 0.1} if model == "linear" else {"trees": 1}
@@ -65,7 +65,7 @@ def test_reading_waits_for_a_slow_learner(model, owner, step, when, many_blocks,
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz"])
 def test_reading_waits_for_a_slow_writer(suffix, clicks, write, in_pieces, train, predicted, monkeypatch):
     model, observer = train(clicks(500)), Observer()
-    limit = SAMPLE_ROWS + (THREADS + 2) * 1000  # The first rows are checked; a piece holds under 1,000.
+    limit = (THREADS + 2) * 1000  # A piece holds under 1,000.
     stall = Stall(monkeypatch, limit)
     observer.progress = stall.before(observer.progress)
     predicted(
@@ -146,13 +146,6 @@ def test_long_rows_are_parsed_in_parts_to_the_same_model(
     many_blocks, clicks, write, train, saved, monkeypatch
 ):
     path = write(clicks(20_000))
-    whole, sizes, encode = saved(train(path)), [], store.PieceEncoder.encode
-
-    def watched(self, piece):
-        sizes.append(sum(spans.size for spans in piece.spans))
-        return encode(self, piece)
-
+    whole = saved(train(path))
     monkeypatch.setattr(store, "TEXT_BYTES_AT_ONCE", 30_000)
-    monkeypatch.setattr(store.PieceEncoder, "encode", watched)
     assert saved(train(path)) == whole
-    assert max(sizes) < 40_000

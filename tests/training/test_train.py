@@ -7,7 +7,6 @@ from sklearn.metrics import log_loss
 import streamclf
 from streamclf import Observer, Reading, Running, StreamclfError
 from streamclf.training import store
-from streamclf.training.streaming import passes
 
 ROWS = 26_000
 SEEDS = range(3)  # The sample that training starts from holds the last row for some of these, and not all.
@@ -74,10 +73,24 @@ def test_many_passes_over_the_spill_give_what_the_text_gives(
     assert "reading" not in stages
 
 
-def test_cutting_a_pass_into_several_graphs_changes_nothing(many_blocks, clicks, train, saved, monkeypatch):
+def test_cutting_a_pass_into_several_graphs_changes_nothing(many_blocks, clicks, train, saved, sized):
     expected = saved(train(clicks(ROWS), "ensemble", {"passes": 2}))
-    monkeypatch.setattr(passes, "RUNS_PER_LEG", 1)
-    assert saved(train(clicks(ROWS), "ensemble", {"passes": 2})) == expected
+    with sized(graph=1):
+        assert saved(train(clicks(ROWS), "ensemble", {"passes": 2})) == expected
+
+
+def test_a_large_timed_log_whose_chunks_are_thinned(many_blocks, clicks, train, gain, saved, sized):
+    """The headline's path: a chunk far larger than a tree's rows gives it one row in two, with a lag."""
+    log, parameters = clicks(60_000, hours=30), {"members": "linear,fm,forest", "crosses": 2}
+    unthinned = train(log, "ensemble", parameters)
+    with sized(tree=3000):
+        one, three = (train(log, "ensemble", parameters, running=Running(threads=n)) for n in (1, 3))
+    assert saved(one) == saved(three) != saved(unthinned)
+    table = {row["model"]: row["log_loss"] for row in one.training["holdout"]["table"]}
+    assert len(one.streamed.bag.members) == 4 and table["forest"] < 0.9 * table["constant"]
+    assert table["ensemble"] == pytest.approx(
+        unthinned.training["holdout"]["table"][-1]["log_loss"], abs=0.004
+    )
 
 
 def test_the_positive_class_can_be_chosen(clicks, train, predicted):

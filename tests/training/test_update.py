@@ -4,7 +4,6 @@ import pytest
 
 import streamclf
 from streamclf import Reading, Spec, StreamclfError
-from streamclf.training import update
 
 SMALL = {"linear": {}, "forest": {"trees": 5}, "ensemble": {"trees": 5, "crosses": 0}}
 
@@ -41,21 +40,19 @@ def test_what_is_built_in_cannot_change(change, train, clicks, write):
 
 def test_old_forests_retire_but_not_for_a_slight_batch(train, clicks, write):
     model = train(clicks(1000), "forest", {"trees": 4})
-    old = model.streamed.ensemble.bag.members
+    old = model.streamed.bag.members
     model = streamclf.train(write(clicks(1000, seed=1)), parameters={"tree_budget": 6}, previous=model)
-    members = model.streamed.ensemble.bag.members
+    members = model.streamed.bag.members
     assert len(members) == 6
     assert members[0] is old[2]
-    assert (
-        streamclf.train(write(clicks(5, seed=2)), previous=model).streamed.ensemble.bag
-        is model.streamed.ensemble.bag
-    )
+    assert streamclf.train(write(clicks(5, seed=2)), previous=model).streamed.bag is model.streamed.bag
 
 
 def test_one_update_does_not_replace_the_whole_bag(train, clicks):
     model = train(clicks(500), "ensemble", {"crosses": 0, "tree_budget": 100})
-    recipe = update.recipe(model, model.parameters, rows=100_000, chunks=1)
-    assert (recipe.counts, recipe.budget) == ((25,), 100)
+    updated = streamclf.train(clicks(10_000, seed=1), previous=model)
+    assert any(updated.streamed.bag.members[0] is member for member in model.streamed.bag.members)
+    assert len(updated.streamed.bag.members[-1]) <= 25
 
 
 def test_files_are_known_by_their_content(train, clicks, write):
@@ -83,9 +80,9 @@ def test_an_overlap_in_time_is_refused_with_both_ways_out(train, clicks, write):
 def test_evidence_fades_across_the_gap_between_updates(half_life, keep, train, clicks, write):
     day = clicks(2000, hours=24)
     model = train(day, "forest", {"trees": 1, "half_life": half_life}, {"time": "time"})
-    [before] = model.streamed.ensemble.learners["statistics"].total
+    [before] = model.streamed.learners.statistics.total
     model = streamclf.train(write(day.assign(time=day.time + 3 * 86_400)), previous=model, force=True)
-    assert model.streamed.ensemble.learners["statistics"].total == pytest.approx([before * keep + 2000])
+    assert model.streamed.learners.statistics.total == pytest.approx([before * keep + 2000])
 
 
 def test_a_half_life_follows_a_change_within_one_input(many_blocks, train, clicks, write):

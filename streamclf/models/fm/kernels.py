@@ -10,6 +10,9 @@ from streamclf.simd import LANES, load, splat, sqrt, store, total
 
 # A slot holds these in its first lanes, and then its vector, padded to whole lanes.
 WEIGHT, WEIGHT_SQUARES, VECTOR_SQUARES = 0, 1, 2
+RATE, VECTOR_RATE, SMOOTHING, INTERCEPT, WAIT = range(
+    5
+)  # The settings. WAIT counts rows to the strengths' step.
 STARTS = 256  # Distinct random vectors that a token's vector starts from.
 STRENGTH_RATE, STRENGTH_SMOOTHING = 0.07, 1e-3
 STRENGTH_EVERY = 8  # Rows between steps of the strengths, which are few and so learn quickly.
@@ -85,8 +88,13 @@ def factorise(
 
     `strengths` is (2, paired, paired padded to whole lanes), and symmetric.
     """
-    rate, vector_rate, smoothing, start = settings[0], settings[1], settings[2], settings[3]
-    wait = int(settings[4])
+    rate, vector_rate, smoothing, start = (
+        settings[RATE],
+        settings[VECTOR_RATE],
+        settings[SMOOTHING],
+        settings[INTERCEPT],
+    )
+    wait = int(settings[WAIT])
     fields, count, width, groups = tokens.shape[1], len(paired), table.shape[1], starts.shape[1] // LANES
     strengths, room = borrowed(strengths), strengths.shape[2]
     vectors = np.zeros((groups, room, LANES), np.float32)
@@ -136,4 +144,4 @@ def factorise(
             wait = STRENGTH_EVERY
         wait -= 1
     if len(y):
-        settings[4] = wait
+        settings[WAIT] = wait

@@ -13,26 +13,29 @@ from streamclf import modelfile
 from streamclf.features.block import Block, FeatureMap
 from streamclf.models.crosses import strongest_fields
 from streamclf.models.fm.kernels import (
+    INTERCEPT,
+    RATE,
+    SMOOTHING,
     STARTS,
     STRENGTH_RATE,
     STRENGTH_SMOOTHING,
+    VECTOR_RATE,
     VECTOR_SMOOTHING,
     VECTOR_SQUARES,
     WEIGHT,
     WEIGHT_SQUARES,
     factorise,
 )
-from streamclf.models.linear import LinearParameters, pick_rate
+from streamclf.models.linear import pick_rate
 from streamclf.models.merging import AdaGrad, with_snapshot
 from streamclf.models.online import (
     Member,
-    StreamParameters,
     new_table,
     positive_share,
     restore_table,
     slot_shift,
 )
-from streamclf.models.parameters import parameter
+from streamclf.models.settings import LinearParameters, StreamParameters
 from streamclf.simd import LANES, whole_lanes
 
 MAX_PAIRED_FIELDS = 32
@@ -44,38 +47,29 @@ WEIGHT_RATE_SHARE = 0.5  # Of the best rate for weights alone; the vectors take 
 VECTOR_STIFFNESS, STRENGTH_STIFFNESS = 4.0, 0.25
 
 
-@dataclass(frozen=True)
-class FactorisationParameters(StreamParameters):
-    rank: int = parameter(8, "length of a token's vector in the factorisation machine", 1, 128)
-    vector_rate: float = parameter(0.25, "learning rate of the vectors", 1e-6, 10)
-
-    def member_names(self) -> tuple[str, ...]:
-        return ("fm",)
-
-
 @dataclass
 class Factorisation(Member):
     table: np.ndarray  # float32 (slots, LANES + padded rank)
     paired: np.ndarray  # int64; the fields with vectors
     strengths: np.ndarray  # float32 (2, paired, paired); the strengths, and below the diagonal their squares
     starts: np.ndarray  # float32 (STARTS, padded rank); zero past the rank, where the vectors stay zero
-    settings: np.ndarray  # float32; two rates, smoothing, starting logit, rows until the strengths' step
+    settings: np.ndarray  # float32; as `kernels` names them
 
     @staticmethod
-    def start(parameters: FactorisationParameters, sample: Block) -> "Factorisation":
+    def start(parameters: StreamParameters, sample: Block) -> "Factorisation":
         share = positive_share(sample)
         paired = np.array(
             strongest_fields(sample, sample.tokens.shape[1] - sample.crosses, MAX_PAIRED_FIELDS), np.int64
         )
         strengths = np.zeros((2, len(paired), len(paired)), np.float32)
         strengths[0] = (1 - np.eye(len(paired))) * START_STRENGTH
-        starts = np.zeros((STARTS, whole_lanes(parameters.rank)), np.float32)
-        starts[:, : parameters.rank] = np.random.default_rng(0).normal(
-            0, START_SPREAD, (STARTS, parameters.rank)
+        starts = np.zeros((STARTS, whole_lanes(parameters.fm.rank)), np.float32)
+        starts[:, : parameters.fm.rank] = np.random.default_rng(0).normal(
+            0, START_SPREAD, (STARTS, parameters.fm.rank)
         )
-        rate = WEIGHT_RATE_SHARE * pick_rate(LinearParameters(), sample)
-        settings = [rate, parameters.vector_rate, 4 * share * (1 - share), np.log(share / (1 - share)), 0]
-        table = new_table(parameters, LANES + starts.shape[1], FEWER_BITS)
+        rate = WEIGHT_RATE_SHARE * pick_rate(LinearParameters(), None, sample)
+        settings = [rate, parameters.fm.vector_rate, 4 * share * (1 - share), np.log(share / (1 - share)), 0]
+        table = new_table(parameters.bits, LANES + starts.shape[1], FEWER_BITS)
         return Factorisation(table, paired, strengths, starts, np.array(settings, np.float32))
 
     def learn(self, block: Block) -> np.ndarray:
@@ -104,8 +98,8 @@ class Factorisation(Member):
         )  # fmt: skip
         return logits
 
-    def raise_level(self, logit: float) -> None:
-        self.settings[3] += logit
+    def add_to_intercept(self, logit: float) -> None:
+        self.settings[INTERCEPT] += logit
 
     def steady(self, tokens: np.ndarray, squares: float) -> None:
         for column in (WEIGHT_SQUARES, VECTOR_SQUARES):
@@ -117,7 +111,7 @@ class Factorisation(Member):
             self.strengths[1] *= np.float32(keep)
 
     def merge(self, shards: Sequence[tuple[np.ndarray, "Factorisation"]]) -> None:
-        rate, vector_rate, smoothing = self.settings[:3]
+        rate, vector_rate, smoothing = self.settings[[RATE, VECTOR_RATE, SMOOTHING]]
         weights = AdaGrad(WEIGHT, WEIGHT + 1, WEIGHT_SQUARES, smoothing, rate)
         vectors = AdaGrad(
             LANES,

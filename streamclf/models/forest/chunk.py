@@ -1,6 +1,6 @@
 """What a forest learns from: rows described by what the online learners knew before they met them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -31,11 +31,10 @@ class Chunk:
         return np.flatnonzero(settled.max(axis=0) > settled.min(axis=0))
 
     @staticmethod
-    def of(block: Block, known: Mapping[str, np.ndarray]) -> "Chunk":
-        """`known` holds each online learner's output for the block."""
-        logits = [output for name, output in known.items() if name != "statistics"]
+    def of(block: Block, statistics: np.ndarray, logits: Sequence[np.ndarray]) -> "Chunk":
+        """Given the running statistics' bins for the block, and each online member's logits."""
         logit_bins = [np.clip(160 + logit * LOGIT_BINS_PER_UNIT, 0, 255).astype(np.uint8) for logit in logits]
-        bins = np.column_stack([known["statistics"], block.bins, *logit_bins])
+        bins = np.column_stack([statistics, block.bins, *logit_bins])
         base = np.mean(logits, axis=0) if logits else np.empty(0, np.float32)
         return Chunk(bins, base, block.y, block.weight)
 

@@ -40,7 +40,7 @@ def fit_boosted_forest(chunk: Chunk, recipe: Recipe, seed: tuple[int, ...], numb
     watched = np.flatnonzero(is_watched)
     y, weight = chunk.y[watched], chunk.weight[watched]
     logits, columns = chunk.base.copy(), by_column(chunk.bins)
-    trees = _doubts(chunk, recipe.doubted)
+    trees = _shrinkage(chunk, recipe.shrunk)
     for tree in trees:
         tree.add_to(logits, columns)
     best, least = len(trees), np.inf
@@ -52,7 +52,7 @@ def fit_boosted_forest(chunk: Chunk, recipe: Recipe, seed: tuple[int, ...], numb
     return [Trees.join(trees[: 1 + int(OVERRUN * best)])]
 
 
-def _doubts(chunk: Chunk, members: int) -> list[Trees]:
+def _shrinkage(chunk: Chunk, members: int) -> list[Trees]:
     """Trees that pull the base halfway back to its mean, by the bins of the members' logits."""
     inputs = chunk.bins.shape[1]
     return [

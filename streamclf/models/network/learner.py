@@ -11,50 +11,19 @@ from math import ceil
 import numpy as np
 
 from streamclf import modelfile
-from streamclf.errors import StreamclfError
 from streamclf.features.block import Block, FeatureMap
-from streamclf.models.encoding import EncodingParameters
 from streamclf.models.merging import add_moves
 from streamclf.models.network.kernels import ACTIVATIONS, DECAY, SQUARE_DECAY, run_network
 from streamclf.models.online import Member, new_table, positive_share, restore_table, slot_shift
-from streamclf.models.parameters import parameter
+from streamclf.models.settings import MAX_BATCH, MAX_LAYERS, MAX_UNITS, StreamParameters
 from streamclf.simd import LANES, whole_lanes
 
-MAX_UNITS, MAX_LAYERS, MAX_BATCH = 1024, 8, 4096
+RATE, L2, STEPS = range(3)  # The settings.
 FEWER_BITS = 4  # A slot is some fifty times the size of a logistic weight's.
 BATCH, LEAST_BATCH = 128, 8
 LEAST_STEPS = 800  # A small input gets smaller batches, so that one pass takes about this many steps.
 START_BIAS = 0.1
 STEADY_STEPS = 500  # After about this many steps the rate falls with their square root.
-
-
-@dataclass(frozen=True)
-class NetworkParameters(EncodingParameters):
-    hidden: str = parameter("32,16", "units in each hidden layer of the network, such as 64,32")
-    activation: str = parameter("relu", "of the network's hidden units", choices=ACTIVATIONS)
-    adam_rate: float = parameter(0.006, "Adam's first learning rate, which then falls", 1e-7, 1)
-    batch_size: int | None = parameter(
-        None, "rows for each of Adam's steps; by default up to 128", 1, MAX_BATCH
-    )
-    alpha: float = parameter(0.0001, "L2 penalty on the network's weights, against a batch's summed loss", 0)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.layers()
-
-    def layers(self) -> list[int]:
-        units = [part.strip() for part in self.hidden.strip("()[], ").replace("x", ",").split(",")]
-        if len(units) > MAX_LAYERS or not all(
-            part.isdecimal() and 0 < int(part) <= MAX_UNITS for part in units
-        ):
-            raise StreamclfError(
-                f"Parameter hidden is {self.hidden!r}; it must be up to {MAX_LAYERS} "
-                f"sizes from 1 to {MAX_UNITS}, such as 64,32."
-            )
-        return list(map(int, units))
-
-    def member_names(self) -> tuple[str, ...]:
-        return ("network",)
 
 
 @dataclass
@@ -65,8 +34,9 @@ class Network(Member):
     settings: np.ndarray  # float64; rate, L2 penalty, steps taken
 
     @staticmethod
-    def start(parameters: NetworkParameters, sample: Block) -> "Network":
-        units = [sample.scores.shape[1], *parameters.layers(), 1]
+    def start(parameters: StreamParameters, sample: Block) -> "Network":
+        own = parameters.network
+        units = [sample.scores.shape[1], *own.layers(), 1]
         random, matrices = np.random.default_rng(0), []
         for inputs, outputs in pairwise(units):
             matrices.append(np.zeros((whole_lanes(inputs) + 1, whole_lanes(outputs)), np.float32))
@@ -77,20 +47,18 @@ class Network(Member):
         share = positive_share(sample)
         matrices[-1][-1, 0] = np.log(share / (1 - share))
         weights = np.concatenate([matrix.ravel() for matrix in matrices])
-        batch = parameters.batch_size or np.clip(
-            np.count_nonzero(sample.weight) // LEAST_STEPS, LEAST_BATCH, BATCH
-        )
+        batch = own.batch_size or np.clip(np.count_nonzero(sample.weight) // LEAST_STEPS, LEAST_BATCH, BATCH)
         return Network(
-            new_table(parameters, 3 * matrices[0].shape[1], FEWER_BITS),
+            new_table(parameters.bits, 3 * matrices[0].shape[1], FEWER_BITS),
             np.stack([weights, 0 * weights, 0 * weights]),
-            np.array([ACTIVATIONS.index(parameters.activation), batch, *units[:-1]], np.int64),
-            np.array([parameters.adam_rate, parameters.alpha, 0.0]),
+            np.array([ACTIVATIONS.index(own.activation), batch, *units[:-1]], np.int64),
+            np.array([own.adam_rate, own.alpha, 0.0]),
         )
 
     def learn(self, block: Block) -> np.ndarray:
-        rate, _, taken = self.settings
+        rate, taken = self.settings[[RATE, STEPS]]
         t = taken + np.arange(1, 1 + ceil(np.count_nonzero(block.weight) / self.shape[1]))
-        self.settings[2] += len(t)
+        self.settings[STEPS] += len(t)
         steps = rate * np.sqrt(1 - SQUARE_DECAY**t) / (1 - DECAY**t) / np.sqrt(1 + t / STEADY_STEPS)
         return self._run(block, block.y, steps.astype(np.float32))
 
@@ -104,16 +72,16 @@ class Network(Member):
         logits = np.empty(len(block), np.float32)
         run_network(
             self.table.reshape(-1), slot_shift(self.table), self.layers.reshape(-1), sizes,
-            alive.astype(np.float32), activation, batch if len(y) else 0, steps, np.float32(self.settings[1]),
-            block.tokens, block.scores, y, block.weight, logits,
+            alive.astype(np.float32), activation, batch if len(y) else 0, steps,
+            np.float32(self.settings[L2]), block.tokens, block.scores, y, block.weight, logits,
         )  # fmt: skip
         return logits
 
-    def raise_level(self, logit: float) -> None:
+    def add_to_intercept(self, logit: float) -> None:
         self.layers[0, -LANES] += logit  # The last bias.
 
     def age(self, keep: float) -> None:
-        self.settings[2] *= keep  # The learning rate rises again.
+        self.settings[STEPS] *= keep  # The learning rate rises again.
 
     def merge(self, shards: Sequence[tuple[np.ndarray, "Network"]]) -> None:
         """Take the mean of the shards, and for a slot, of those that touched it."""
@@ -122,7 +90,7 @@ class Network(Member):
             counts[slots] += 1
             add_moves(self.table, slots, self.table.take(slots, 0), shard.table, 1 / counts[slots])
         self.layers[:] = np.mean([shard.layers for _, shard in shards], axis=0)
-        self.settings[2] = max(shard.settings[2] for _, shard in shards)
+        self.settings[STEPS] = max(shard.settings[STEPS] for _, shard in shards)
 
     @staticmethod
     def restore(arrays: dict[str, np.ndarray], features: FeatureMap) -> "Network":

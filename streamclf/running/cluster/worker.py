@@ -13,8 +13,9 @@ from distributed import get_worker
 
 from streamclf.features.block import Block
 from streamclf.features.rows import Rows
-from streamclf.models.ensemble import ONLINE_LEARNERS
+from streamclf.models.ensemble import ONLINE_MEMBERS
 from streamclf.models.forest.chunk import Chunk
+from streamclf.models.statistics import Statistics
 from streamclf.reading import Part, Piece
 from streamclf.reading.spill import Spill, open_spilled
 from streamclf.running.scheduler import Position, Threads
@@ -48,7 +49,7 @@ def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-@sizeof.register((Rows, Block, Chunk, *ONLINE_LEARNERS.values()))
+@sizeof.register((Rows, Block, Chunk, Statistics, *ONLINE_MEMBERS.values()))
 def _bytes_held(value: Any) -> int:
     """Dask takes an unknown object for a few bytes, and would move a table as readily as a count."""
     return sum(map(sizeof, vars(value).values()))

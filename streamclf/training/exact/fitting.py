@@ -12,7 +12,8 @@ from streamclf.features.encoder import Encoder, RowWeights, word_notes
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.models.exact.contract import ExactParameters, Stored
-from streamclf.models.model import COUNTS, Model
+from streamclf.models.history import COUNTS
+from streamclf.models.model import Model
 from streamclf.models.predictors import ExactPredictor
 from streamclf.reading.names import folded
 from streamclf.running.blas import one_blas_thread

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from streamclf.models.ensemble import EnsembleParameters
 from streamclf.models.forest.chunk import Chunk
 from streamclf.models.forest.fitting import fit_boosted_forest, fit_random_trees
-from streamclf.models.forest.recipe import ForestParameters, Recipe
+from streamclf.models.forest.recipe import Recipe
 from streamclf.models.forest.trees import Trees
+from streamclf.models.settings import EnsembleParameters, ForestAlone
 
 ROWS = 4000
 
@@ -22,7 +22,7 @@ def chunk():
 
 
 def fit(chunk, numbers=range(1), **parameters):
-    recipe = Recipe.choose(ForestParameters(**parameters), len(chunk), 1, False)
+    recipe = Recipe.choose(ForestAlone.of(parameters), len(chunk), 1, False, 160_000)
     return Trees.join(fit_random_trees(chunk, recipe, (0, 0), numbers))
 
 
@@ -31,7 +31,10 @@ def fit(chunk, numbers=range(1), **parameters):
 )
 def test_the_budget_is_shared_evenly_and_favours_late_chunks(chunks, expected):
     assert (
-        list(Recipe.choose(ForestParameters(trees=3, tree_budget=7), ROWS, chunks, False).counts) == expected
+        list(
+            Recipe.choose(ForestAlone.of({"trees": 3, "tree_budget": 7}), ROWS, chunks, False, 160_000).counts
+        )
+        == expected
     )
 
 
@@ -65,13 +68,13 @@ def test_depth_leaf_size_and_column_share_are_obeyed(chunk):
 
 
 def test_boosted_forests_are_kept_whole_for_the_latest_chunks():
-    recipe = Recipe.choose(EnsembleParameters(trees=3, tree_budget=7), ROWS, 4, False)
+    recipe = Recipe.choose(EnsembleParameters.of({"trees": 3, "tree_budget": 7}), ROWS, 4, False, 160_000)
     assert recipe.counts == (0, 0, 3, 3)
 
 
 def test_boosting_finds_what_the_base_misses_and_stops_when_nothing_is_left(chunk):
     truth = np.where(chunk.bins[:, 0] > 127, 0.7, 0.2)
-    recipe = Recipe.choose(EnsembleParameters(depth=2, trees=80), ROWS, 1, False)
+    recipe = Recipe.choose(EnsembleParameters.of({"depth": 2, "trees": 80}), ROWS, 1, False, 160_000)
     blind = replace(chunk, base=np.zeros(ROWS, np.float32))
     [forest] = fit_boosted_forest(blind, recipe, (0, 0), range(80))
     assert np.abs(expit(forest.predict(chunk.bins)) - truth).mean() < 0.04

@@ -6,9 +6,6 @@ from sklearn.metrics import accuracy_score, log_loss
 
 import streamclf
 from streamclf import LinearClassifier, Running, Spec, StreamclfError
-from streamclf.training.store import PieceEncoder
-from streamclf.training.streaming.checkpoint import Checkpoint
-from streamclf.training.streaming.holdout import ClassTable
 
 NAMES = np.array(["Ash", "Birch", "Cedar"])
 SPEC = Spec(label="tree")
@@ -38,48 +35,26 @@ def test_predictions_are_near_the_truth_and_spelt_as_the_labels(model_kind, writ
     assert list(written.prediction) == list(NAMES[probabilities.argmax(axis=1)])
     assert log_loss(later.tree, probabilities) == pytest.approx(best, abs=0.05)
     assert model.describe()["holdout"]["table"][-1]["log_loss"] == pytest.approx(best, abs=0.12)
+    accuracy = accuracy_score(later.tree, written.prediction)
+    assert model.describe()["holdout"]["table"][-1]["accuracy"] == pytest.approx(accuracy, abs=0.08)
 
 
-def test_the_holdout_table_agrees_with_scikit_learn():
-    rng, table = np.random.default_rng(0), ClassTable()
-    y, weight, against = rng.integers(4, size=200), rng.random(200), rng.random((200, 4))
-    for k in range(4):
-        table.add((y == k, weight, {"m": against[:, k]}))
-    [row] = table.rows()
-    normalised = against / against.sum(axis=1, keepdims=True)
-    assert row["log_loss"] == pytest.approx(log_loss(y, normalised, sample_weight=weight))
-    assert row["accuracy"] == pytest.approx(accuracy_score(y, against.argmax(axis=1), sample_weight=weight))
-
-
-def test_a_sorted_file_with_a_new_class_in_its_last_row(many_blocks, write, monkeypatch):
+def test_a_sorted_file_with_a_new_class_in_its_last_row(many_blocks, write):
     frame, best = woods(40_000)
     ordered = pd.concat([frame.sort_values("tree"), frame[:1].assign(tree="Yew")])
-    encode, parsed = PieceEncoder.encode, []
-    monkeypatch.setattr(PieceEncoder, "encode", lambda *given: parsed.append(encode(*given)) or parsed[-1])
     model = streamclf.train(write(ordered), SPEC, "linear")
     assert model.classes == ("ash", "birch", "cedar", "yew")
-    assert sum(map(len, parsed)) <= 2 * len(ordered)  # The sample, and then every row once.
     assert streamclf.evaluate(model, write(frame))["log_loss"] == pytest.approx(best, abs=0.03)
 
 
-def test_resuming_gives_the_same_bytes(many_blocks, write, saved, tmp_path, monkeypatch):
+def test_resuming_gives_the_same_bytes(many_blocks, write, saved, tmp_path, interrupted):
     job = write(woods(30_000)[0]), SPEC, "ensemble", SMALL
-    expected, save, saves = saved(streamclf.train(*job)), Checkpoint.save, []
-
-    def save_and_stop(checkpoint, *arguments):
-        save(checkpoint, *arguments)
-        saves.append(checkpoint.path)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(Checkpoint, "save", save_and_stop)
-    for _ in range(30):
-        try:
-            streamclf.train(*job, running=Running(checkpoint=str(tmp_path / "c")), output=tmp_path / "m")
-            break
-        except KeyboardInterrupt:
-            pass
-    assert saved(streamclf.Model.load(tmp_path / "m")) == expected
-    assert len(set(saves)) == 3 and not list((tmp_path / "c").iterdir())
+    running = Running(checkpoint=str(tmp_path / "c"))
+    model, notes = interrupted(
+        lambda **options: streamclf.train(*job, output=tmp_path / "m", **options), running
+    )
+    assert saved(model) == saved(streamclf.train(*job))
+    assert notes[0].startswith("Resuming") and not list((tmp_path / "c").iterdir())
 
 
 def test_updates_may_lack_a_class_but_not_add_one(write):

@@ -1,32 +1,27 @@
-"""Leave out of an update what the model has learned: whole files, known by their content, and then rows."""
+"""Leave out what a model has learned: whole files, known by their content, and then rows."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
-from typing import TYPE_CHECKING
 
 import numpy as np
 from isal.isal_zlib import crc32
 
 from streamclf.errors import StreamclfError
-from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.features.times import parse_instant
 from streamclf.models.fingerprints import MARGIN_SLICES
 from streamclf.models.history import History, Overlap, iso
-from streamclf.reading import SLICE_ROWS, Piece
+from streamclf.reading import SLICE_ROWS
 from streamclf.reading.files import InputFile
 from streamclf.reading.opening import FileSource
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
-from streamclf.running.scheduler import Position
 from streamclf.running.spill import Spill
 from streamclf.training.order import STRAY_SHARE, slice_count
-from streamclf.training.store import PieceEncoder, SpillStore, Store, Written, spill_rows, summarise_blocks
-
-if TYPE_CHECKING:
-    from streamclf.training.streaming.job import Job
+from streamclf.training.state import Config
+from streamclf.training.store import SpillStore, Store, Written, spill_rows, summarise_blocks
 
 SLICES_AT_ONCE, BLOCKS_AT_ONCE = 256, 64
 LEAST_SAMPLED = 10  # Rows whose keys are on record, to judge the others by.
@@ -36,10 +31,6 @@ WINDOWS = 64  # Read by one task. Every training records its files, so of a larg
 
 def digest(value: object) -> str:
     return blake2b(repr(value).encode(), digest_size=8).hexdigest()
-
-
-def checksums(arrays: Iterable[np.ndarray]) -> list[int]:
-    return [crc32(np.ascontiguousarray(array).data) for array in arrays]
 
 
 def unseen(data: Input, history: History, observer: Observer) -> tuple[Input | None, list[str]]:
@@ -62,9 +53,9 @@ def unseen(data: Input, history: History, observer: Observer) -> tuple[Input | N
     return data, [mark + selection for mark, wanted in zip(marks, new, strict=True) if wanted]
 
 
-def unlearned_rows(job: "Job", store: Store, spill: Spill) -> Store:
+def unlearned_rows(config: Config, store: Store, spill: Spill, allow_overlap: bool) -> Store:
     """The store without the rows that the model has learned. Refuses rows of which it cannot tell which."""
-    history, scheduler, count = job.history, job.data.scheduler, slice_count(store.rows)
+    history, scheduler, count = config.history, config.data.scheduler, slice_count(store.rows)
     starts = range(0, count, SLICES_AT_ONCE)
     blocks = [
         np.arange(max(at - MARGIN_SLICES, 0), min(at + SLICES_AT_ONCE + MARGIN_SLICES, count))
@@ -72,12 +63,12 @@ def unlearned_rows(job: "Job", store: Store, spill: Spill) -> Store:
     ]
     overlaps = summarise_blocks(store.read, blocks, partial(_overlap, history, count), scheduler)
     overlap = sum(overlaps, Overlap())
-    all_suspects = not job.allow_overlap and _are_all_learned(history, overlap, job.data.source.name)
+    all_suspects = not allow_overlap and _are_all_learned(history, overlap, config.data.source.name)
     if not (learned := overlap.matched + all_suspects * overlap.suspects):
         return store
-    job.observer.note(f"Skipping {learned:,} rows: already learned by this model.")
+    config.observer.note(f"Skipping {learned:,} rows: already learned by this model.")
     kept, write = (
-        SpillStore("reading", job.observer),
+        SpillStore("reading", config.observer),
         partial(_spill_rest, history, count, all_suspects, spill),
     )
     for first in range(0, len(blocks), BLOCKS_AT_ONCE):
@@ -129,29 +120,13 @@ def _spill_rest(
     return spill_rows(spill, rest, f"new-{slices[0]}", min(len(slices) / count, 1), False)
 
 
-def exact_fingerprint(data: Input, encoder: Encoder) -> str:
-    """Of every byte of the files, or of every row of a table."""
-    if isinstance(data.source, FileSource):
-        stretches = [
-            (file, range(start, min(start + WINDOWS * WINDOW_BYTES, file.size), WINDOW_BYTES))
-            for file in data.source.files
-            for start in range(0, file.size, WINDOWS * WINDOW_BYTES)
-        ]
-        folders = [file.partition.values for file in data.source.files]
-        return digest((data.scheduler.map(_read_windows, stretches), folders))
-    pieces: list[list[int]] = []
-    summarise = partial(_piece_checksums, PieceEncoder(encoder, data.reading.skip_bad_rows))
-    data.scheduler.stream(summarise, data.parts(encoder.roles), pieces.append)
-    return digest(pieces)
-
-
 def _fingerprint(file: InputFile) -> str:
     last, count = max(file.size - WINDOW_BYTES, 0), min(-(-file.size // WINDOW_BYTES), WINDOWS)
-    mark = _read_windows((file, [last * number // max(count - 1, 1) for number in range(count)]))
+    mark = read_windows((file, [last * number // max(count - 1, 1) for number in range(count)]))
     return digest((mark, file.partition.values)) if file.partition.values else mark
 
 
-def _read_windows(stretch: tuple[InputFile, Iterable[int]]) -> str:
+def read_windows(stretch: tuple[InputFile, Iterable[int]]) -> str:
     file, starts = stretch
     found = [file.size]
     with file.open() as stream:
@@ -159,7 +134,3 @@ def _read_windows(stretch: tuple[InputFile, Iterable[int]]) -> str:
             stream.seek(start)
             found.append(crc32(stream.read(WINDOW_BYTES)))
     return digest(found)
-
-
-def _piece_checksums(encoder: PieceEncoder, piece: Piece, position: Position) -> list[int]:
-    return checksums(encoder.encode(piece).arrays.values())

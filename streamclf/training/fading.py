@@ -9,7 +9,7 @@ from streamclf.errors import StreamclfError
 from streamclf.features.roles import Roles
 from streamclf.models.history import Span, span_of
 from streamclf.reading import SLICE_ROWS
-from streamclf.training.streaming.plan import Plan
+from streamclf.training.plan import Plan
 
 SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 LEAST_ROWS = 1000
@@ -34,7 +34,7 @@ class HalfLife:
             )
         if match[2] and roles.time is None:
             raise StreamclfError(
-                f"half_life={text} is a time, but the model has no declared time. "
+                f"half_life={text} is a time, but the model has no time. "
                 "Train with --time COLUMN, or give a number of rows."
             )
         return HalfLife(float(match[1]) * SECONDS.get(match[2], 1), bool(match[2]))

@@ -1,0 +1,265 @@
+"""Stage 2. Pass the blocks through the online learners, and hand each chunk to the forests as it fills.
+
+Blocks are read in parallel. Each learner is a chain of tasks beside the other learners' chains. A pass is cut
+into several Dask graphs, and between two of them `State` is all that there is.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.task_spec import TaskRef
+
+from streamclf.features.block import Block
+from streamclf.features.rows import Rows
+from streamclf.models.fingerprints import Fingerprints
+from streamclf.models.forest.chunk import Chunk
+from streamclf.models.history import Span, span_of
+from streamclf.models.online import Member, OnlineLearner, blended, changes, copied
+from streamclf.running.graph import BRIEF, CHAINED, Graph, back
+from streamclf.training import forests
+from streamclf.training.curve import Curve, block_losses, extend
+from streamclf.training.fading import HalfLife
+from streamclf.training.preparation import Prepared
+from streamclf.training.state import Config, State
+
+CHUNKS_PER_CHECKPOINT = 8  # The most that a killed job loses.
+MAX_BLOCKS_PER_SHARD = 16
+
+
+@dataclass(frozen=True)
+class Step:
+    """How one block is learned."""
+
+    keep: float = 1.0  # How much of the earlier evidence still counts.
+    forested: bool = False
+    stride: int = 1  # What the learner knew is wanted for one row in so many.
+    lag: int = 0  # If not 0, rows are scored this many at a time before any of them is learned.
+
+
+class Summary(NamedTuple):
+    """What is kept of a block once it has been learned."""
+
+    tally: Counter[str]
+    span: Span
+    losses: Curve
+    fingerprints: Fingerprints
+
+
+def learn(config: Config, state: State) -> None:
+    plan, observer, checkpoint = state.sample.plan, config.observer, config.checkpoint
+    passes, chunks = config.parameters.passes if state.learners.members else 1, len(plan.chunks)
+    if checkpoint and checkpoint.resume(state):
+        share = state.progress.chunks_done / chunks / passes
+        observer.note(f"Resuming from the checkpoint, {share:.0%} of the way.")
+    half_life = HalfLife.parse(config.parameters.half_life, config.encoder.roles)
+    keeps = half_life.keeps(plan, config.history.span, state.span) if half_life else {}
+    if half_life and plan.whole and not state.earlier:
+        observer.note("This input is one block, so half_life takes effect from the first update.")
+    shown = Counter({"rows": plan.rows * state.progress.chunks_done // chunks})
+
+    def show(summaries: list[Summary]) -> None:
+        for summary in summaries:
+            shown["rows"] += sum(summary.tally[key] for key in _EVERY_ROW)
+            for _, loss, weight in summary.losses:
+                shown.update({"loss": loss, "weight": weight})
+            rows, mean = (
+                min(shown["rows"], plan.rows * passes),
+                shown["weight"] and shown["loss"] / shown["weight"],
+            )
+            observer.progress("training", rows / plan.rows / passes, rows, mean or None)
+
+    while (done := state.progress.chunks_done) < passes * chunks:
+        size = min(max(done, 1), CHUNKS_PER_CHECKPOINT) if checkpoint else plan.sizes.graph
+        if (shards := config.data.running.shards or 1) > 1:
+            size = max(
+                CHUNKS_PER_CHECKPOINT, shards
+            )  # A graph's end cuts a round short, so it must not move.
+        number, first = divmod(done, chunks)
+        _Pass(config, state, number, keeps).run(range(first, min(first + size, chunks)), show)
+        if checkpoint:
+            checkpoint.save(state)
+
+
+_EVERY_ROW = ("rows", "bad_rows", "blank_labels", "late_rows", "copies")
+
+
+class _Pass:
+    """Builds and runs one graph of a pass. Only the first pass holds rows out and grows forests."""
+
+    def __init__(self, config: Config, state: State, number: int, keeps: Mapping[int, float]) -> None:
+        self.state, self.number, self.plan = state, number, state.sample.plan
+        self.scheduler, self.shards = config.scheduler, config.data.running.shards or 1
+        self.recipe, self.keeps = (None, {}) if number else (state.recipe, keeps)
+        self.graph = Graph()
+        self.gates: list[TaskRef] = []  # By block: ready once nothing needs the block any more.
+        self.summaries: list[TaskRef] = []  # Each gives a list.
+        self.held_out: list[TaskRef] = []
+        self.forests: list[TaskRef] = []
+
+    def run(self, chunks: range, show: Callable[[list[Summary]], None]) -> None:
+        learners, progress = self.state.learners, self.state.progress
+        # A second pass would show the statistics each row's own label.
+        chains: list[Any] = list(learners.members.values()) if self.number else learners.chains()
+        repeats = self.recipe.repeats if self.recipe else 1
+        chains = self._add_repeats(chains, repeats) if repeats > 1 else self._add_chunks(chains, chunks)
+        results, kept = self.scheduler.run(
+            self.graph,
+            self.summaries + self.forests,
+            keep=chains + self.held_out,
+            watchers=dict.fromkeys(self.summaries, show),
+        )
+        self.state.learners = learners.replaced(kept[: len(chains)])
+        progress.held_out += kept[len(chains) :]
+        progress.trees += chain.from_iterable(results[len(self.summaries) :])
+        progress.chunks_done += len(chunks)
+        summaries = list(chain.from_iterable(() if self.number else results[: len(self.summaries)]))
+        progress.fingerprints = Fingerprints.join(
+            [progress.fingerprints, *(own.fingerprints for own in summaries)]
+        )
+        for summary in summaries:
+            progress.tally.update(summary.tally)
+            progress.span = span_of([*progress.span, *summary.span])
+            extend(progress.curve, summary.losses)
+
+    def _add_repeats(self, start: list[Any], repeats: int) -> list[Any]:
+        """Learn a one-block input several times afresh, each in its own order, and take the mean."""
+        graph, in_place, means = self.graph, self.scheduler.in_place, start
+        for repeat in range(repeats):
+            gate, share = back(self.forests, self.scheduler.threads + 1), 1 / (repeat + 1)
+            ends = self._add_chunks([graph.call(copied, own, after=gate) for own in start], range(1), repeat)
+            means = (
+                [graph.call(blended, *pair, share, in_place) for pair in zip(means, ends, strict=True)]
+                if repeat
+                else ends
+            )
+        del self.summaries[1:], self.held_out[1:]
+        return means
+
+    def _add_chunks(self, chains: list[Any], chunks: range, repeat: int = 0) -> list[Any]:
+        graph, plan, scheduler, slices = self.graph, self.plan, self.scheduler, self.plan.blocks(self.number)
+        waiting = [chunk for chunk in chunks if forests.tree_counts(self.recipe, plan, chunk + repeat)]
+        forested = {number for chunk in waiting for number in plan.chunks[chunk]}
+        inputs: dict[int, TaskRef] = {}
+        blocks = range(plan.chunks[chunks[0]].start, plan.chunks[chunks[-1]].stop)
+        for shards in cut_rounds(blocks, self.shards, scheduler.blocks_per_task, plan.sizes.round_share):
+            numbers = sorted(chain.from_iterable(shards))
+            # Beyond this round: work for every thread, and blocks on their way to the next tasks.
+            ahead = len(numbers) + 2 * max(scheduler.threads, scheduler.blocks_per_task)
+            prepared = {n: self._add_block(slices[n], ahead - at, repeat) for at, n in enumerate(numbers)}
+            work = [
+                ([prepared[n] for n in own], tuple(self._step(n, forested) for n in own)) for own in shards
+            ]
+            rounds = [_add_round(graph, learner, work, scheduler.in_place) for learner in chains]
+            chains = [learner for learner, _ in rounds]
+            for at, shard in enumerate(shards):
+                outputs, members = [known[at] for _, known in rounds], len(self.state.learners.members)
+                done = graph.call(_summarise, *work[at], outputs, members, priority=BRIEF)
+                self.summaries.append(graph.item(done, 0))
+                self.gates += self.summaries[-1:] * len(shard)
+                self.held_out += [] if self.number else [graph.item(done, 1)]
+                inputs |= {n: graph.item(done, 2 + k) for k, n in enumerate(shard) if n in forested}
+            while self.recipe and waiting and plan.chunks[waiting[0]][-1] in inputs:
+                chunk = waiting.pop(0)
+                parts = [inputs[n] for n in plan.chunks[chunk]]
+                self.forests.append(
+                    forests.add_tasks(graph, self.recipe, plan, chunk + repeat, parts, scheduler.threads)
+                )
+        return chains
+
+    def _step(self, number: int, forested: set[int]) -> Step:
+        keep = self.keeps.get(number, 1.0)
+        return (
+            Step(keep, True, self.recipe.stride, self.plan.lag)
+            if self.recipe and number in forested
+            else Step(keep)
+        )
+
+    def _add_block(self, slices: np.ndarray, ahead: int, repeat: int) -> TaskRef:
+        state, gates = (
+            self.state,
+            back(self.gates, ahead) + back(self.forests, self.scheduler.chunks_in_memory),
+        )
+        rows = state.sample.read(self.graph, slices, gates)
+        return self.graph.then(
+            rows, state.preparer.prepare, state.features, slices, self.number + (repeat << 10)
+        )
+
+
+def _summarise(
+    blocks: list[Prepared], steps: tuple[Step, ...], known: list[list[np.ndarray]], members: int
+) -> tuple[Any, ...]:
+    """All that outlives some blocks: their summaries, their held-out rows, then each one's forest inputs."""
+    summaries, chunks = [], []
+    for prepared, step, *outputs in zip(blocks, steps, *known, strict=True):
+        block, logits = prepared.block, outputs[:members]
+        losses = block_losses(block, logits, step.stride) if logits and block.weight.any() else []
+        summaries.append(Summary(prepared.tally, prepared.span, losses, prepared.fingerprints))
+        chunks.append(Chunk.of(block[:: step.stride], outputs[-1], logits) if step.forested else None)
+    return summaries, Rows.join([prepared.held_out for prepared in blocks]), *chunks
+
+
+def cut_rounds(blocks: range, shards: int, unsharded_size: int, share: float) -> list[list[range]]:
+    """Cut these blocks of a pass into rounds, and each round into the blocks of each shard.
+
+    A pass starts in one chain, gains shards, and then lengthens them, to move less state per row.
+    """
+    rounds, start = [], blocks.start
+    while start < blocks.stop:
+        size = max(int(share * start), 1)
+        width, each = min(size, shards), min(max(size // shards, 1), MAX_BLOCKS_PER_SHARD)
+        stop = min(start + (each * width if shards > 1 else unsharded_size), blocks.stop)
+        rounds.append([range(first, stop, width) for first in range(start, min(start + width, stop))])
+        start = stop
+    return rounds
+
+
+def _add_round(
+    graph: Graph, learner: Any, shards: list[tuple[list[TaskRef], tuple[Step, ...]]], in_place: bool
+) -> tuple[TaskRef, list[TaskRef]]:
+    """Return the learner after the round and, for each shard, what it knew before the rows of each block."""
+    if len(shards) == 1:
+        results = [graph.call(_learn, learner, *shards[0], in_place, priority=CHAINED)]
+        learner = graph.item(results[0], 0)
+    else:
+        results = [graph.call(_learn_shard, learner, *own, priority=CHAINED) for own in shards]
+        keep = float(np.prod([step.keep for _, steps in shards for step in steps]))
+        learner = graph.call(
+            _merge, learner, [graph.item(result, 0) for result in results], keep, in_place, priority=CHAINED
+        )
+    return learner, [graph.item(result, 1) for result in results]
+
+
+def _learn(
+    learner: OnlineLearner, blocks: list[Prepared], steps: Sequence[Step], in_place: bool
+) -> tuple[OnlineLearner, list[np.ndarray]]:
+    learner = learner if in_place else copied(learner)
+    known = []
+    for prepared, step in zip(blocks, steps, strict=True):
+        learner.age(step.keep)
+        known.append(_learn_block(learner, prepared.block, step))
+    return learner, known
+
+
+def _learn_shard(snapshot: OnlineLearner, blocks: list[Prepared], steps: Sequence[Step]) -> tuple[Any, Any]:
+    shard = copied(snapshot)
+    known = [_learn_block(shard, prepared.block, step) for prepared, step in zip(blocks, steps, strict=True)]
+    return changes(snapshot, shard), known
+
+
+def _merge(learner: OnlineLearner, shards: list[Any], keep: float, in_place: bool) -> OnlineLearner:
+    learner = learner if in_place else copied(learner)
+    learner.merge(shards)
+    learner.age(keep)
+    return learner
+
+
+def _learn_block(learner: OnlineLearner, block: Block, step: Step) -> np.ndarray:
+    """Return what the learner knew of one row in `step.stride`, if the loss or a forest wants that."""
+    if not (step.forested or isinstance(learner, Member)):
+        learner.absorb(block)
+        return np.empty(0)
+    return learner.progressive(block, step.lag, step.stride)

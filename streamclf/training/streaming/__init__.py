@@ -1,1 +1,0 @@
-"""The online and per-chunk drivers, which train the streaming models."""
