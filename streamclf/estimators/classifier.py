@@ -73,9 +73,7 @@ class Classifier(ClassifierMixin, Settings):
         model = replace(model, roles=replace(model.roles, label=str(spec.label), weight=spec.weight))
         with access.source(X, added, model.roles.label) as (source, _):
             count = partial(_hits, model, self.skip_bad_rows)
-            hits, total = np.sum(
-                access.stream(source, count, model.encoder.columns(True)) or [(0, 0)], axis=0
-            )
+            hits, total = np.sum(access.stream(source, count, model.encoder.columns()) or [(0, 0)], axis=0)
         if not total:
             raise StreamclfError("There are no labelled rows to score.")
         return float(hits / total)
@@ -130,7 +128,7 @@ class Classifier(ClassifierMixin, Settings):
         roles = model.roles
         columns = list(model.column_order) or [name for name, _, _ in roles.describe()]
         features = [name for name in columns if name not in (roles.label, roles.weight)]
-        self._columns = model.encoder.columns(labelled=False)
+        self._columns = model.encoder.feature_columns
         self._orders = (features, [name for name in features if name in self._columns], columns)
         self.model_, self.n_features_in_ = model, len(features)
         self.classes_, self._order = in_order(values)
@@ -190,7 +188,7 @@ def _as_saved(model: Model, values: list[Any], weights_given: bool) -> Model:
 
 
 def _by_class(method: Any, model: Model, order: np.ndarray, skip_bad_rows: bool, batch: Batch) -> np.ndarray:
-    rows = model.encoder.encode(batch, False, skip_bad_rows)
+    rows = replace(model.encoder, labelled=False, skip_bad_rows=skip_bad_rows).encode(batch)
     values = method(rows).take(order, axis=1)
     values[rows.bad] = np.nan
     return values
@@ -210,7 +208,7 @@ def _predictions(classes: np.ndarray, model: Model, *rest: Any) -> np.ndarray:
 
 
 def _hits(model: Model, skip_bad_rows: bool, batch: Batch) -> tuple[float, float]:
-    rows = model.encoder.encode(batch, True, skip_bad_rows)
+    rows = replace(model.encoder, skip_bad_rows=skip_bad_rows).encode(batch)
     codes = class_codes(rows, model.classes)
     weights = (codes != BLANK) * (1.0 if rows.weight is None else rows.weight.astype(float))
     return weights @ (model.scores(rows).argmax(axis=1) == codes), weights.sum()

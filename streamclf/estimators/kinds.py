@@ -5,7 +5,7 @@ import os
 from streamclf.estimators.classes import label_values
 from streamclf.estimators.classifier import Classifier
 from streamclf.models.model import Model
-from streamclf.training.weighted import WEIGHTING
+from streamclf.training.propensity import WEIGHTING
 
 
 class EnsembleClassifier(Classifier, kind="ensemble"):

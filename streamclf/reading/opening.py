@@ -118,7 +118,6 @@ class FileSource(Source):
             raise StreamclfError(f"{self.name}: has column names but no rows.")
 
     def only(self, wanted: Sequence[bool]) -> "FileSource":
-        """The source of those `files` that are wanted."""
         return FileSource(self.name, list(compress(self._files, wanted)), self._piece_bytes)
 
     def in_larger_pieces(self, times: int) -> "FileSource":

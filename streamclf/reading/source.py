@@ -171,6 +171,10 @@ class Source(Protocol):
         """Random access to the rows, if that is cheap: of plain local text, or of a table in memory."""
         return None
 
+    def only(self, wanted: Sequence[bool]) -> "Source":
+        """The source of those `files` that are wanted."""
+        return self
+
     def in_larger_pieces(self, times: int) -> "Source":
         """For work whose cost goes by the number of pieces. A source may decline."""
         return self

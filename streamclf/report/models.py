@@ -57,7 +57,7 @@ def write_report(
     choosing = has_goal(named.values(), costs, min_recall)
     times = [model.roles.time for model in named.values() if model.roles.time][:1]
     columns = [*times, *([slices] if isinstance(slices, str) else slices)]
-    width = max(len(model.encoder.columns(labelled=False)) for model in named.values())
+    width = max(len(model.encoder.feature_columns) for model in named.values())
     rows = min(max(CELLS // width, FEWEST_ROWS), MOST_ROWS)
     request = Request(threshold, weight, columns, baseline_column, rows)
     measured = measure(named, data, request, reading, running, observer)

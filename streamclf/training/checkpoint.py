@@ -29,7 +29,6 @@ from streamclf.models.forest.chunk import input_count
 from streamclf.models.model import Model
 from streamclf.models.settings import StreamParameters
 from streamclf.reading import Piece
-from streamclf.reading.opening import FileSource
 from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
 from streamclf.running.scheduler import Position, Scheduler
@@ -191,8 +190,8 @@ def _remove(path: str) -> None:
 
 
 def _exact_fingerprint(data: Input, encoder: Encoder) -> str:
-    """Of every byte of the files, or of every row of a table."""
-    if isinstance(data.source, FileSource):
+    """Of every byte of the files, or of every row of a table or of rows with confounders' weights."""
+    if data.source.files and not encoder.weighting:
         stretches = [
             (file, range(start, min(start + WINDOWS * WINDOW_BYTES, file.size), WINDOW_BYTES))
             for file in data.source.files

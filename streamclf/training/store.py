@@ -1,7 +1,7 @@
 """Encoded rows by slice: straight from plain text or a table, or through the spill."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from math import ceil
 from typing import Any, Protocol
@@ -22,15 +22,6 @@ from streamclf.training.order import moments, slice_count
 HEADS_PER_TASK = 16_384
 MOST_PARSES = 2  # For more passes, the time that the spill saves is worth its room on the disk.
 TEXT_BYTES_AT_ONCE = 16 << 20  # A block of long rows is parsed in parts: only its encoded rows are small.
-
-
-@dataclass(frozen=True)
-class PieceEncoder:
-    encoder: Encoder
-    skip_bad_rows: bool
-
-    def encode(self, piece: Piece) -> Rows:
-        return piece.rows(replace(self.encoder, skip_bad_rows=self.skip_bad_rows))
 
 
 class Store(Protocol):

@@ -26,11 +26,10 @@ from streamclf.training import update
 from streamclf.training.checkpoint import Checkpoint
 from streamclf.training.exact.fitting import train_exact
 from streamclf.training.fading import HalfLife
-from streamclf.training.propensity import Weighting, fit_weighting, weight_histogram
+from streamclf.training.propensity import Weighting, fit_weighting, weight_histogram, weighting_settings
 from streamclf.training.state import Config
 from streamclf.training.streaming import train_streaming
 from streamclf.training.unlearned import unseen
-from streamclf.training.weighted import Weighted, weighting_settings
 
 
 def train(
@@ -78,7 +77,7 @@ def train(
         model = model or "ensemble"
         checked = parameters_for(model, parameters or {})
     with Input.open(data, spec, reading, running, previous.roles if previous else roles) as opened:
-        source, checkpoint, learned = opened.source, None, opened
+        source, checkpoint = opened.source, None
         roles = previous.roles if previous else roles or roles_of(opened, spec, observer, classes is not None)
         if not previous and isinstance(checked, StreamParameters) and checked.member_names() == ("linear",):
             # As a weight the user only repeats its columns, and crowds the table.
@@ -86,7 +85,6 @@ def train(
         own_weight = roles.weight
         if spec.confounders:
             weighting = weighting or fit_weighting(opened, spec, roles, observer)
-            learned = replace(opened, source=Weighted(source, weighting))
             roles = replace(roles, weight=weighting.column)
 
         if isinstance(checked, StreamParameters):
@@ -94,8 +92,8 @@ def train(
             config = Config(
                 kind=model,
                 parameters=checked,
-                encoder=Encoder(roles),
-                data=learned,
+                encoder=Encoder(roles, weighting=weighting),
+                data=opened,
                 observer=observer,
                 names=spec.names,
                 force=force,
@@ -110,11 +108,11 @@ def train(
                     "classes": sorted(labels or ()),
                     "--force": force,
                 }
-                checkpoint = Checkpoint.open(running.checkpoint, learned, config.encoder, previous, settings)
+                checkpoint = Checkpoint.open(running.checkpoint, opened, config.encoder, previous, settings)
             trained = _stream(replace(config, checkpoint=checkpoint), labels, previous, allow_overlap)
         else:
             trained = respilling(
-                partial(train_exact, model, checked, spec, roles, learned, observer, bool(weighting))
+                partial(train_exact, model, checked, spec, roles, opened, observer, weighting)
             )
             trained = _with_sample_on_record(trained, opened)
 
@@ -153,11 +151,11 @@ def _stream(config: Config, labels: set[str] | None, previous: Model | None, all
 
 def _with_sample_on_record(model: Model, data: Input) -> Model:
     """An exact model is never updated, so a sample tells enough of its rows."""
-    encoder = replace(model.encoder, roles=replace(model.roles, weight=None, group=None))
+    encoder = replace(model.encoder, roles=replace(model.roles, weight=None, group=None), skip_bad_rows=True)
     columns = data.spread.table.column_names
-    if data.reading.selects or not set(encoder.columns(labelled=True)) <= set(columns):
+    if data.reading.selects or not set(encoder.columns()) <= set(columns):
         return model
-    rows, total = encoder.encode(data.spread, True, skip_bad_rows=True), model.training["rows"]
+    rows, total = encoder.encode(data.spread), model.training["rows"]
     history = History(fingerprints=Fingerprints.of_sample(rows, total))
     return replace(model, history=history, baselines=record_baselines(rows, len(rows) >= total, encoder, {}))
 

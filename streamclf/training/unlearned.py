@@ -15,7 +15,6 @@ from streamclf.models.fingerprints import MARGIN_SLICES
 from streamclf.models.history import History, Overlap, iso
 from streamclf.reading import SLICE_ROWS
 from streamclf.reading.files import InputFile
-from streamclf.reading.opening import FileSource
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
 from streamclf.running.spill import Spill
@@ -36,7 +35,7 @@ def digest(value: object) -> str:
 def unseen(data: Input, history: History, observer: Observer) -> tuple[Input | None, list[str]]:
     """The input without the files that are in `history`, if any is left, and the records of those left."""
     source, reading = data.source, data.reading
-    if not isinstance(source, FileSource):
+    if not source.files:
         return data, []
     selection = ""
     if reading.selects:

@@ -70,7 +70,7 @@ class _Coder:
 
 
 class _Rows:
-    def __init__(self, data: Input, survey: Survey, observer: Observer, inverse_probability: bool) -> None:
+    def __init__(self, data: Input, survey: Survey, observer: Observer) -> None:
         roles = survey.encoder.roles
         self.classes = choose_classes(survey.labels, roles.positive, roles.label)
         self.design = Design.of(survey, data.source.columns)
@@ -78,7 +78,7 @@ class _Rows:
         if not named:
             raise StreamclfError(f"{data.source.name}: no column is left to fit on.")
         self.terms, self.columns = tuple(name for name, _ in named), tuple(column for _, column in named)
-        self.inverse_probability = inverse_probability
+        self.inverse_probability = survey.encoder.weighting is not None
         self.tally: Counter[str] = Counter()  # Of the last pass.
         self._data, self._survey, self._observer = data, survey, observer
         self._coder = _Coder(self.design, self.classes)
@@ -132,10 +132,8 @@ def _survey_and_spill(
 class SpilledRows(_Rows):
     """Reduces over blocks that depend only on the rows' numbers, so no sum depends on the file's format."""
 
-    def __init__(
-        self, store: SpillStore, data: Input, survey: Survey, observer: Observer, inverse_probability: bool
-    ) -> None:
-        super().__init__(data, survey, observer, inverse_probability)
+    def __init__(self, store: SpillStore, data: Input, survey: Survey, observer: Observer) -> None:
+        super().__init__(data, survey, observer)
         self._store, self.rows = store, survey.rows
         self.held_cells: int = dask.config.get("streamclf.held_cells", HELD_CELLS)
 

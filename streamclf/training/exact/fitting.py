@@ -32,7 +32,6 @@ def train_exact(
     inferred: Roles,
     data: Input,
     observer: Observer,
-    inverse_probability: bool = False,
     weighting: RowWeights | None = None,
 ) -> Model:
     if data.running.checkpoint or (data.running.shards or 1) > 1:
@@ -41,9 +40,7 @@ def train_exact(
         )
     roles = _exact_roles(inferred, spec)
     encoder = data.encoder(Encoder(roles, np.float64, weighting=weighting)).for_naming()
-    classes, predictor, facts = _fit(
-        data, encoder, parameters, observer, inverse_probability or bool(weighting)
-    )
+    classes, predictor, facts = _fit(data, encoder, parameters, observer)
     facts["column_order"] = list(data.source.columns)
     return Model(kind, parameters, roles, spec.names, classes, predictor, facts)
 
@@ -77,7 +74,6 @@ def _fit(
     encoder: Encoder,
     parameters: ExactParameters,
     observer: Observer,
-    inverse_probability: bool,
 ) -> Fit:
     def finish(rows: DirectRows | SpilledRows) -> Fit:
         fitted, facts = parameters.fit(cast(Stored, rows))  # Or else it reads once.
@@ -91,7 +87,7 @@ def _fit(
     observer.roles(encoder.roles)
     if parameters.reads_once and head and len(head.labels) > 1 and head.covers(head):
         with suppress(Surprise):
-            return finish(DirectRows(data, head, observer, inverse_probability))
+            return finish(DirectRows(data, head, observer))
     spill = data.spill()
     try:
         store, survey = spill_and_survey(data, encoder, spill, observer, parameters.check_size)
@@ -99,6 +95,6 @@ def _fit(
             raise StreamclfError(f"{data.source.name}: no rows to train on{data.reading.why_none}.")
         for note in word_notes(survey.words):
             observer.note(note)
-        return finish(SpilledRows(store, data, survey, observer, inverse_probability))
+        return finish(SpilledRows(store, data, survey, observer))
     finally:
         data.scheduler.remove(spill)
