@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -12,9 +10,13 @@ from numpy.testing import assert_array_equal
 
 import streamclf
 from streamclf import StreamclfError
-from streamclf.estimators import inputs
-from streamclf.reading import partitions
 from streamclf.reading.memory import origin
+
+COPIES = 23  # Of the table, to make more rows than are predicted at once.
+
+
+def long(table):
+    return pd.concat([table] * COPIES, ignore_index=True)
 
 
 def lazy(table, parts=4):
@@ -67,10 +69,15 @@ def test_one_row(row, fitted, table, expected):
 
 @pytest.mark.parametrize("form", ["paths", "pandas", "dask"])
 @pytest.mark.parametrize("given", [np.asarray, lazy, lambda y: da.from_array(y.to_numpy(), 700)])
-def test_labels_are_matched_by_position(form, given, small, table, path, expected, monkeypatch):
-    monkeypatch.setattr(partitions, "_PIECE_ROWS", 300)
+def test_labels_are_matched_by_position(form, given, small, table, path, expected):
     model = small(label="click").fit(FORMS[form](table.assign(click=0), path), given(table.click))
     assert_array_equal(model.predict_proba(table), expected)
+
+
+def test_labels_stay_with_their_rows_through_a_long_partition():
+    y = np.random.default_rng(0).integers(2, size=140_000)
+    X = pd.DataFrame({"side": np.array(["left", "right"])[y]})
+    assert streamclf.LinearClassifier(bits=8).fit(lazy(X, 1), y).score(lazy(X, 1), y) == 1
 
 
 def test_labels_of_another_length_are_refused(small, table):
@@ -123,21 +130,17 @@ def test_a_late_token_is_never_made_a_number(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["pandas", "reordered", "arrow", "records", "numpy"])
-def test_a_long_table_is_predicted_in_pieces(form, fitted, table, path, expected, monkeypatch):
-    monkeypatch.setattr(inputs, "_ROWS_AT_ONCE", 199)
-    X = (FORMS | UNNAMED)[form](table, path)
+def test_a_long_table_is_predicted_in_pieces(form, fitted, table, path, expected):
+    X, expected = (FORMS | UNNAMED)[form](long(table), path), np.tile(expected, (COPIES, 1))
     assert_array_equal(fitted.predict_proba(X), expected)
     assert_array_equal(fitted.predict(X), expected.argmax(axis=1))
 
 
-def test_a_bad_cell_in_a_later_piece_is_given_its_row(fitted, table, monkeypatch):
-    monkeypatch.setattr(inputs, "_ROWS_AT_ONCE", 199)
-    prices = table.price.astype(object)
-    prices[1200] = "free"
-    model = fitted.model_
-    monkeypatch.setattr(fitted, "model_", replace(model, roles=replace(model.roles, strict=("price",))))
-    with pytest.raises(StreamclfError, match="X, row 1201: 'free'"):
-        fitted.predict_proba(table.assign(price=prices))
+def test_a_bad_cell_in_a_later_piece_is_given_its_row(small, table):
+    model, X = small(numeric=["price"]).fit(table, "click"), long(table).astype({"price": object})
+    X.loc[34_000, "price"] = "free"
+    with pytest.raises(StreamclfError, match="X, row 34001: 'free'"):
+        model.predict_proba(X)
 
 
 def test_a_missing_column_is_named_before_anything_is_computed(fitted, table):
