@@ -28,10 +28,10 @@ class _Range:
     high: float
 
     def rvs(self, random_state: np.random.RandomState) -> float:
-        whole = isinstance(self.low, int)
-        low, high, share = self.low, self.high + whole, random_state.uniform()
+        is_integer = isinstance(self.low, int)
+        low, high, share = self.low, self.high + is_integer, random_state.uniform()
         value = low * (high / low) ** share if low > 0 else low + share * (high - low)
-        return min(max(math.floor(value) if whole else float(f"{value:.3g}"), self.low), self.high)
+        return min(max(math.floor(value) if is_integer else float(f"{value:.3g}"), self.low), self.high)
 
 
 def list_candidates(
@@ -82,7 +82,7 @@ def _axis(name: str, given: str | Iterable[Any], typed: Callable[[Any], Any]) ->
 
 
 def _with_commas(value: str) -> str:
-    """Commas part a grid's values, so one value's own are written 64x32 or linear+forest."""
+    """Commas separate a grid's values, so a value that has commas is written 64x32 or linear+forest."""
     if re.fullmatch(r"\d+(x\d+)+", value):
         return value.replace("x", ",")
     return value if re.fullmatch(r"\+?[-.\d]+(e\+\d+)?", value, re.IGNORECASE) else value.replace("+", ",")

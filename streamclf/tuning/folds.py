@@ -15,7 +15,7 @@ class Fold(NamedTuple):
 
 
 def stratified(sample: Subset, targets: Rows, count: int, seed: int) -> list[Fold]:
-    """Each class is shuffled and dealt out to the folds. A group goes whole, as its first row's class."""
+    """Each class is shuffled and spread evenly over the folds. A group counts as its first row's class."""
     assert targets.label is not None
     labels, sizes = np.unique(targets.label, return_counts=True)
     if sizes.min() < count:
@@ -34,11 +34,11 @@ def stratified(sample: Subset, targets: Rows, count: int, seed: int) -> list[Fol
             "Lower --folds or give --validation FILE."
         )
     shuffled = np.random.default_rng(seed).permutation(len(firsts))
-    dealt = np.empty(len(firsts), np.int64)
-    dealt[shuffled[np.argsort(targets.label[firsts[shuffled]], kind="stable")]] = (
+    fold_of_group = np.empty(len(firsts), np.int64)
+    fold_of_group[shuffled[np.argsort(targets.label[firsts[shuffled]], kind="stable")]] = (
         np.arange(len(firsts)) % count
     )
-    fold = dealt[group_of]
+    fold = fold_of_group[group_of]
     return [Fold(sample.only(fold != number), sample.only(fold == number)) for number in range(count)]
 
 

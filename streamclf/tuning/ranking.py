@@ -2,55 +2,56 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean, pstdev
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from streamclf.errors import StreamclfError, suggestion
-
-if TYPE_CHECKING:
-    from streamclf.tuning.search import Fit
+from streamclf.models.kinds import KINDS
 
 LOSSES = ("log_loss", "normalized_entropy", "brier")
 METRICS = (*LOSSES, "auc", "pr_auc", "accuracy", "precision", "recall", "f1")
 
 
-def check_metric(metric: str | None) -> None:
-    if metric is not None and metric not in METRICS:
+class Result(NamedTuple):
+    """How one candidate did."""
+
+    scores: list[Any]  # The metric on each fold, or None where the candidate failed.
+    fit_seconds: float
+    error: str | None
+
+
+def choose_metric(metric: str | None, kind: str) -> str:
+    if metric is None:
+        return "log_loss" if getattr(KINDS[kind], "has_probabilities", True) else "accuracy"
+    if metric not in METRICS:
         raise StreamclfError(
             f"There is no --metric {metric!r}.{suggestion(metric, METRICS)} Choose from {', '.join(METRICS)}."
         )
+    return metric
 
 
-def default_metric(fits: Sequence[Sequence["Fit"]]) -> str:
-    """A model without probabilities is known by its having no log loss."""
-    has_loss = any(outcome.figures.get("log_loss") is not None for own in fits for _, outcome in own)
-    return "log_loss" if has_loss else "accuracy"
+def sign(metric: str) -> int:
+    """The factor that makes greater better."""
+    return -1 if metric in LOSSES else 1
 
 
 def rank(
-    candidates: Sequence[Mapping[str, Any]], fits: Sequence[Sequence["Fit"]], metric: str
+    candidates: Sequence[Mapping[str, Any]], results: Sequence[Result], metric: str
 ) -> list[dict[str, Any]]:
     """Best first, and failures last. Ties keep their order."""
-    entries = [_entry(candidate, own, metric) for candidate, own in zip(candidates, fits, strict=True)]
-    sign = 1 if metric in LOSSES else -1
-    scored = sorted((each for each in entries if not each["error"]), key=lambda each: sign * each["mean"])
+    entries: list[dict[str, Any]] = [
+        {
+            "rank": None,
+            "parameters": dict(candidate),
+            "mean": None if result.error else fmean(result.scores),
+            "std": None if result.error or len(result.scores) == 1 else pstdev(result.scores),
+            **result._asdict(),
+        }
+        for candidate, result in zip(candidates, results, strict=True)
+    ]
+    scored = [each for each in entries if not each["error"]]
     if not scored:
         causes = list(dict.fromkeys(each["error"] for each in entries))
         raise StreamclfError(f"Every candidate failed. {' '.join(causes[:3])}")
+    scored.sort(key=lambda each: -sign(metric) * each["mean"])
     ranked = [each | {"rank": number} for number, each in enumerate(scored, 1)]
     return ranked + [each for each in entries if each["error"]]
-
-
-def _entry(candidate: Mapping[str, Any], fits: Sequence["Fit"], metric: str) -> dict[str, Any]:
-    scores: list[Any] = [outcome.figures.get(metric) for _, outcome in fits]
-    error = next((outcome.error for _, outcome in fits if outcome.error), None)
-    if error is None and None in scores:
-        error = f"{metric} is undefined for this model on the scored rows. Choose another --metric."
-    return {
-        "rank": None,
-        "parameters": dict(candidate),
-        "mean": None if error else fmean(scores),
-        "std": None if error or len(scores) == 1 else pstdev(scores),
-        "scores": scores,
-        "fit_seconds": fmean(seconds for seconds, _ in fits),
-        "error": error,
-    }

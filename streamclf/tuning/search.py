@@ -1,74 +1,153 @@
-"""Run dask-ml's search on the job's scheduler."""
+"""dask-ml's grid search over an estimator that calls `train`, and a scorer that calls `evaluate`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import count
+from typing import Any, Self
 
+import dask
+import numpy as np
 from dask.task_spec import TaskRef
 from dask_ml.model_selection import GridSearchCV
+from sklearn.base import BaseEstimator
 
+from streamclf.errors import StreamclfError
+from streamclf.features.roles import Roles
+from streamclf.features.spec import Spec
+from streamclf.reading import Source
 from streamclf.running.graph import Graph
-from streamclf.running.job import Observer
+from streamclf.running.inputs import Input
+from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.scheduler import Scheduler, Threads
+from streamclf.scoring.evaluation import evaluate
+from streamclf.training.propensity import Weighting, fit_weighting
+from streamclf.training.train import train
+from streamclf.training.weighted import Weighted
 from streamclf.tuning.folds import Fold
-from streamclf.tuning.trial import Outcome, Trial
+from streamclf.tuning.ranking import Result, sign
 
 MAX_FITS_AT_ONCE = 8  # On one machine. Each holds its own tables and chunks.
 
-Fit = tuple[float, Outcome]  # With the seconds that fitting took.
+
+@dataclass(repr=False, eq=False)
+class Trial(BaseEstimator):
+    """One candidate on one fold. X is a list of one source, which holds the labels too.
+
+    Errors are kept in `error_` and not raised, because on a cluster one would end the whole search.
+    """
+
+    kind: str
+    spec: Spec
+    roles: Roles
+    classes: Sequence[str]
+    running: Running
+    parameters: Mapping[str, Any] | None = None
+
+    def fit(self, X: Sequence[Source], y: None = None) -> Self:
+        self.error_: str | None = None
+        self.weighting_: Weighting | None = None
+        try:
+            if self.spec.confounders:
+                with Input.open(X[0], self.spec, Reading(), self.running) as learned:
+                    self.weighting_ = fit_weighting(learned, self.spec, self.roles, Observer())
+            self.model_ = train(
+                X[0],
+                self.spec,
+                self.kind,
+                self.parameters,
+                roles=self.roles,
+                classes=self.classes,
+                weighting=self.weighting_,
+                running=self.running,
+            )
+        except Exception as error:
+            self.error_ = _message(error)
+        return self
+
+
+def scorer(metric: str, trial: Trial, X: Sequence[Source], y: None = None) -> float:
+    """As scikit-learn's scorers: greater is better, so a loss is negated, and a failed trial scores NaN."""
+    if trial.error_:
+        return math.nan
+    scored, weight = X[0], None
+    if trial.weighting_:  # Fitted on the learned rows alone, like the model.
+        scored, weight = Weighted(scored, trial.weighting_), trial.weighting_.column
+    try:
+        score = evaluate(trial.model_, scored, weight=weight, running=trial.running).get(metric)
+        if score is None:
+            raise StreamclfError(
+                f"{metric} is undefined for this model on the scored rows. Choose another --metric."
+            )
+    except Exception as error:
+        trial.error_ = _message(error)
+        return math.nan
+    return sign(metric) * score
 
 
 def search(
     trial: Trial,
     candidates: Sequence[Mapping[str, Any]],
     folds: Sequence[Fold],
+    metric: str,
     scheduler: Scheduler,
     observer: Observer,
-) -> list[list[Fit]]:
-    """For each candidate, its fit on each fold."""
-    total, threads = len(candidates) * len(folds), 1
+) -> list[Result]:
+    """Fit and score each candidate on each fold."""
+    fits, threads = len(candidates) * len(folds), 1
     if isinstance(scheduler, Threads):
-        at_once = min(scheduler.threads, total, MAX_FITS_AT_ONCE)
+        at_once = min(scheduler.threads, fits, MAX_FITS_AT_ONCE)
         scheduler, threads = Threads(at_once), scheduler.threads // at_once
-    fits: list[Fit] = []
-    learned: list[int] = []
+    trial = replace(trial, running=replace(trial.running, threads=threads))
+    learned_rows, finished = len(candidates) * sum(len(fold.learned.rows) for fold in folds), count()
 
-    def finished(rows: int, _: object) -> None:
-        learned.append(rows)
-        observer.progress("tuning", len(learned) / total, sum(learned))
-
-    def get(tasks: Mapping[Any, Any], keys: Sequence[Any], **_: Any) -> list[tuple[float, float, float]]:
-        """dask-ml's keys end in the fold's number. It can hold only a number for a score, so we keep ours."""
-        graph, refs = _as_graph(tasks)
-        watchers = {refs[key]: partial(finished, len(folds[key[-1]].learned.places)) for key in keys}
-        results = scheduler.run(graph, [refs[key] for key in keys], watchers=watchers)[0]
-        fits.extend((seconds, outcome) for seconds, outcome, _ in results)
-        return [(seconds, 0.0, scoring) for seconds, _, scoring in results]
+    def advance(_: object = None) -> None:
+        done = next(finished)
+        observer.progress("tuning", done / fits, learned_rows * done // fits)
 
     grid_search = GridSearchCV(
-        replace(trial, running=replace(trial.running, threads=threads)),
+        trial,
         {"parameters": list(candidates)},
+        scoring=partial(scorer, metric),
         cv=[([2 * number], [2 * number + 1]) for number in range(len(folds))],
-        scheduler=get,
+        scheduler=partial(_get, scheduler, advance),
         iid=False,
         refit=False,
-        return_train_score=False,
     )
-    observer.progress("tuning", 0.0, 0)
-    grid_search.fit([subset for fold in folds for subset in fold])
-    return [fits[number :: len(candidates)] for number in range(len(candidates))]
+    advance()
+    # Delayed, so that Dask does not hash the sample to name it.
+    sources = dask.delayed([source for fold in folds for source in fold], traverse=False)
+    with np.errstate(invalid="ignore"):  # dask-ml casts the rank of a NaN to an integer.
+        table = grid_search.fit(sources).cv_results_
+    by_fold = [(sign(metric) * table[f"split{n}_test_score"]).tolist() for n in range(len(folds))]
+    scores = [[None if math.isnan(score) else score for score in own] for own in zip(*by_fold, strict=True)]
+
+    # dask-ml returns only numbers, so a failed candidate is run once more, on one fold, for its message.
+    failed, graph = [number for number, own in enumerate(scores) if None in own], Graph()
+    tasks = [graph.call(_error, trial, candidates[n], metric, *folds[scores[n].index(None)]) for n in failed]
+    errors = dict(zip(failed, scheduler.run(graph, tasks)[0], strict=True))
+    seconds = table["mean_fit_time"].tolist()
+    return [Result(own, seconds[number], errors.get(number)) for number, own in enumerate(scores)]
 
 
-def _as_graph(tasks: Mapping[Any, Any]) -> tuple[Graph, dict[Any, TaskRef]]:
-    """dask-ml writes a task as a tuple, after the tasks and values that it names."""
-    graph = Graph()
-    refs: dict[Any, TaskRef] = {}
-    for key, task in tasks.items():
-        function, *arguments = task if isinstance(task, tuple) else (_held, task)
-        refs[key] = graph.call(function, *(refs.get(a, a) if isinstance(a, str) else a for a in arguments))
-    return graph, refs
+def _get(
+    scheduler: Scheduler, finished: Callable[[Any], None], tasks: Any, keys: Sequence[Any], **_: Any
+) -> list[Any]:
+    """The job's scheduler as a Dask `get` function.
+
+    Given the `Client` itself, dask-ml would retry for ever a fit that kills its worker.
+    """
+    graph, wanted = Graph(), [TaskRef(key) for key in keys]
+    graph.tasks.update(tasks)
+    return scheduler.run(graph, wanted, watchers=dict.fromkeys(wanted, finished))[0]
 
 
-def _held(value: Any) -> Any:
-    return value
+def _error(trial: Trial, parameters: Mapping[str, Any], metric: str, learned: Source, scored: Source) -> str:
+    trial = replace(trial, parameters=parameters).fit([learned])
+    scorer(metric, trial, [scored])
+    return trial.error_ or "It failed, but not when tried again. Memory or disk space may have run short."
+
+
+def _message(error: Exception) -> str:
+    return str(error) if isinstance(error, StreamclfError) else f"{type(error).__name__}: {error}"

@@ -21,7 +21,7 @@ from streamclf.training.fading import HalfLife
 from streamclf.training.train import train
 from streamclf.tuning.candidates import Grid, list_candidates
 from streamclf.tuning.folds import Fold, forward, stratified
-from streamclf.tuning.ranking import check_metric, default_metric, rank
+from streamclf.tuning.ranking import choose_metric, rank
 from streamclf.tuning.sample import read_sample
 
 SAMPLE_ROWS = 1_000_000
@@ -50,13 +50,13 @@ def tune(
     rows, by default a million. With `output`, the best is refitted on all of `data` and `validation`.
     """
     spec, fixed = spec or Spec(), parameters or {}
-    check_metric(metric)
     if folds is not None and validation is not None:
         raise StreamclfError("Give --folds or --validation, not both.")
     if folds is not None and not 2 <= folds <= MAX_FOLDS:
         raise StreamclfError(f"--folds is {folds}; it must be from 2 to {MAX_FOLDS}.")
     candidates = list_candidates(model, grid, fixed, trials, running.seed)
-    whole = [{**fixed, **candidate} for candidate in candidates]
+    metric = choose_metric(metric, model)
+    parameter_sets = [{**fixed, **candidate} for candidate in candidates]
     inputs = [data] if validation is None else [data, validation]
     if output is not None:
         check_output(output, [path for each in inputs for path in files_behind(each)])
@@ -66,22 +66,21 @@ def tune(
     sampling = replace(reading, sample=reading.sample or SAMPLE_ROWS)
     with Input.open(data, spec, sampling, running) as opened:
         roles = roles_of(opened, spec, observer)
-        for values in whole:
+        for values in parameter_sets:
             HalfLife.parse(
                 None if values.get("half_life") in (None, "auto") else str(values["half_life"]), roles
             )
         observer.roles(roles)
         splits, classes, scheme = _split(opened, validation, spec, roles, folds or FOLDS, observer)
-        observer.note(f"Candidates: {len(whole):,}. Fits: {len(whole) * len(splits):,}.")
+        observer.note(f"Candidates: {len(candidates):,}. Fits: {len(candidates) * len(splits):,}.")
 
         # Mistakes are reported before the seconds that dask-ml takes to import.
-        from streamclf.tuning.search import search
-        from streamclf.tuning.trial import Trial
+        from streamclf.tuning.search import Trial, search
 
         local = replace(running, scheduler=None, scheduler_file=None, checkpoint=None)
-        fits = search(Trial(model, spec, roles, classes, local), whole, splits, opened.scheduler, observer)
-    metric = metric or default_metric(fits)
-    ranked = rank(candidates, fits, metric)
+        trial = Trial(model, spec, roles, classes, local)
+        results = search(trial, parameter_sets, splits, metric, opened.scheduler, observer)
+    ranked = rank(candidates, results, metric)
     sizes = [
         {"learned_rows": len(each.learned.places), "scored_rows": len(each.scored.places)} for each in splits
     ]

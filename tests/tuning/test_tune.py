@@ -66,13 +66,20 @@ def test_a_failing_candidate_is_shown(files):
         streamclf.tune(files[0], SPEC, "linear", grid={"cross": "site:nope"})
 
 
-def test_a_cluster_gives_the_same_scores(files):
+def test_a_model_without_probabilities_is_ranked_by_accuracy(files):
+    result = streamclf.tune(files[0], Spec(label="y", drop="w"), "svm", grid={"C": [1e-6, 1]}, folds=2)
+    assert (result["metric"], result["best"]) == ("accuracy", {"C": 1.0})
+    with pytest.raises(StreamclfError, match="log_loss is undefined"):
+        streamclf.tune(files[0], SPEC, "svm", grid={"C": [1]}, folds=2, metric="log_loss")
+
+
+def test_a_cluster_gives_the_same_scores_and_errors(files):
     from distributed import LocalCluster
 
     def scores(running):
-        grid, reading = {"l2": "1,100"}, Reading(sample=900)
+        grid, reading = {"l2": "1,100", "cross": "site:x,site:nope"}, Reading(sample=900)
         result = streamclf.tune(files[0], SPEC, "linear", grid=grid, reading=reading, running=running)
-        return [each["scores"] for each in result["candidates"]]
+        return [(each["scores"], each["error"]) for each in result["candidates"]]
 
     with LocalCluster(
         n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
