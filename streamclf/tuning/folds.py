@@ -1,20 +1,21 @@
 """Which rows of the sample each fit learns, and which it is scored on."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from streamclf.errors import StreamclfError
 from streamclf.features.rows import NO_TIME, Rows
-from streamclf.tuning.sample import Subset
+from streamclf.reading.tables import TableSource
 
 
 class Fold(NamedTuple):
-    learned: Subset
-    scored: Subset
+    learned: TableSource
+    scored: TableSource
 
 
-def stratified(sample: Subset, targets: Rows, count: int, seed: int) -> list[Fold]:
+def stratified(sample: TableSource, targets: Rows, count: int, seed: int) -> list[Fold]:
     """Each class is shuffled and spread evenly over the folds. A group counts as its first row's class."""
     assert targets.label is not None
     labels, sizes = np.unique(targets.label, return_counts=True)
@@ -39,10 +40,10 @@ def stratified(sample: Subset, targets: Rows, count: int, seed: int) -> list[Fol
         np.arange(len(firsts)) % count
     )
     fold = fold_of_group[group_of]
-    return [Fold(sample.only(fold != number), sample.only(fold == number)) for number in range(count)]
+    return [_fold(sample, fold != number, fold == number) for number in range(count)]
 
 
-def forward(sample: Subset, times: np.ndarray, count: int) -> list[Fold]:
+def forward(sample: TableSource, times: np.ndarray, count: int) -> list[Fold]:
     """Cut time into `count + 1` spans of about equal rows; score each on a fit to all that came before.
 
     Rows of one instant stay together. Rows with no time count as the earliest, so they are never scored.
@@ -58,4 +59,9 @@ def forward(sample: Subset, times: np.ndarray, count: int) -> list[Fold]:
         nearest = int(np.abs(before - sizes.sum() * number / (count + 1)).argmin())
         cuts.append(min(max(nearest, cuts[-1] + 1), len(instants) - 1 - (count - number)))
     span = np.searchsorted(instants[cuts[1:]], times, side="right")
-    return [Fold(sample.only(span < n), sample.only(span == n)) for n in range(1, count + 1)]
+    return [_fold(sample, span < n, span == n) for n in range(1, count + 1)]
+
+
+def _fold(sample: TableSource, learned: np.ndarray, scored: np.ndarray) -> Fold:
+    """From two masks of the sample's rows. Both sides share its table."""
+    return Fold(replace(sample, rows=np.flatnonzero(learned)), replace(sample, rows=np.flatnonzero(scored)))

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import dask
 import numpy as np
+import pyarrow as pa
 from dask.task_spec import TaskRef
 from dask_ml.model_selection import GridSearchCV
 from sklearn.base import BaseEstimator
@@ -16,7 +17,7 @@ from sklearn.base import BaseEstimator
 from streamclf.errors import StreamclfError
 from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
-from streamclf.reading import Source
+from streamclf.reading.tables import TableSource
 from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer, Reading, Running
@@ -24,11 +25,11 @@ from streamclf.running.scheduler import Scheduler, Threads
 from streamclf.scoring.evaluation import evaluate
 from streamclf.training.propensity import Weighting, fit_weighting
 from streamclf.training.train import train
-from streamclf.training.weighted import Weighted
 from streamclf.tuning.folds import Fold
 from streamclf.tuning.ranking import Result, sign
 
 MAX_FITS_AT_ONCE = 8  # On one machine. Each holds its own tables and chunks.
+WEIGHT_COLUMN = "<weight>"
 
 
 @dataclass(repr=False, eq=False)
@@ -45,7 +46,7 @@ class Trial(BaseEstimator):
     running: Running
     parameters: Mapping[str, Any] | None = None
 
-    def fit(self, X: Sequence[Source], y: None = None) -> Self:
+    def fit(self, X: Sequence[TableSource], y: None = None) -> Self:
         self.error_: str | None = None
         self.weighting_: Weighting | None = None
         try:
@@ -67,14 +68,14 @@ class Trial(BaseEstimator):
         return self
 
 
-def scorer(metric: str, trial: Trial, X: Sequence[Source], y: None = None) -> float:
+def scorer(metric: str, trial: Trial, X: Sequence[TableSource], y: None = None) -> float:
     """As scikit-learn's scorers: greater is better, so a loss is negated, and a failed trial scores NaN."""
     if trial.error_:
         return math.nan
     scored, weight = X[0], None
-    if trial.weighting_:  # Fitted on the learned rows alone, like the model.
-        scored, weight = Weighted(scored, trial.weighting_), trial.weighting_.column
     try:
+        if trial.weighting_:  # Fitted on the learned rows alone, like the model.
+            scored, weight = _weighted(scored, trial.weighting_), WEIGHT_COLUMN
         score = evaluate(trial.model_, scored, weight=weight, running=trial.running).get(metric)
         if score is None:
             raise StreamclfError(
@@ -100,7 +101,7 @@ def search(
         at_once = min(scheduler.threads, fits, MAX_FITS_AT_ONCE)
         scheduler, threads = Threads(at_once), scheduler.threads // at_once
     trial = replace(trial, running=replace(trial.running, threads=threads))
-    learned_rows, finished = len(candidates) * sum(len(fold.learned.rows) for fold in folds), count()
+    learned_rows, finished = len(candidates) * sum(fold.learned.length for fold in folds), count()
 
     def advance(_: object = None) -> None:
         done = next(finished)
@@ -116,7 +117,7 @@ def search(
         refit=False,
     )
     advance()
-    # Delayed, so that Dask does not hash the sample to name it.
+    # Delayed, which gives this search's tasks names of their own without hashing the sample.
     sources = dask.delayed([source for fold in folds for source in fold], traverse=False)
     with np.errstate(invalid="ignore"):  # dask-ml casts the rank of a NaN to an integer.
         table = grid_search.fit(sources).cv_results_
@@ -143,10 +144,19 @@ def _get(
     return scheduler.run(graph, wanted, watchers=dict.fromkeys(wanted, finished))[0]
 
 
-def _error(trial: Trial, parameters: Mapping[str, Any], metric: str, learned: Source, scored: Source) -> str:
+def _error(
+    trial: Trial, parameters: Mapping[str, Any], metric: str, learned: TableSource, scored: TableSource
+) -> str:
     trial = replace(trial, parameters=parameters).fit([learned])
     scorer(metric, trial, [scored])
     return trial.error_ or "It failed, but not when tried again. Memory or disk space may have run short."
+
+
+def _weighted(source: TableSource, weighting: Weighting) -> TableSource:
+    """With a column of weights for the whole table, whose other columns then need no copy."""
+    cells = replace(source, rows=None).piece(range(source.table.num_rows)).read(weighting.columns())
+    column = pa.array(weighting.weights(cells), from_pandas=True)
+    return replace(source, table=source.table.append_column(WEIGHT_COLUMN, column))
 
 
 def _message(error: Exception) -> str:

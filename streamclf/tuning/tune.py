@@ -9,7 +9,6 @@ import numpy as np
 
 from streamclf.atomic import check_output
 from streamclf.errors import StreamclfError, redacted
-from streamclf.features.encoder import Encoder
 from streamclf.features.labels import UNKNOWN, choose_classes, class_codes
 from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_TIME
@@ -81,9 +80,7 @@ def tune(
         trial = Trial(model, spec, roles, classes, local)
         results = search(trial, parameter_sets, splits, metric, opened.scheduler, observer)
     ranked = rank(candidates, results, metric)
-    sizes = [
-        {"learned_rows": len(each.learned.places), "scored_rows": len(each.scored.places)} for each in splits
-    ]
+    sizes = [{"learned_rows": each.learned.length, "scored_rows": each.scored.length} for each in splits]
     del splits  # The sample is not held during the refit.
     best = ranked[0]["parameters"]
     if output is not None:
@@ -129,11 +126,11 @@ def _split(
     data: Input, validation: Data | None, spec: Spec, roles: Roles, count: int, observer: Observer
 ) -> tuple[list[Fold], tuple[str, ...], str]:
     """The folds, the classes, and the name of the scheme."""
-    encoder, scored = Encoder(roles), None
+    scored = None
     if validation is not None:  # First, as it is the smaller and may be mistyped.
         with Input.open(validation, spec, data.reading, data.running) as opened:
-            scored = read_sample(opened, encoder, observer, spec.confounders)
-    sample, targets = read_sample(data, encoder, observer, spec.confounders)
+            scored = read_sample(opened, roles, observer, spec.confounders)
+    sample, targets = read_sample(data, roles, observer, spec.confounders)
     classes = choose_classes(targets.label_names.values(), roles.positive, roles.label)
     if scored is not None:
         if (class_codes(scored[1], classes) == UNKNOWN).any():

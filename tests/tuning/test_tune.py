@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 from sklearn.metrics import log_loss
@@ -10,9 +11,9 @@ import streamclf
 from streamclf import Reading, Running, Spec, StreamclfError
 from streamclf.cli.group import group
 from streamclf.features.rows import Rows
+from streamclf.reading.tables import TableSource
 from streamclf.tuning.candidates import list_candidates
 from streamclf.tuning.folds import forward, stratified
-from streamclf.tuning.sample import Subset
 
 SPEC = Spec(label="y", weight="w")
 
@@ -117,19 +118,19 @@ def test_values_with_commas_and_ranges():
 
 
 def test_folds():
-    sample, random = Subset("rows", None, False, np.arange(90)), np.random.default_rng(0)
+    sample, random = TableSource(pa.table({"n": np.arange(90)})), np.random.default_rng(0)
     label = random.permutation([1] * 84 + [2] * 6)
     folds = stratified(sample, Rows(None, None, np.zeros(90), label), 3, 0)
-    assert [(label[fold.scored.places] == 2).sum() for fold in folds] == [2, 2, 2]
-    assert all(sorted([*fold.learned.places, *fold.scored.places]) == list(range(90)) for fold in folds)
+    assert [(label[fold.scored.rows] == 2).sum() for fold in folds] == [2, 2, 2]
+    assert all(sorted([*fold.learned.rows, *fold.scored.rows]) == list(range(90)) for fold in folds)
     times = random.permutation([1] * 80 + [2] * 4 + [3] * 3 + [4] * 3)
-    spans = [[set(times[side.places]) for side in fold] for fold in forward(sample, times, 3)]
+    spans = [[set(times[side.rows]) for side in fold] for fold in forward(sample, times, 3)]
     assert spans == [[{1}, {2}], [{1, 2}, {3}], [{1, 2, 3}, {4}]]
 
 
 def test_a_group_stays_in_one_fold():
     label, group = np.arange(120) % 2 + 1, np.arange(120, dtype=np.uint32) // 6
-    sample = Subset("rows", None, None, np.arange(120))
+    sample = TableSource(pa.table({"n": np.arange(120)}))
     for fold in stratified(sample, Rows(None, None, np.zeros(120), label, group=group), 3, 0):
-        assert set(group[fold.learned.places]) & set(group[fold.scored.places]) <= {0}
-        assert 30 <= len(fold.scored.places) <= 50
+        assert set(group[fold.learned.rows]) & set(group[fold.scored.rows]) <= {0}
+        assert 30 <= len(fold.scored.rows) <= 50
