@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
@@ -209,12 +210,13 @@ def _hashed(encoder: Encoder, columns: list[str], width: int, batch: Batch) -> s
     rows = encoder.encode(batch)
     slots, values = rows.tokens, np.ones((len(rows), len(columns)), np.float32)
     if encoder.number_names:
-        is_number = np.isin(columns, encoder.number_names)
+        # Tokens are copied in runs between the numeric columns, which is quicker than by a mask.
+        places = [columns.index(name) for name in encoder.number_names]
         slots = np.empty(values.shape, np.uint32)
-        if encoder.token_names:  # Far quicker than assigning through a mask of columns.
-            rows.tokens.take(np.cumsum(~is_number) - 1, axis=1, out=slots, mode="clip")
-        slots[:, is_number] = [missing_token(name) for name in encoder.number_names]
-        values[:, is_number] = np.where(np.isnan(rows.numbers), 0, rows.numbers)
+        for before, (left, right) in enumerate(pairwise([-1, *places, len(columns)])):
+            slots[:, left + 1 : right] = rows.tokens[:, left + 1 - before : right - before]
+        slots[:, places] = [missing_token(name) for name in encoder.number_names]
+        values[:, places] = np.where(np.isnan(rows.numbers), 0, rows.numbers)
     if width & (width - 1):
         slots %= np.uint32(width)
     else:  # A mask is far quicker than a division.
