@@ -64,7 +64,7 @@ def list_candidates(
 
 
 def _typed(kind: str, fixed: Mapping[str, Any], name: str, value: Any) -> Any:
-    return getattr(parameters_for(kind, {**fixed, name: value}), name)
+    return parameters_for(kind, {**fixed, name: value}).to_json()[name]
 
 
 def _axis(name: str, given: str | Iterable[Any], typed: Callable[[Any], Any]) -> list[Any] | _Range:

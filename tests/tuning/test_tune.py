@@ -39,7 +39,7 @@ def test_scores_are_weighted_and_the_best_is_refitted_on_both_files(files, tmp_p
         assert each["mean"] == pytest.approx(expected, abs=2e-3)
     assert result["best"] == {"l2": 1.0}
     refitted = streamclf.Model.load(output)
-    assert (refitted.training["rows"], refitted.parameters.l2) == (3000, 1.0)
+    assert (refitted.training["rows"], refitted.parameters.to_json()["l2"]) == (3000, 1.0)
 
 
 @pytest.mark.parametrize("time", [None, "time"])
