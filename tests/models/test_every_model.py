@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -26,12 +27,6 @@ SETTINGS |= {kind: {"bits": 16} for kind in STREAMING}
 @pytest.fixture(params=KINDS)
 def kind(request):
     return request.param
-
-
-@pytest.fixture(params=["one block", "many blocks"])
-def any_blocks(request):
-    if request.param == "many blocks":
-        request.getfixturevalue("many_blocks")
 
 
 @pytest.fixture
@@ -81,11 +76,21 @@ def gain(clicks, write):
     return gain
 
 
+def enough(kind, streaming, exact):
+    """A streaming model needs rows for several blocks. An exact one has none, and learns from fewer."""
+    return streaming if kind in STREAMING else exact
+
+
 def assert_usable(model, values):
     assert values.between(0, 1).all() if model.has_probabilities else np.isfinite(values).all()
 
 
-def test_it_learns_and_counts_every_row(kind, any_blocks, clicks, train, gain):
+@pytest.mark.parametrize(
+    ("kind", "blocks"), [*product(KINDS, ["one block"]), *product(STREAMING, ["many blocks"])]
+)
+def test_it_learns_and_counts_every_row(kind, blocks, request, clicks, train, gain):
+    if blocks == "many blocks":
+        request.getfixturevalue("many_blocks")
     frame = clicks(ROWS)
     model = train(frame, kind)
     assert gain(model) > (0.14 if kind in STREAMING else 0.12)
@@ -106,7 +111,7 @@ def test_a_loaded_model_is_the_saved_one(kind, clicks, train, predicted, saved, 
 def test_neither_threads_nor_file_format_change_the_model(
     kind, roles, many_blocks, clicks, write, in_pieces, train, saved, outputs
 ):
-    frame = clicks(ROWS if kind in STREAMING else 3000, hours=7)
+    frame = clicks(enough(kind, ROWS, 3000), hours=7)
     parts = [frame[:1000], frame[1000:1001], frame[1001:][frame.columns[::-1]]]
     inputs = {
         "plain": write(frame),
@@ -119,9 +124,10 @@ def test_neither_threads_nor_file_format_change_the_model(
     models = {
         name: train(data, kind, roles=roles, running=Running(threads=3)) for name, data in inputs.items()
     }
+    expected = outputs(first, frame[:300]) if kind in EXACT else None
     for name, model in models.items():
         if kind in EXACT and name != "plain":  # Its sums are taken piece by piece, so their rounding differs.
-            np.testing.assert_allclose(outputs(model, frame[:300]), outputs(first, frame[:300]), rtol=2e-8)
+            np.testing.assert_allclose(outputs(model, frame[:300]), expected, rtol=2e-8)
             continue
         # Only the records of the files read and of the rows sampled may differ.
         history = replace(model.history, files=first.history.files)
@@ -151,14 +157,14 @@ def test_unseen_values_get_a_middling_output(kind, clicks, train, outputs):
 
 
 def test_weights_decide_between_rows_that_disagree(kind, clicks, train, gain):
-    frame = clicks(10_000)
+    frame = clicks(enough(kind, 10_000, 3000))
     both = pd.concat([frame.assign(weight=1.0), frame.assign(weight=0.0, click=1 - frame.click)])
     weighted = train(both.drop(columns="id"), kind, roles=WEIGHTED)
     assert gain(weighted) == pytest.approx(gain(train(frame, kind)), abs=0.01)
 
 
 def test_weights_shift_the_odds_whatever_their_unit(kind, clicks, train, outputs):
-    frame = clicks(10_000)
+    frame = clicks(enough(kind, 10_000, 3000))
     weight = 1 + 3 * frame.click
 
     def trained(unit):
@@ -178,7 +184,10 @@ def test_weights_shift_the_odds_whatever_their_unit(kind, clicks, train, outputs
 
 
 @pytest.mark.parametrize("kind", STREAMING)
-def test_several_passes_count_each_row_once(kind, any_blocks, clicks, train, gain):
+@pytest.mark.parametrize("blocks", ["one block", "many blocks"])
+def test_several_passes_count_each_row_once(kind, blocks, request, clicks, train, gain):
+    if blocks == "many blocks":
+        request.getfixturevalue("many_blocks")
     model = train(clicks(ROWS), kind, {"passes": 3})
     assert model.describe()["rows"] == ROWS
     assert gain(model) > 0.14
@@ -233,7 +242,7 @@ REFUSALS = {
 def test_awkward_input_gives_finite_outputs_or_a_reason(
     kind, case, many_blocks, clicks, write, train, outputs, tmp_path
 ):
-    frame = AWKWARD[case](clicks(17_000 if kind in STREAMING else 3000))  # Enough for several blocks.
+    frame = AWKWARD[case](clicks(enough(kind, 17_000, 1500)))
     path, roles = write(frame), WEIGHTED if "weight" in frame else {}
     if (kind, case) in REFUSALS:
         with pytest.raises(StreamclfError, match=REFUSALS[kind, case]):
@@ -251,7 +260,7 @@ def test_awkward_input_gives_finite_outputs_or_a_reason(
 def test_the_latest_chunks_may_have_nothing_to_teach(
     kind, case, many_blocks, clicks, train, outputs, tmp_path
 ):
-    frame = clicks(ROWS if kind in STREAMING else 4000, hours=10).assign(weight=1)
+    frame = clicks(enough(kind, ROWS, 4000), hours=10).assign(weight=1)
     frame.loc[len(frame) // 4 :, "click" if case == "one class" else "weight"] = 0
     parameters = {"tree_budget": 4} if kind in ("ensemble", "forest") else {}
     model = train(frame, kind, parameters, WEIGHTED | {"time": "time"}, running=Running(chunk_rows=2000))
@@ -263,7 +272,7 @@ def test_rare_clicks_are_predicted_at_their_rate(kind, clicks, train, outputs):
     frame = clicks(60_000)
     frame["click"] = (np.random.default_rng(1).random(len(frame)) < 0.001).astype(int)
     model = train(frame, kind)
-    values = outputs(model, clicks(5000 if kind in STREAMING else 2000, seed=1))
+    values = outputs(model, clicks(enough(kind, 5000, 1000), seed=1))
     if model.has_probabilities:
         assert values.mean() == pytest.approx(frame.click.mean(), rel=0.5)
     elif kind == "svm":
@@ -273,11 +282,13 @@ def test_rare_clicks_are_predicted_at_their_rate(kind, clicks, train, outputs):
 
 
 def test_blank_labels_and_skipped_rows_are_counted_apart(kind, many_blocks, clicks, train):
-    frame = clicks(ROWS).astype({"click": str, "price": str})
+    rows = enough(kind, ROWS, 3000)
+    frame = clicks(rows).astype({"click": str, "price": str})
     frame.loc[frame.id % 100 == 1, "click"] = ""
     frame.loc[frame.id % 1000 == 2, "price"] = "free"
     facts = train(frame, kind, roles={"numeric": "price"}, reading=Reading(skip_bad_rows=True)).describe()
-    assert (facts["rows"], facts["blank_labels"], facts["bad_rows"]) == (ROWS - 286, 260, 26)
+    blank, bad = rows // 100, rows // 1000
+    assert (facts["rows"], facts["blank_labels"], facts["bad_rows"]) == (rows - blank - bad, blank, bad)
 
 
 def test_weights_that_are_all_zero_are_refused(kind, clicks, train):
