@@ -1,4 +1,4 @@
-"""From a batch of Arrow columns to encoded rows."""
+"""From a batch of Arrow columns, or straight from delimited text, to encoded rows."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -11,13 +11,18 @@ import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.features.cells import Column, as_text, cell_texts, shown, text_array, value_type, whole
-from streamclf.features.hashing import hash_column, hash_columns, missing_token
+from streamclf.features.hashing import hash_column, hash_columns, missing_token, seeds_of
+from streamclf.features.inplace import COPY, HASH, PARSE, STEP, Filled, Plan, fill
 from streamclf.features.labels import encode_labels
 from streamclf.features.numbers import parse_columns
 from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
 from streamclf.features.times import UNREADABLE, read_times
+from streamclf.jit import kernel
+from streamclf.reading.layout import TextFile
+from streamclf.reading.names import positions
 from streamclf.reading.source import Batch, Style
+from streamclf.reading.spans import RawText
 
 _HOURS_A_WEEK = 7 * 24
 _MONDAY_TO_1970 = 3 * 24  # Hours: 1970 began on a Thursday.
@@ -108,9 +113,44 @@ class Encoder:
         """One row for each row of `batch`, which may hold other columns besides `columns()`."""
         if labelled is not None:
             return replace(self, labelled=labelled, skip_bad_rows=skip_bad_rows).encode(batch)
+        return self._encode(batch, None)
+
+    def encode_text(self, text: RawText) -> Rows | None:
+        """What `encode` would make of the text's batch, or None if pyarrow has to parse it."""
+        plan = self._plan(text.file)
+        filled = fill(text, plan)
+        if filled is None or any(map(self._words(filled.texts).get, self.roles.strict)):
+            return None  # An error about a cell quotes it, which takes the column.
+        return self._encode(text.batch(filled.copies, plan.others), filled)
+
+    def _plan(self, file: TextFile) -> Plan:
+        roles, notation, style, wanted = self.roles, self.roles.notation, file.layout.style, self.columns()
+        stored = file.text.file.partition.stored(wanted)
+        fields = dict(zip(stored, positions(file.fields, stored, file.name), strict=True))
+        hashed, parsed = roles.categorical + roles.integer, roles.numeric + roles.integer
+        done = frozenset(hashed + parsed).intersection(stored if notation.takes_as_written(style) else ())
+        as_cells = {roles.label, roles.weight, roles.group, *self.keep, *dict(roles.times)}
+        as_cells.update(self.weighting.columns() if self.weighting else ())
+        others = [name for name in wanted if name not in done or name in as_cells]
+        copied, seeds = [name for name in others if name in fields], seeds_of(self.token_names).tolist()
+        steps = [(fields[name], COPY, at, 0, 0, 0.0) for at, name in enumerate(copied)]
+        for at, name in enumerate(hashed):
+            if name in done:
+                steps.append((fields[name], HASH, at, notation.token_rules(name, style), seeds[at], 0.0))
+        for at, name in enumerate(parsed):
+            if name in done:
+                steps.append(
+                    (fields[name], PARSE, at, notation.number_rules(name, style), 0, self.offsets[at])
+                )
+        shape = len(self.token_names), len(self.number_names), self.precision
+        return Plan(np.array(steps, STEP), *shape, done, others, copied)
+
+    def _encode(self, batch: Batch, filled: Filled | None) -> Rows:
+        """The batch may lack the columns that `filled` has done."""
         roles, rows, style, written = self.roles, batch.table.num_rows, batch.style, batch
-        cells, words = batch.select(self.keep) if self.keep else None, Counter[str]()
-        batch, rules = roles.notation.prepared(batch, self.encoded_columns), roles.notation.token_rules
+        cells = batch.select(self.keep) if self.keep else None
+        present = [name for name in self.encoded_columns if not filled or name not in filled.done]
+        batch, rules = roles.notation.prepared(batch, present), roles.notation.token_rules
         columns = dict(zip(batch.table.schema.names, batch.table.columns, strict=True))
         bad = np.zeros(rows, np.bool_)
         if len(batch.malformed):
@@ -125,18 +165,13 @@ class Encoder:
 
         try:
             clocks, time, days = self._times(columns, style, reject)
-            hashed = [columns[name] for name in roles.categorical + roles.integer]
-            room = [np.zeros(rows, np.uint32)] if roles.user else []
-            own_rules = [rules(name, style) for name in self.token_names]
-            tokens = hash_columns(hashed + clocks + room, self.token_names, rows, own_rules)
-            if roles.user:
-                tokens[:, -1] = self.user_tokens(tokens)
-            numbers = self._numbers(columns, days, rows, style, reject, words)
+            tokens = self._tokens(columns, clocks, rows, style, filled)
+            numbers, words = self._numbers(columns, days, rows, style, reject, filled)
             if not self.labelled:
                 return Rows(tokens, numbers, bad, time=time, cells=cells, words=words)
             label, label_names = encode_labels(columns[roles.label], roles.label, rules(roles.label, style))
         except StreamclfError:
-            _refuse_nested(batch, self.encoded_columns)
+            _refuse_nested(batch, present)
             raise
         weight: np.ndarray | None = None
         if self.weighting:
@@ -169,16 +204,36 @@ class Encoder:
             return [known[token] for token in tokens.tolist()]
         return [f"#{token:08x}" for token in tokens.tolist()]
 
-    def user_tokens(self, tokens: np.ndarray) -> np.ndarray:
-        """The key's token, or the fallback columns' together where the key is missing or the placeholder."""
-        key, *fallback = (tokens[:, self.token_names.index(name)].copy() for name in self.roles.user)
+    def _tokens(
+        self,
+        columns: dict[str, Column],
+        clocks: list[np.ndarray],
+        rows: int,
+        style: Style,
+        filled: Filled | None,
+    ) -> np.ndarray:
+        roles, done = self.roles, filled.done if filled else ()
+        hashed = [
+            *(None if name in done else columns[name] for name in roles.categorical + roles.integer),
+            *clocks,
+        ]
+        rules = [roles.notation.token_rules(name, style) for name in self.token_names]
+        out = filled.tokens if filled else None
+        tokens = hash_columns(hashed + [None] * bool(roles.user), self.token_names, rows, rules, out)
+        if roles.user:
+            self.fill_users(tokens)
+        return tokens
+
+    def fill_users(self, tokens: np.ndarray) -> None:
+        """Work out the last column of `tokens` from the others."""
+        _fill_users(tokens, *self._user_key)
+
+    @cached_property
+    def _user_key(self) -> tuple[np.ndarray, np.ndarray]:
+        """The token columns of the key and its fallbacks, and the key's tokens for an unknown user."""
         name, cells = self.roles.user[0], text_array(["", self.roles.user_placeholder or ""])
         unknown = hash_column(cells, name, self.roles.notation.token_rules(name, Style()))
-        joint = np.zeros_like(key)
-        for column in fallback:
-            joint = (joint ^ column) * _ODD
-        # Multiplied, so that a user does not share a slot with the same value of the key's own column.
-        return np.where((key == unknown[0]) | (key == unknown[1]), joint, key * _ODD)
+        return np.array([self.token_names.index(name) for name in self.roles.user], np.uint64), unknown
 
     def _numbers(
         self,
@@ -187,14 +242,18 @@ class Encoder:
         rows: int,
         style: Style,
         reject: _Reject,
-        words: Counter[str],
-    ) -> np.ndarray:
-        roles = self.roles
-        parsed = [columns[name] for name in roles.numeric + roles.integer] + days
+        filled: Filled | None,
+    ) -> tuple[np.ndarray, Counter[str]]:
+        roles, done = self.roles, filled.done if filled else ()
+        parsed = [None if name in done else columns[name] for name in roles.numeric + roles.integer] + days
+        if filled and all(column is None for column in parsed):
+            return filled.numbers, self._words(filled.texts)
         rules = [roles.notation.number_rules(name, style) for name in self.number_names]
-        numbers, has_text = parse_columns(parsed, rows, rules, self.precision, self.offsets)
+        out = filled.numbers if filled else None
+        numbers, has_text = parse_columns(parsed, rows, rules, self.precision, self.offsets, out)
+        words = self._words(filled.texts) if filled else Counter()
         if not has_text[: len(roles.numeric)].any():
-            return numbers
+            return numbers, words
         masks = dict(zip(roles.numeric, has_text, strict=False))
 
         def problem(row: int) -> str:
@@ -207,7 +266,12 @@ class Encoder:
         if roles.strict:
             reject(np.any([masks[name] for name in roles.strict], axis=0), problem)
         words += Counter({n: int(np.count_nonzero(masks[n])) for n in masks if n not in roles.strict})
-        return numbers
+        return numbers, words
+
+    def _words(self, texts: np.ndarray) -> Counter[str]:
+        """From the count of text cells in each number column."""
+        counts = texts[: len(self.roles.numeric)]
+        return Counter({self.roles.numeric[at]: int(counts[at]) for at in np.flatnonzero(counts).tolist()})
 
     def _times(
         self, columns: dict[str, Column], style: Style, reject: _Reject
@@ -250,6 +314,19 @@ class Encoder:
             )
             weights[unreadable] = 0
         return weights
+
+
+@kernel
+def _fill_users(tokens: np.ndarray, columns: np.ndarray, unknown: np.ndarray) -> None:
+    """A user is the key's token, or the fallbacks' together where the user is unknown."""
+    blank, placeholder = unknown[0], unknown[1]
+    for row in range(len(tokens)):
+        key, joint = tokens[row, columns[0]], np.uint32(0)
+        for at in range(1, len(columns)):
+            joint = np.uint32((joint ^ tokens[row, columns[at]]) * _ODD)
+        # Multiplied, so that a user does not share a slot with the same value of the key's own column.
+        own, is_unknown = np.uint32(key * _ODD), (key == blank) | (key == placeholder)
+        tokens[row, -1] = own + is_unknown * (joint - own)
 
 
 def word_notes(words: Mapping[str, int]) -> list[str]:

@@ -31,7 +31,6 @@ from streamclf.features.segments import (
     ROWS,
     TILE_ROWS,
     Segments,
-    bounds,
     pointer,
     text_of,
 )
@@ -52,6 +51,9 @@ from streamclf.features.words import (
 from streamclf.jit import borrowed, inlined, kernel, load_word
 from streamclf.reading.grammar import FORMATTED, LITERAL, MAX_NUMBER_LENGTH
 
+_TEXT_BYTES = MAX_NUMBER_LENGTH + PLAIN_BYTES
+SCRATCH_WORDS = 2 * TILE_ROWS + _TEXT_BYTES // 8 + 1  # The uint64 that `hash_cells` works in.
+
 _ALL_BITS = np.uint64(2**64 - 1)
 # A bit for the first byte, modulo 64, of each word that is respelt and is not odd in any case.
 _RESPELT_INITIALS = np.uint64(sum({1 << ord(text[0]) % 64 for text in RESPELLINGS if text >= "0"}))
@@ -63,20 +65,26 @@ def hash_column(array: Column, name: str, rules: int = 0) -> np.ndarray:
 
 
 def hash_columns(
-    columns: Sequence[Column | np.ndarray], names: Sequence[str], rows: int, rules: int | Sequence[int] = 0
+    columns: Sequence[Column | np.ndarray | None],
+    names: Sequence[str],
+    rows: int,
+    rules: int | Sequence[int] = 0,
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
-    """uint32 (rows, columns). A NumPy column holds finished tokens, and is only copied into its place."""
+    """uint32 (rows, columns). A NumPy column holds finished tokens, and None leaves that of `out` alone."""
     segments, each = Segments(), np.full(len(columns), rules, np.int64)
     for index, (column, name, own) in enumerate(zip(columns, names, each.tolist(), strict=True)):
+        if column is None:
+            continue
         if len(column) != rows:
             raise ValueError(f"Column {name!r} has {len(column)} rows, not {rows}.")
         if isinstance(column, np.ndarray):
             segments.add_values(index, np.ascontiguousarray(column, np.uint32))
         else:
             segments.add_column(index, column, partial(_hash_typed, name, own))
-    tokens, beyond_ascii = np.empty((rows, len(columns)), np.uint32), np.zeros(len(columns), np.bool_)
-    scratch = np.empty(MAX_NUMBER_LENGTH + PLAIN_BYTES, np.uint8)
-    _hash_segments(segments.table(), _seeds(tuple(names)), each, scratch, tokens, beyond_ascii)
+    tokens = np.empty((rows, len(columns)), np.uint32) if out is None else out
+    beyond_ascii, scratch = np.zeros(len(columns), np.bool_), np.empty(SCRATCH_WORDS, np.uint64)
+    _hash_segments(segments.table(), seeds_of(tuple(names)), each, scratch, tokens, beyond_ascii)
     for index in beyond_ascii.nonzero()[0].tolist():
         if not each[index] & LITERAL:
             _compose_accents(columns[index], names[index], int(each[index]), tokens[:, index])
@@ -104,7 +112,7 @@ def missing_token(name: str) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _seeds(names: tuple[str, ...]) -> np.ndarray:
+def seeds_of(names: tuple[str, ...]) -> np.ndarray:
     digests = (blake2b(name.casefold().encode(errors="replace"), digest_size=8).digest() for name in names)
     return np.array([int.from_bytes(digest, "little") for digest in digests], np.uint64)
 
@@ -127,49 +135,71 @@ def _hash_segments(
     tokens: np.ndarray,
     beyond_ascii: np.ndarray,
 ) -> None:
-    digits, plain = borrowed(scratch[:MAX_NUMBER_LENGTH]), borrowed(scratch[MAX_NUMBER_LENGTH:])
-    words, odd = np.empty(TILE_ROWS, np.uint64), np.empty(TILE_ROWS, np.uint64)
+    scratch, tokens = borrowed(scratch), borrowed(tokens)
     for tile in range(0, len(tokens), TILE_ROWS):
         for line in range(len(table)):
-            column, first = np.uint64(table[line, COLUMN]), table[line, FIRST_ROW]
+            column, first = table[line, COLUMN], table[line, FIRST_ROW]
             low, high = max(tile - first, 0), min(tile + TILE_ROWS - first, table[line, ROWS])
             if low >= high:
                 continue
             if table[line, OFFSETS] == 0:
                 finished = carray(pointer(table[line, DATA]), table[line, ROWS], np.uint32)
                 for row in range(low, high):
-                    tokens[np.uint64(first + row), column] = finished[np.uint64(row)]
+                    tokens[np.uint64(first + row), np.uint64(column)] = finished[np.uint64(row)]
                 continue
             offsets, data = text_of(table, line)
-            offsets, seed, own = offsets[low : high + 1], seeds[column], rules[column]
-            any_odd = _hash_words(data, offsets, seed, own, borrowed(words), borrowed(odd))
-            bits = np.uint64(0)
-            for k in range(high - low if any_odd else 0):
-                if odd[k]:
-                    start, end = bounds(offsets, k)
-                    words[k], seen = _hash_cell(data, start, end, seed, own, digits, plain)
-                    bits |= seen
-            if bits & HIGH_BITS:
+            starts, ends, rows = offsets[low:high], offsets[low + 1 : high + 1], tokens[first + low :]
+            if hash_cells(data, starts, ends, seeds[column], rules[column], scratch, rows, column):
                 beyond_ascii[column] = True
-            for k in range(high - low):
-                tokens[np.uint64(first + low + k), column] = words[k] >> np.uint64(32)
+
+
+@inlined
+def hash_cells(
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    seed: np.uint64,
+    rules: int,
+    scratch: np.ndarray,
+    tokens: np.ndarray,
+    column: int,
+) -> bool:
+    """Put a tile's tokens at the top of a column of `tokens`. Return whether any cell is beyond ASCII."""
+    words, odd = scratch[:TILE_ROWS], scratch[TILE_ROWS : 2 * TILE_ROWS]
+    text = carray(pointer(np.int64(scratch.ctypes.data) + 16 * TILE_ROWS), _TEXT_BYTES, np.uint8)
+    digits, plain, bits = text[:MAX_NUMBER_LENGTH], text[MAX_NUMBER_LENGTH:], np.uint64(0)
+    for k in range(len(starts) if _hash_words(data, starts, ends, seed, rules, words, odd) else 0):
+        if odd[k]:
+            words[k], seen = _hash_cell(
+                data, np.int64(starts[k]), np.int64(ends[k]), seed, rules, digits, plain
+            )
+            bits |= seen
+    for k in range(len(starts)):
+        tokens[k, np.uint64(column)] = words[k] >> np.uint64(32)
+    return bits & HIGH_BITS != 0
 
 
 @inlined
 def _hash_words(
-    data: np.ndarray, offsets: np.ndarray, seed: np.uint64, rules: int, words: np.ndarray, odd: np.ndarray
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    seed: np.uint64,
+    rules: int,
+    words: np.ndarray,
+    odd: np.ndarray,
 ) -> bool:
     """Hash the plain cells of up to eight bytes, in loops that vectorise, and mark the others as `odd`."""
-    count = len(offsets) - 1
-    if offsets[count] + 8 > len(data):
+    count = len(starts)
+    if ends[count - 1] + 8 > len(data):
         for k in range(count):
             odd[k] = 1
         return True
     for k in range(count):
-        words[k] = load_word(data, offsets[k])
+        words[k] = load_word(data, starts[k])
     any_odd = initials = np.uint64(0)
     for k in range(count):
-        length = np.uint64(np.uint32(offsets[k + 1] - offsets[k]))
+        length = np.uint64(np.uint32(ends[k] - starts[k]))
         mask = ~(_ALL_BITS << (np.uint64(8) * length & np.uint64(63))) if length < 8 else _ALL_BITS
         words[k] = word = words[k] & mask
         odd[k] = own = (_punctuation(word) & mask) | np.uint64(length > 8)

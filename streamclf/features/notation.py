@@ -53,6 +53,10 @@ class Notation:
         """As a number, a cell is read in any form, even where its token keeps the form."""
         return self.token_rules(name, style) | (0 if self.per_file else ANY_NUMBER)
 
+    def takes_as_written(self, style: Style) -> bool:
+        """Whether `prepared` leaves the text of a file of this style as it is."""
+        return not (self.missing or style.missing or (self.per_file and style.formatted))
+
     def prepared(self, batch: Batch, names: Iterable[str]) -> Batch:
         """The batch with these columns as the kernels need them. Plain text needs nothing."""
         batch = plain_numbers(batch) if self.per_file else logical_values(batch)

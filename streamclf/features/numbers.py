@@ -25,7 +25,6 @@ from streamclf.features.segments import (
     ROWS,
     TILE_ROWS,
     Segments,
-    bounds,
     pointer,
     text_of,
 )
@@ -78,19 +77,23 @@ def parse_numbers(array: Column, rules: int = 0) -> tuple[np.ndarray, np.ndarray
 
 
 def parse_columns(
-    columns: Sequence[Column | np.ndarray],
+    columns: Sequence[Column | np.ndarray | None],
     rows: int,
     rules: int | Sequence[int] = 0,
     dtype: type = np.float32,
     offsets: float | Sequence[float] = 0.0,
+    out: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """float32 or float64 (rows, columns), less each column's offset, and a (columns, rows) mask of text.
 
-    `rules` are flags of `reading.grammar`. A NumPy column holds finished float64 values.
+    `rules` are flags of `reading.grammar`. A NumPy column holds finished float64 values, and None leaves
+    that of `out` alone.
     """
     segments, each = Segments(), np.full(len(columns), rules, np.int64)
     has_text = np.zeros((len(columns), rows), np.bool_)
     for index, (column, own) in enumerate(zip(columns, each.tolist(), strict=True)):
+        if column is None:
+            continue
         if len(column) != rows:
             raise ValueError(f"Column {index} has {len(column)} rows, not {rows}.")
         masks: list[np.ndarray] = []
@@ -100,7 +103,7 @@ def parse_columns(
             segments.add_column(index, column, partial(_parse_typed, own, masks))
         if masks:
             has_text[index] = np.concatenate(masks)
-    values: np.ndarray = np.empty((rows, len(columns)), dtype)
+    values: np.ndarray = np.empty((rows, len(columns)), dtype) if out is None else out
     singles, doubles = (values, _NO_DOUBLES) if values.itemsize == 4 else (_NO_SINGLES, values)
     origins, scratch = np.full(len(columns), offsets, np.float64), np.empty(MAX_NUMBER_LENGTH, np.uint8)
     _parse_segments(segments.table(), each, origins, scratch, singles, doubles, has_text)
@@ -134,6 +137,7 @@ def _parse_segments(
 ) -> None:
     """Fill whichever of `singles` and `doubles` has rows, so that one compiled kernel serves both."""
     singles, doubles, scratch = borrowed(singles), borrowed(doubles), borrowed(scratch)
+    has_text = borrowed(has_text)
     for tile in range(0, has_text.shape[1], TILE_ROWS):
         for line in range(len(table)):
             column, first = table[line, COLUMN], table[line, FIRST_ROW]
@@ -145,32 +149,56 @@ def _parse_segments(
                     _store(singles, doubles, first + row, column, finished[np.uint64(row)] - origin)
                 continue
             offsets, data = text_of(table, line)
-            comma = np.uint64(POINT ^ COMMA if own & DECIMAL_COMMA else 0)
-            unclear_places = np.uint64(3 if own & (COMMA_GROUPS | POINT_GROUPS) else 0)
-            for row in range(low, high):
-                start, end = bounds(offsets, row)
-                if end - start <= 8 and start + 8 <= len(data):
-                    word = load_word(data, start)
-                    shape = np.uint64(end - start + 9 * (word & np.uint64(0xFF) == MINUS))
-                    digits = ((word ^ ZEROS) & _KEPT[shape]) << _SHIFTS[shape]
-                    if _all_digits(digits):
-                        value = _eight_digits(digits) * _FACTORS[shape]
-                        _store(singles, doubles, first + row, column, value - origin)
-                        continue
-                    digits, places = _without_point(digits, comma)
-                    if _all_digits(digits) & (places != 0) & (places != unclear_places):
-                        value = _eight_digits(digits) / _POWERS[places] * _FACTORS[shape]
-                        _store(singles, doubles, first + row, column, value - origin)
-                        continue
-                start, end = trimmed(data, start, end)
-                value, is_text = _parse_plain(data, start, end, own)
-                if own & FORMATTED and (is_text or (unclear_places and end - start <= 8)):
-                    formatted = _parse_formatted(data, start, end, own, scratch)
-                    if not np.isnan(formatted):
-                        value, is_text = formatted, False
-                _store(singles, doubles, first + row, column, value - origin)
-                if is_text:
-                    has_text[column, first + row] = True
+            if low < high:
+                starts, ends, row = offsets[low:high], offsets[low + 1 : high + 1], first + low
+                mask = has_text[column, row:]
+                parse_cells(
+                    data, starts, ends, own, origin, scratch, singles[row:], doubles[row:], column, mask
+                )
+
+
+@inlined
+def parse_cells(
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    rules: int,
+    origin: float,
+    scratch: np.ndarray,
+    singles: np.ndarray,
+    doubles: np.ndarray,
+    column: int,
+    has_text: np.ndarray,
+) -> int:
+    """Put a tile's values at the top of a column. Mark the cells of text, and return how many they are."""
+    comma = np.uint64(POINT ^ COMMA if rules & DECIMAL_COMMA else 0)
+    unclear_places = np.uint64(3 if rules & (COMMA_GROUPS | POINT_GROUPS) else 0)
+    texts = 0
+    for row in range(len(starts)):
+        start, end = np.int64(starts[row]), np.int64(ends[row])
+        if end - start <= 8 and start + 8 <= len(data):
+            word = load_word(data, start)
+            shape = np.uint64(end - start + 9 * (word & np.uint64(0xFF) == MINUS))
+            digits = ((word ^ ZEROS) & _KEPT[shape]) << _SHIFTS[shape]
+            if _all_digits(digits):
+                _store(singles, doubles, row, column, _eight_digits(digits) * _FACTORS[shape] - origin)
+                continue
+            digits, places = _without_point(digits, comma)
+            if _all_digits(digits) & (places != 0) & (places != unclear_places):
+                value = _eight_digits(digits) / _POWERS[places] * _FACTORS[shape]
+                _store(singles, doubles, row, column, value - origin)
+                continue
+        start, end = trimmed(data, start, end)
+        value, is_text = _parse_plain(data, start, end, rules)
+        if rules & FORMATTED and (is_text or (unclear_places and end - start <= 8)):
+            formatted = _parse_formatted(data, start, end, rules, scratch)
+            if not np.isnan(formatted):
+                value, is_text = formatted, False
+        _store(singles, doubles, row, column, value - origin)
+        if is_text:
+            has_text[row] = True
+            texts += 1
+    return texts
 
 
 @inlined

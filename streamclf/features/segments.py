@@ -1,7 +1,12 @@
-"""How kernels reach Arrow's buffers: through a table of addresses, with a line for each chunk of a column.
+"""How kernels get cells: a tile of one column at a time, as `data`, `starts` and `ends`.
 
-One call then covers every column of a batch, with one compiled signature, and can fill a row-major result
-a tile of rows at a time while that tile is in the cache.
+Cell `k` is `data[starts[k] : ends[k]]`, as written but for its quotes. The bounds are ascending uint32, and a
+tile has from 1 to `TILE_ROWS` cells. `hash_cells` and `parse_cells` take tiles, which `features.inplace` cuts
+from delimited text.
+
+Arrow's buffers are reached through a table of addresses, with a line for each chunk of a column. One call
+then covers every column of a batch, with one compiled signature, and can fill a row-major result a tile of
+rows at a time while that tile is in the cache.
 """
 
 from collections.abc import Callable

@@ -12,7 +12,7 @@ from streamclf.errors import StreamclfError
 from streamclf.reading.inflating import wrong_encoding
 from streamclf.reading.layout import TextFile, quoted_whole
 from streamclf.reading.names import positions
-from streamclf.reading.rowends import row_ends, unescape
+from streamclf.reading.scanner import row_ends, unescape
 from streamclf.reading.source import Batch
 
 _BLOCK_BYTES = 3 << 19

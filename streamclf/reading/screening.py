@@ -9,7 +9,7 @@ import numpy as np
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.head import Head, Shape, split_line, usual_width
-from streamclf.reading.rowends import BLANK, KEYWORD, MISESCAPED, MULTILINE, Scanned, row_ends
+from streamclf.reading.scanner import BLANK, KEYWORD, MISESCAPED, MULTILINE, Scanned, row_ends
 from streamclf.reading.syntax import QUOTE_ADVICE, Syntax
 
 _LINES_COMPARED = 200

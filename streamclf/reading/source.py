@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from streamclf.reading.copying import RowText
     from streamclf.reading.files import InputFile
     from streamclf.reading.layout import TextFile
+    from streamclf.reading.spans import RawText
 
 SAMPLE_ROWS = 20_000
 SLICE_ROWS = 256
@@ -79,6 +80,9 @@ class RowEncoder(Protocol[Rows]):
         """All the columns to read, with those to `keep`."""
 
     def encode(self, batch: Batch) -> Rows: ...
+
+    def encode_text(self, text: "RawText") -> Rows | None:
+        """What `encode` would make of the text's batch, or None if pyarrow has to parse it."""
 
 
 class Part(Protocol):

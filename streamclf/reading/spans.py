@@ -1,12 +1,14 @@
 """Pieces made of byte ranges of text files, and the way back from a row to its line."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 
 import numpy as np
+import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.batches import join
@@ -14,9 +16,9 @@ from streamclf.reading.copying import RowText
 from streamclf.reading.files import InputFile
 from streamclf.reading.layout import TextFile
 from streamclf.reading.parsing import parse, text_buffer
-from streamclf.reading.ranges import read_ranges
-from streamclf.reading.rowends import row_ends
-from streamclf.reading.source import Batch, Piece
+from streamclf.reading.ranges import IN_MEMORY, descriptor_of, read_ranges
+from streamclf.reading.scanner import row_ends
+from streamclf.reading.source import Batch, Piece, RowEncoder, Rows
 from streamclf.reading.syntax import QUOTE_ADVICE
 
 
@@ -38,6 +40,13 @@ class Spans:
     def size(self) -> int:
         return int((self.edges[:, 1] - self.edges[:, 0]).sum())
 
+    @property
+    def on_disk(self) -> InputFile | None:
+        """The file, if there is one, that has the text at these very offsets."""
+        if self.inflated and os.path.exists(self.inflated.path):
+            return self.inflated
+        return self.file.text.file if self.file.text.plain else None
+
     def read_into(self, view: memoryview) -> None:
         at = 0
         if self.held:
@@ -45,8 +54,8 @@ class Spans:
             at, view[: len(rest)] = len(view), rest
             # NumPy copies without the GIL.
             np.asarray(view)[len(rest) :] = np.frombuffer(block, np.uint8, at - len(rest))
-        elif self.file.text.plain or (self.inflated and os.path.exists(self.inflated.path)):
-            with (self.inflated or self.file.text.file).open() as stream:
+        elif file := self.on_disk:
+            with file.open() as stream:
                 at = read_ranges(stream, self.edges, view)
         else:  # To place an error, or on a worker that cannot see the temporary file.
             for start, stop in self.edges.tolist():
@@ -59,6 +68,21 @@ class Spans:
 
 
 @dataclass(frozen=True, eq=False)
+class RawText:
+    """Whole rows, laid out as in `file`, where a kernel can `fetch` them. The last may lack its line end."""
+
+    file: TextFile
+    descriptor: int
+    ranges: np.ndarray  # int64 (ranges, 2): start and stop.
+    place: Callable[[int], str]
+
+    def batch(self, stored: pa.Table, columns: Sequence[str]) -> Batch:
+        """These `columns`, from the cells of those that the file stores."""
+        batch = Batch(stored, self.place, np.empty(0, np.int64), self.file.layout.style)
+        return self.file.text.file.partition.completed(batch, columns)
+
+
+@dataclass(frozen=True, eq=False)
 class TextPiece(Piece):
     """Whole rows of text files."""
 
@@ -68,8 +92,15 @@ class TextPiece(Piece):
     screened: bool = False  # Whether the scan flagged nothing, so that parsing need not look again.
 
     def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
-        alike = groupby(self.spans, key=lambda spans: (spans.file.layout, spans.file.text.file.partition))
-        return join([self._read_alike(tuple(group), columns) for _, group in alike])
+        return join([self._read_alike(group, columns) for group in self._alike()])
+
+    def rows(self, encoder: RowEncoder[Rows]) -> Rows:
+        if len(self._alike()) == 1:
+            with self._raw() as text:
+                rows = encoder.encode_text(text)
+            if rows is not None:
+                return rows
+        return super().rows(encoder)
 
     def count(self) -> int:
         return len(self.text().ends) if self.scanned else super().count()
@@ -97,17 +128,42 @@ class TextPiece(Piece):
         text.data[size:] = (b"\n" if cut else line_end).ljust(2)
         return RowText(text, spans.file.layout.screen.clear(text, _placing(self.spans)))
 
+    def _alike(self) -> list[tuple[Spans, ...]]:
+        alike = groupby(self.spans, key=lambda spans: (spans.file.layout, spans.file.text.file.partition))
+        return [tuple(group) for _, group in alike]
+
+    @contextmanager
+    def _raw(self) -> Iterator[RawText]:
+        first, place, alone = self.spans[0], _placing(self.spans), len(self.spans) == 1
+        if alone and first.held:
+            rest, block = map(pa.py_buffer, first.held)
+            buffers = [rest, block[: first.size - rest.size]]
+        else:
+            if alone and (file := first.on_disk) and file.local:
+                with file.open() as stream:
+                    if (descriptor := descriptor_of(stream)) is not None:
+                        yield RawText(first.file, descriptor, first.edges, place)
+                        return
+            buffers = [_joined(self.spans)[0]]
+        ranges = np.array([(each.address, each.address + each.size) for each in buffers], np.int64)
+        yield RawText(first.file, IN_MEMORY, ranges, place)
+
     def _read_alike(self, group: tuple[Spans, ...], columns: Sequence[str]) -> Batch:
-        buffer, view = text_buffer(sum(spans.size + 1 for spans in group))
-        at = 0
-        for spans in group:
-            stop = at + spans.size
-            spans.read_into(view[at:stop])
-            view[stop] = ord("\n")  # The last row of a file may have no line end.
-            at = stop + 1
+        buffer, view = _joined(group)
         if not self.scanned:
             check_quotes_close(group[0].file, group[0].file.start, bytes(view))
         return parse(buffer, group[0].file, columns, _placing(group), self.screened)
+
+
+def _joined(group: Sequence[Spans]) -> tuple[pa.Buffer, memoryview]:
+    buffer, view = text_buffer(sum(spans.size + 1 for spans in group))
+    at = 0
+    for spans in group:
+        stop = at + spans.size
+        spans.read_into(view[at:stop])
+        view[stop] = ord("\n")  # The last row of a file may have no line end.
+        at = stop + 1
+    return buffer, view
 
 
 def _placing(group: Sequence[Spans]) -> Callable[[int], str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from streamclf.reading.files import InputFile
 from streamclf.reading.layout import TextFile, row_too_long
 from streamclf.reading.options import MAX_ROW_BYTES
-from streamclf.reading.rowends import row_ends
+from streamclf.reading.scanner import row_ends
 from streamclf.reading.source import Part
 from streamclf.reading.spans import Spans, TextPiece, check_quotes_close, place_of_offset
 from streamclf.reading.syntax import Syntax

@@ -57,7 +57,7 @@ def permutation_importance(model: Model, sample: RowSample, seed: int) -> dict[s
     for column in encoder.feature_columns:
         tokens = shuffled(rows.tokens, encoder.token_sources, column)
         if column in model.roles.user:
-            tokens[:, -1] = encoder.user_tokens(tokens)
+            encoder.fill_users(tokens)
         after = losses(
             replace(rows, tokens=tokens, numbers=shuffled(rows.numbers, encoder.number_sources, column))
         )

@@ -13,7 +13,7 @@ import pytest
 
 from streamclf.errors import StreamclfError
 from streamclf.reading import SAMPLE_ROWS
-from streamclf.reading.rowends import row_ends
+from streamclf.reading.scanner import row_ends
 from streamclf.reading.syntax import Syntax
 from tests.reading.readback import (
     AWKWARD,
