@@ -17,6 +17,7 @@ from streamclf.errors import StreamclfError
 from streamclf.estimators.classes import checked_labels, in_order, label_values, spellings
 from streamclf.estimators.inputs import Access, Layout, checked
 from streamclf.estimators.settings import Settings
+from streamclf.features.encoder import Encoder
 from streamclf.features.labels import BLANK, class_codes
 from streamclf.features.spec import Spec
 from streamclf.models.exact.contract import ExactParameters
@@ -129,6 +130,10 @@ class Classifier(ClassifierMixin, Settings):
         columns = list(model.column_order) or [name for name, _, _ in roles.describe()]
         features = [name for name in columns if name not in (roles.label, roles.weight)]
         self._columns = model.encoder.feature_columns
+        # By `skip_bad_rows`. They are made once, as making one is a tenth of the time to predict a row.
+        self._encoders = [
+            replace(model.encoder, labelled=False, skip_bad_rows=skip) for skip in (False, True)
+        ]
         self._orders = (features, [name for name in features if name in self._columns], columns)
         self.model_, self.n_features_in_ = model, len(features)
         self.classes_, self._order = in_order(values)
@@ -150,7 +155,7 @@ class Classifier(ClassifierMixin, Settings):
 
     def _apply(self, X: Any, output: Callable[..., np.ndarray]) -> Any:
         model = self._fitted()
-        function = partial(output, model, self._order, self.skip_bad_rows)
+        function = partial(output, model, self._order, self._encoders[bool(self.skip_bad_rows)])
         return self._access(model).apply(checked(X), function, self._columns, np.concatenate)
 
 
@@ -187,24 +192,24 @@ def _as_saved(model: Model, values: list[Any], weights_given: bool) -> Model:
     return model
 
 
-def _by_class(method: Any, model: Model, order: np.ndarray, skip_bad_rows: bool, batch: Batch) -> np.ndarray:
-    rows = replace(model.encoder, labelled=False, skip_bad_rows=skip_bad_rows).encode(batch)
+def _by_class(method: Any, order: np.ndarray, encoder: Encoder, batch: Batch) -> np.ndarray:
+    rows = encoder.encode(batch)
     values = method(rows).take(order, axis=1)
     values[rows.bad] = np.nan
     return values
 
 
 def _probabilities(model: Model, *rest: Any) -> np.ndarray:
-    return _by_class(model.probabilities, model, *rest)
+    return _by_class(model.probabilities, *rest)
 
 
 def _decisions(model: Model, *rest: Any) -> np.ndarray:
-    scores = _by_class(model.scores, model, *rest)
+    scores = _by_class(model.scores, *rest)
     return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
 
 def _predictions(classes: np.ndarray, model: Model, *rest: Any) -> np.ndarray:
-    return classes[_by_class(model.scores, model, *rest).argmax(axis=1)]
+    return classes[_by_class(model.scores, *rest).argmax(axis=1)]
 
 
 def _hits(model: Model, skip_bad_rows: bool, batch: Batch) -> tuple[float, float]:
