@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from streamclf.reading.batches import typed_batch
 from streamclf.reading.source import Batch
 
 NO_LABEL = 0
@@ -39,9 +41,8 @@ class Rows:
 
     @property
     def kept(self) -> Batch:
-        """The `cells`, for a caller that has asked for some."""
-        assert self.cells is not None
-        return self.cells
+        """The `cells`, or a batch of no columns if none was kept."""
+        return self.cells or typed_batch(pa.table({}), "", 0)
 
     def take(self, index: np.ndarray) -> "Rows":
         arrays: dict[str, Any] = {name: array.take(index, axis=0) for name, array in self.arrays.items()}

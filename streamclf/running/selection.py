@@ -1,11 +1,13 @@
 """Use only some of a source's rows: those in a span of time, or a seeded sample."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from dask.task_spec import Task
 
 from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
@@ -19,7 +21,6 @@ from streamclf.reading.copying import RowText
 from streamclf.reading.files import InputFile
 from streamclf.reading.names import folded
 from streamclf.reading.opening import FileSource
-from streamclf.reading.wrapping import Wrapped
 from streamclf.running.job import Reading
 from streamclf.running.roles import loose_roles
 from streamclf.running.scheduler import Position, Scheduler
@@ -117,12 +118,29 @@ class _SelectedPiece(Piece):
         return self.draw.rows(self.start, count) if self.draw else np.arange(count)
 
 
+@dataclass(frozen=True)
+class _SelectedPart(Part):
+    part: Part
+    period: Period | None
+    draw: Draw | None = None
+    starts: Sequence[int] = ()  # Each piece's `start`, which only a draw needs.
+
+    def pieces(self) -> Iterator[Piece]:
+        for number, piece in enumerate(self.part.pieces()):
+            yield _SelectedPiece(piece, self.period, self.draw, self.starts[number] if self.draw else 0)
+
+    def on_worker(self) -> Any:
+        sent = self.part.on_worker()
+        selected = partial(_SelectedPart, period=self.period, draw=self.draw, starts=self.starts)
+        return self if sent is self.part else Task(None, selected, sent)
+
+
 def select(
     parts: Sequence[Part], reading: Reading, roles: Roles, seed: int, scheduler: Scheduler
 ) -> Sequence[Part]:
     """Narrow the parts as `reading` asks. For a sample, the rows are counted first."""
     period = Period.of(reading, roles)
-    in_period = [Wrapped(partial(_selected, period, None, []), part) for part in parts] if period else parts
+    in_period = [_SelectedPart(part, period) for part in parts] if period else parts
     if reading.sample is None:
         return in_period
     counts: list[tuple[int, int]] = []
@@ -135,15 +153,7 @@ def select(
     if reading.sample >= total:
         return in_period
     draw = Draw(total, reading.sample, seed)
-    return [
-        Wrapped(partial(_selected, period, draw, own), part) for part, own in zip(parts, starts, strict=True)
-    ]
-
-
-def _selected(
-    period: Period | None, draw: Draw | None, starts: list[int], number: int, piece: Piece
-) -> Piece:
-    return _SelectedPiece(piece, period, draw, starts[number] if draw else 0)
+    return [_SelectedPart(part, period, draw, own) for part, own in zip(parts, starts, strict=True)]
 
 
 def _count(period: Period | None, piece: Piece, position: Position) -> tuple[int, int]:
