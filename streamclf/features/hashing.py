@@ -18,6 +18,8 @@ from streamclf.features.cells import (
     cell_texts,
     dictionary_of,
     is_worth_a_dictionary,
+    null_mask,
+    raw_values,
     text_array,
     text_bytes,
     typed_rules,
@@ -27,11 +29,13 @@ from streamclf.features.segments import (
     COLUMN,
     DATA,
     FIRST_ROW,
+    INTEGERS,
     OFFSETS,
     ROWS,
     TILE_ROWS,
     Segments,
     pointer,
+    signed,
     text_of,
 )
 from streamclf.features.words import (
@@ -54,6 +58,8 @@ from streamclf.reading.grammar import FORMATTED, LITERAL, MAX_NUMBER_LENGTH
 _TEXT_BYTES = MAX_NUMBER_LENGTH + PLAIN_BYTES
 SCRATCH_WORDS = 2 * TILE_ROWS + _TEXT_BYTES // 8 + 1  # The uint64 that `hash_cells` works in.
 
+_NULL = -(10**7)  # Stands for a null among integers, which then lie between this and the next.
+_NINE_DIGITS = 10**8
 _ALL_BITS = np.uint64(2**64 - 1)
 # A bit for the first byte, modulo 64, of each word that is respelt and is not odd in any case.
 _RESPELT_INITIALS = np.uint64(sum({1 << ord(text[0]) % 64 for text in RESPELLINGS if text >= "0"}))
@@ -118,6 +124,14 @@ def seeds_of(names: tuple[str, ...]) -> np.ndarray:
 
 
 def _hash_typed(name: str, rules: int, array: pa.Array) -> np.ndarray:
+    """Finished tokens or, for integers of up to eight characters, int64 for the kernel to write out."""
+    if pa.types.is_integer(array.type) and len(array):
+        values = raw_values(array)
+        if array.null_count:  # Nulls come at random, so arithmetic is quicker than a masked store.
+            values = values * ~(nulls := null_mask(array))
+        if int(values.min()) > _NULL and int(values.max()) < _NINE_DIGITS:
+            values = values.astype(np.int64, copy=False)
+            return values + nulls * _NULL if array.null_count else values
     rules = typed_rules(array.type, rules)
     if pa.types.is_dictionary(array.type) or is_worth_a_dictionary(array):
         values, codes = dictionary_of(array)
@@ -136,6 +150,7 @@ def _hash_segments(
     beyond_ascii: np.ndarray,
 ) -> None:
     scratch, tokens = borrowed(scratch), borrowed(tokens)
+    words, edges = np.zeros(TILE_ROWS + 1, np.uint64), np.empty(2 * TILE_ROWS, np.uint32)
     for tile in range(0, len(tokens), TILE_ROWS):
         for line in range(len(table)):
             column, first = table[line, COLUMN], table[line, FIRST_ROW]
@@ -147,10 +162,37 @@ def _hash_segments(
                 for row in range(low, high):
                     tokens[np.uint64(first + row), np.uint64(column)] = finished[np.uint64(row)]
                 continue
-            offsets, data = text_of(table, line)
-            starts, ends, rows = offsets[low:high], offsets[low + 1 : high + 1], tokens[first + low :]
+            if table[line, OFFSETS] == INTEGERS:
+                integers = carray(pointer(table[line, DATA]), table[line, ROWS], np.int64)[low:high]
+                data, starts, ends = _written(integers, borrowed(words), borrowed(edges))
+            else:
+                offsets, data = text_of(table, line)
+                starts, ends = offsets[low:high], offsets[low + 1 : high + 1]
+            rows = tokens[first + low :]
             if hash_cells(data, starts, ends, seeds[column], rules[column], scratch, rows, column):
                 beyond_ascii[column] = True
+
+
+@inlined
+def _written(
+    integers: np.ndarray, words: np.ndarray, edges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A tile of the integers' text, a word for each. The digits are split by fours, twos and ones."""
+    starts, ends = edges[: len(integers)], edges[TILE_ROWS : TILE_ROWS + len(integers)]
+    for k in range(len(integers)):
+        size, length = np.uint64(np.uint32(abs(integers[k]))), 1 + (integers[k] < 0)
+        for power in (10, 10**2, 10**3, 10**4, 10**5, 10**6, 10**7):
+            length += size >= np.uint64(power)
+        high = size * np.uint64(109_951_163) >> np.uint64(40)
+        word = high | (size - high * np.uint64(10_000)) << np.uint64(32)
+        high = word * np.uint64(10_486) >> np.uint64(20) & np.uint64(0x0000007F0000007F)
+        word = high | (word - high * np.uint64(100)) << np.uint64(16)
+        high = word * np.uint64(103) >> np.uint64(10) & np.uint64(0x000F000F000F000F)
+        word = (high | (word - high * np.uint64(10)) << np.uint64(8)) + ZEROS
+        word >>= np.uint64(64 - 8 * min(length, 8))
+        words[k] = word - np.uint64((integers[k] < 0) * (ZERO - MINUS))
+        starts[k], ends[k] = 8 * k, 8 * k + length * (integers[k] != _NULL)
+    return carray(pointer(np.int64(words.ctypes.data)), 8 * len(words), np.uint8), starts, ends
 
 
 @inlined
@@ -170,9 +212,7 @@ def hash_cells(
     digits, plain, bits = text[:MAX_NUMBER_LENGTH], text[MAX_NUMBER_LENGTH:], np.uint64(0)
     for k in range(len(starts) if _hash_words(data, starts, ends, seed, rules, words, odd) else 0):
         if odd[k]:
-            words[k], seen = _hash_cell(
-                data, np.int64(starts[k]), np.int64(ends[k]), seed, rules, digits, plain
-            )
+            words[k], seen = _hash_cell(data, signed(starts[k]), signed(ends[k]), seed, rules, digits, plain)
             bits |= seen
     for k in range(len(starts)):
         tokens[k, np.uint64(column)] = words[k] >> np.uint64(32)

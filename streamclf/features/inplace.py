@@ -12,10 +12,9 @@ import pyarrow as pa
 from numba import carray
 
 from streamclf.features.hashing import SCRATCH_WORDS, hash_cells
-from streamclf.features.numbers import parse_cells
-from streamclf.features.segments import TILE_ROWS
+from streamclf.features.numbers import READ_AHEAD, WORK_WORDS, parse_cells
+from streamclf.features.segments import TILE_ROWS, signed
 from streamclf.jit import borrowed, inlined, kernel, load_word, pointer, store_word
-from streamclf.reading.grammar import MAX_NUMBER_LENGTH
 from streamclf.reading.options import MAX_ROW_BYTES
 from streamclf.reading.ranges import IN_MEMORY, fetch
 from streamclf.reading.scanner import (
@@ -31,7 +30,7 @@ from streamclf.reading.spans import RawText
 
 STRETCH_BYTES = 1 << 18
 STRETCH_ROWS = 32  # At least, of the usual length. A row that is longer than a stretch goes to pyarrow.
-_SPARE_BYTES = 16  # Cells are read and copied by whole words.
+_SPARE_BYTES = READ_AHEAD  # Cells are read and copied by whole words.
 _MOST_BYTES = 2**31 - 1  # Of a piece, since Arrow's offsets are int32.
 
 # What a step does with its field: `HASH` and `PARSE` fill a column of the tokens or of the numbers.
@@ -40,7 +39,7 @@ STEP = np.dtype(
     [("field", "i8"), ("action", "i8"), ("column", "i8"), ("rules", "i8"), ("seed", "u8"), ("origin", "f8")]
 )
 
-# The results are regions of one array, which grows. After these, a copied column has its offsets and its bytes.
+# The results are regions of one array, which grows. After these, a copied column has offsets and bytes.
 _TOKENS, _NUMBERS, _BEYOND_ASCII, _COPIES = range(4)
 
 
@@ -122,11 +121,11 @@ def _follow_steps(
     used: np.ndarray,
     texts: np.ndarray,
 ) -> tuple[int, np.ndarray]:
-    """Return the number of rows or `NOT_SIMPLE`, and the results: `used[r]` bytes from `bases[r]` in region r."""
+    """Return the number of rows or `NOT_SIMPLE`, and the results: region r is `used[r]` from `bases[r]`."""
     buffer, edges, dialect = borrowed(buffer), borrowed(edges), borrowed(dialect)
     results, needed = np.empty(0, np.uint8), np.zeros(len(used), np.int64)
     all_starts, all_ends = np.empty(TILE_ROWS, np.uint32), np.empty(TILE_ROWS, np.uint32)
-    scratch, digits = np.empty(SCRATCH_WORDS, np.uint64), np.empty(MAX_NUMBER_LENGTH, np.uint8)
+    scratch = np.empty(max(SCRATCH_WORDS, WORK_WORDS), np.uint64)
     has_text = np.empty(TILE_ROWS, np.bool_)
     rows = held = taken = line = within = 0
     while True:
@@ -155,7 +154,7 @@ def _follow_steps(
                 needed[region] = 4 * (rows + count + 1)
                 needed[region + 1] = used[region + 1] + _column_bytes(edges, width, step.field, count)
         results = _with_room(results, bases, used, needed, total / max(taken - held + size, 1))
-        address = np.int64(results.ctypes.data)
+        address = signed(results.ctypes.data)
         tokens = carray(pointer(address + bases[_TOKENS]), (rows + count, token_count), np.uint32)
         numbers, is_single = pointer(address + bases[_NUMBERS]), number_bytes == 4
         singles = carray(numbers, ((rows + count) * is_single, len(texts)), np.float32)
@@ -182,7 +181,7 @@ def _follow_steps(
                     )
                 elif step.action == PARSE:
                     texts[column] += parse_cells(
-                        buffer, starts, ends, rules, step.origin, borrowed(digits),
+                        buffer, starts, ends, rules, step.origin, borrowed(scratch),
                         singles[row:], doubles[row:], column, borrowed(has_text),
                     )  # fmt: skip
                 else:
@@ -196,7 +195,7 @@ def _follow_steps(
         rows, held = rows + count, held - size
         if taken == total:
             return rows, results
-        fetch(IN_MEMORY, np.int64(buffer.ctypes.data) + size, buffer[:held])
+        fetch(IN_MEMORY, signed(buffer.ctypes.data) + size, buffer[:held])
 
 
 @inlined
@@ -204,7 +203,7 @@ def _column_bytes(edges: np.ndarray, width: int, field: int, rows: int) -> int:
     size = 0
     for row in range(rows):
         size += edges[np.uint64(row * width + field + 1)] - edges[np.uint64(row * width + field)]
-    return np.int64(size)
+    return signed(size)
 
 
 @inlined
@@ -214,7 +213,7 @@ def _copy_cells(
     """Append a tile to the `size` bytes of an Arrow column, and return its new size."""
     offsets[0] = size
     for k in range(len(starts)):
-        start, length, at = np.int64(starts[k]), np.int64(ends[k]) - np.int64(starts[k]), 0
+        start, length, at = signed(starts[k]), signed(ends[k] - starts[k]), 0
         while True:
             store_word(copied, size + at, load_word(data, start + at))
             at += 8

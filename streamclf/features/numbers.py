@@ -26,6 +26,7 @@ from streamclf.features.segments import (
     TILE_ROWS,
     Segments,
     pointer,
+    signed,
     text_of,
 )
 from streamclf.features.words import (
@@ -57,14 +58,16 @@ from streamclf.reading.grammar import (
 _POWERS = np.array([float(f"1e{power}") for power in range(309)])
 _TRUE, _FALSE, _INF, _INFINITY = map(word_of, ["true", "false", "inf", "infinity"])
 _LOWER_CASE_WORD = np.uint64(0x2020202020202020)
+_GROUPS = COMMA_GROUPS | POINT_GROUPS
 _EXPONENT = ord("e")
 _MANTISSA_FULL = 10**17  # Further digits are beyond a float64, and one more still fits an int64.
 
-# Blanks and signs come at random, so tables stand in for branches. By a cell's length, plus 9 if a minus is
-# at its start: the bytes that must be digits, the shift that puts the last at the top, and the sign or NaN.
-_KEPT = np.array([0] + [2**64 - 1] * 8 + [0, 0xFF] + [2**64 - 0x100] * 7, np.uint64)
-_SHIFTS = np.array([0, 56, 48, 40, 32, 24, 16, 8, 0] * 2, np.uint64)
-_FACTORS = np.array([np.nan] + [1.0] * 8 + [np.nan] + [-1.0] * 8)
+_WHOLE_POWERS = 10 ** np.arange(17)
+_EIGHT, _NONE = np.uint64(8), np.uint64(0)
+
+READ_AHEAD = 25  # Bytes from the start of a cell that the fast paths load: a minus and three words.
+# The uint64 that `parse_cells` works in: six arrays for a tile, and the digits of one cell.
+WORK_WORDS = 6 * TILE_ROWS + MAX_NUMBER_LENGTH // 8 + 1
 
 _NO_SINGLES = np.empty((0, 0), np.float32)
 _NO_DOUBLES = np.empty((0, 0), np.float64)
@@ -105,7 +108,7 @@ def parse_columns(
             has_text[index] = np.concatenate(masks)
     values: np.ndarray = np.empty((rows, len(columns)), dtype) if out is None else out
     singles, doubles = (values, _NO_DOUBLES) if values.itemsize == 4 else (_NO_SINGLES, values)
-    origins, scratch = np.full(len(columns), offsets, np.float64), np.empty(MAX_NUMBER_LENGTH, np.uint8)
+    origins, scratch = np.full(len(columns), offsets, np.float64), np.empty(WORK_WORDS, np.uint64)
     _parse_segments(segments.table(), each, origins, scratch, singles, doubles, has_text)
     return values, has_text
 
@@ -171,34 +174,98 @@ def parse_cells(
     has_text: np.ndarray,
 ) -> int:
     """Put a tile's values at the top of a column. Mark the cells of text, and return how many they are."""
-    comma = np.uint64(POINT ^ COMMA if rules & DECIMAL_COMMA else 0)
-    unclear_places = np.uint64(3 if rules & (COMMA_GROUPS | POINT_GROUPS) else 0)
-    texts = 0
-    for row in range(len(starts)):
-        start, end = np.int64(starts[row]), np.int64(ends[row])
-        if end - start <= 8 and start + 8 <= len(data):
-            word = load_word(data, start)
-            shape = np.uint64(end - start + 9 * (word & np.uint64(0xFF) == MINUS))
-            digits = ((word ^ ZEROS) & _KEPT[shape]) << _SHIFTS[shape]
-            if _all_digits(digits):
-                _store(singles, doubles, row, column, _eight_digits(digits) * _FACTORS[shape] - origin)
-                continue
-            digits, places = _without_point(digits, comma)
-            if _all_digits(digits) & (places != 0) & (places != unclear_places):
-                value = _eight_digits(digits) / _POWERS[places] * _FACTORS[shape]
-                _store(singles, doubles, row, column, value - origin)
-                continue
-        start, end = trimmed(data, start, end)
-        value, is_text = _parse_plain(data, start, end, rules)
-        if rules & FORMATTED and (is_text or (unclear_places and end - start <= 8)):
-            formatted = _parse_formatted(data, start, end, rules, scratch)
-            if not np.isnan(formatted):
-                value, is_text = formatted, False
-        _store(singles, doubles, row, column, value - origin)
-        if is_text:
-            has_text[row] = True
-            texts += 1
+    count, texts, work = len(starts), 0, np.int64(scratch.ctypes.data)
+    values, digits = (
+        _tile(work, 0, np.float64),
+        carray(pointer(work + 48 * TILE_ROWS), MAX_NUMBER_LENGTH, np.uint8),
+    )
+    odd, safe = _tile(work, 1, np.uint64), count
+    while safe and starts[safe - 1] + READ_AHEAD > len(data):
+        safe -= 1
+        odd[safe] = 1
+    any_odd = _parse_decimals(data, starts[:safe], ends[:safe], rules, work, values, odd)
+    for k in range(count if any_odd or safe < count else 0):
+        if odd[k]:
+            start, end = trimmed(data, signed(starts[k]), signed(ends[k]))
+            value, is_text = _parse_plain(data, start, end, rules)
+            if rules & FORMATTED and (is_text or (rules & _GROUPS and end - start <= 8)):
+                formatted = _parse_formatted(data, start, end, rules, digits)
+                if not np.isnan(formatted):
+                    value, is_text = formatted, False
+            values[k], has_text[k] = value, is_text
+            texts += is_text
+    for k in range(count):
+        _store(singles, doubles, k, column, values[k] - origin)
     return texts
+
+
+@inlined
+def _tile(work: Any, number: int, dtype: type) -> np.ndarray:
+    return carray(pointer(work + 8 * TILE_ROWS * number), TILE_ROWS, dtype)
+
+
+@inlined
+def _parse_decimals(
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    rules: int,
+    work: Any,
+    values: np.ndarray,
+    odd: np.ndarray,
+) -> bool:
+    """Read blanks and cells such as -12.5, with any point in their first word, and mark the others as `odd`.
+
+    Blanks, signs and lengths come at random, so these loops have no branches, and most of them vectorise.
+    """
+    count, comma = len(starts), np.uint64(POINT ^ COMMA if rules & DECIMAL_COMMA else 0)
+    unclear_places = np.uint64(3 if rules & _GROUPS else 8)  # 1.234 may be a thousand.
+    mantissas, minus, lengths = (
+        _tile(work, 2, np.uint64),
+        _tile(work, 3, np.uint64),
+        _tile(work, 4, np.uint64),
+    )
+    divisors, any_long, any_odd = _tile(work, 5, np.float64), False, _NONE
+    for k in range(count):
+        minus[k] = sign = np.uint64(data[starts[k]] == MINUS)
+        mantissas[k] = load_word(data, starts[k] + sign)
+    for k in range(count):
+        written = np.uint64(np.uint32(ends[k] - starts[k]))
+        minus[k] = sign = min(minus[k], written)  # After a blank comes another cell.
+        lengths[k] = length = written - sign
+        whole = _last_digits(mantissas[k], min(length, _EIGHT))
+        closed, places = _without_point(whole, comma)
+        is_whole, is_long = _all_digits(whole), length > _EIGHT
+        is_decimal = _all_digits(closed) & (places != 0) & ((places != unclear_places) | is_long)
+        mantissas[k], places = _eight_digits(whole if is_whole else closed), _NONE if is_whole else places
+        power = (10.0 if places & 1 else 1.0) * (100.0 if places & 2 else 1.0) * (1e4 if places & 4 else 1.0)
+        divisors[k] = (-power if sign else power) if length else np.nan
+        odd[k] = (not (is_whole | is_decimal)) | (length < sign) | (length > 24)
+        any_long |= is_long
+    for k in range(count if any_long else 0):
+        more = min(lengths[k] - min(lengths[k], _EIGHT), np.uint64(16))
+        at, last = starts[k] + minus[k] + _EIGHT, more - min(more, _EIGHT)
+        second, third = (
+            _last_digits(load_word(data, at), more - last),
+            _last_digits(load_word(data, at + _EIGHT), last),
+        )
+        head = np.int64(mantissas[k])
+        too_many = (head + 1) * _POWERS[more] > 9.9 * _MANTISSA_FULL
+        odd[k] |= _non_digits(second) | _non_digits(third) | np.uint64(too_many)
+        tail = _eight_digits(second) * _WHOLE_POWERS[last] + _eight_digits(third)
+        mantissas[k] = head * _WHOLE_POWERS[more] + tail
+        divisors[k] *= _POWERS[more * np.uint64(abs(divisors[k]) > 1)]
+    for k in range(count):
+        values[k] = np.int64(mantissas[k]) / divisors[k]
+        any_odd |= odd[k]
+    return any_odd != 0
+
+
+@inlined
+def _last_digits(word: np.uint64, count: np.uint64) -> np.uint64:
+    """The values of the first `count` bytes, moved to the top so that zeros lead."""
+    shift = np.uint64(32) - np.uint64(4) * count
+    return (word ^ ZEROS) << shift << shift
 
 
 @inlined

@@ -19,8 +19,10 @@ from numba import carray
 from streamclf.features.cells import Column, as_text, is_text, whole
 from streamclf.jit import inlined, pointer
 
-# The fields of a line. OFFSETS is 0 where DATA holds finished values, one per row, in place of text.
+# The fields of a line. OFFSETS is 0 where DATA holds finished values, one per row, in place of text,
+# and INTEGERS where it holds int64 that stand for their text.
 COLUMN, FIRST_ROW, ROWS, OFFSETS, DATA, DATA_BYTES = range(6)
+INTEGERS = 1
 TILE_ROWS = 256
 
 # Every tile looks at every line, so a column in more chunks than this is joined first.
@@ -56,9 +58,9 @@ class Segments:
         self._owners.append(text)
 
     def add_values(self, index: int, values: np.ndarray, first_row: int = 0) -> None:
-        """Add a contiguous array of the type that the kernel expects."""
-        buffer = pa.py_buffer(values)
-        self._fields += (index, first_row, len(values), 0, buffer.address, buffer.size)
+        """Add a contiguous array of the type that the kernel gives or, for the hash kernel, of int64."""
+        buffer, kind = pa.py_buffer(values), INTEGERS * (values.dtype == np.int64)
+        self._fields += (index, first_row, len(values), kind, buffer.address, buffer.size)
         self._owners.append(buffer)
 
     def table(self) -> np.ndarray:
@@ -71,6 +73,12 @@ def text_of(table: np.ndarray, line: int) -> tuple[np.ndarray, np.ndarray]:
     """The offsets (rows + 1,) and the bytes of one line."""
     offsets = carray(pointer(table[line, OFFSETS]), table[line, ROWS] + 1, np.uint32)
     return offsets, carray(pointer(table[line, DATA]), table[line, DATA_BYTES], np.uint8)
+
+
+@inlined
+def signed(offset: Any) -> Any:
+    """As an int64, since numba makes a float of a value that may be either signed or unsigned."""
+    return np.int64(offset)
 
 
 @inlined

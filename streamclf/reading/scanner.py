@@ -96,8 +96,8 @@ def whole_lines(data: np.ndarray, size: int) -> int:
 def find_cells(data: np.ndarray, dialect: np.ndarray, width: int, edges: np.ndarray) -> tuple[int, int, bool]:
     """Cut whole lines into rows of `width` cells or, if that is 0, only into rows.
 
-    `edges` (uint32) gets a 0 and then the offset just past the byte that ends each. Returns the number of rows
-    or `NOT_SIMPLE`, the number of bytes beyond ASCII, and whether there are quotes.
+    `edges` (uint32) gets a 0 and then the offset just past the byte that ends each. Returns the number of
+    rows or `NOT_SIMPLE`, the number of bytes beyond ASCII, and whether there are quotes.
     """
     separator, quote, escape = dialect[_SEPARATOR], dialect[_QUOTE], dialect[_ESCAPE]
     edges[0], count, rows, beyond_ascii = 0, 1, 0, 0
@@ -129,7 +129,7 @@ def find_cells(data: np.ndarray, dialect: np.ndarray, width: int, edges: np.ndar
                 count += _count_bits(bits)
         else:
             while True:  # Written even if there is none, since a branch on that would be a coin toss.
-                edges[np.uint64(count)] = block + 1 + np.int64(trailing_zeros(ends))
+                edges[np.uint64(count)] = block + 1 + _lowest(ends)
                 count += ends != 0
                 ends &= ends - _ONE
                 if not ends:
@@ -181,7 +181,7 @@ def copy_beyond_ascii(data: np.ndarray, copied: np.ndarray, size: int) -> int:
     for block in range(0, len(data), _LANES):
         high = _masks(data, block, _LF, _LF, _LF)[4]
         while high:
-            at = block + np.int64(trailing_zeros(high))
+            at = block + _lowest(high)
             high &= high - _ONE
             if at != last + 1:
                 copied[size] = data[at - 1] if at else _LF
@@ -211,7 +211,7 @@ def _find_rows(
         _, lines, quotes, _, _ = _masks(data, block, separator, quote, _LF)
         special = lines | quotes
         while special:
-            at = block + np.int64(trailing_zeros(special))
+            at = block + _lowest(special)
             special &= special - _ONE
             if _is_line_end(_byte(data, at)):
                 if quoted:
@@ -249,7 +249,7 @@ def _find_rows(
 
 
 @inlined
-def _line_kind(data: np.ndarray, first: int, stop: int, dialect: np.ndarray) -> int:
+def _line_kind(data: np.ndarray, first: int, stop: Any, dialect: np.ndarray) -> int:
     """`BLANK`, `KEYWORD`, or -1 for an ordinary row. The line end is at `stop`."""
     byte = _byte(data, first)
     while (byte == dialect[_SEPARATOR]) | (byte == _SPACE) | (byte == _TAB):
@@ -284,7 +284,7 @@ def _is_keyword(data: np.ndarray, start: int, dialect: np.ndarray, at: int, stop
 
 
 @inlined
-def _byte(data: np.ndarray, at: int) -> int:
+def _byte(data: np.ndarray, at: Any) -> int:
     return data[np.uint64(at)]  # An unsigned index spares numba's test for a negative one.
 
 
@@ -294,7 +294,7 @@ def _is_line_end(byte: int) -> bool:
 
 
 @inlined
-def _past_line_ends(data: np.ndarray, at: int) -> int:
+def _past_line_ends(data: np.ndarray, at: Any) -> int:
     while _is_line_end(_byte(data, at)):
         at += 1
     return at
@@ -329,6 +329,11 @@ def _unescape(data: np.ndarray, separator: int, quote: int) -> None:
         size += 1
         at += 1
     data[size:] = _LF
+
+
+@inlined
+def _lowest(bits: np.uint64) -> Any:
+    return np.int64(trailing_zeros(bits))
 
 
 @inlined

@@ -181,3 +181,12 @@ def test_a_long_column_of_integers_hashes_as_its_text(low, kind, distinct, nulls
     rows = np.arange(5000)
     column = pa.array((rows * 7 % distinct + low).astype(kind), mask=rows % 3 < nulls)[5:]
     assert (hash_column(column, "code") == hash_column(column.cast(pa.string()), "code")).all()
+
+
+@pytest.mark.parametrize("limit", [10**7 - 1, 10**7, 10**8 - 1, 10**8])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_integers_of_every_length_hash_as_their_text(limit, sign):
+    rng = random.Random(0)
+    values = [rng.randrange(10 ** rng.randrange(8)) * rng.choice([1, -1]) for _ in range(2000)]
+    values += [sign * limit, None, *(10**power - less for power in range(8) for less in (0, 1))]
+    assert tokens(values) == tokens(["" if value is None else str(value) for value in values])

@@ -7,6 +7,7 @@ import pytest
 
 from streamclf.features.numbers import parse_columns, parse_numbers
 from streamclf.features.words import RESPELLINGS
+from streamclf.reading.grammar import COMMA_GROUPS, DECIMAL_COMMA, POINT_GROUPS
 
 
 def slow_number(cell):
@@ -93,3 +94,15 @@ def test_each_column_reports_its_text():
     values, has_text = parse_columns(columns, 3)
     np.testing.assert_equal(values, np.array([[1, np.nan], [np.nan, 5], [3, np.inf]], np.float32))
     assert has_text.tolist() == [[False, True, False], [True, False, False]]
+
+
+@pytest.mark.parametrize("rules", [0, DECIMAL_COMMA, COMMA_GROUPS, DECIMAL_COMMA | POINT_GROUPS])
+def test_the_fast_paths_agree_to_the_bit_with_the_general_one(rules):
+    """A leading space sends a cell down the general path."""
+    rng, cells = random.Random(0), []
+    for _ in range(20_000):
+        digits = "0" * rng.choice([0, 0, 1, 4]) + "".join(rng.choices("01234567899", k=rng.randrange(23)))
+        at = rng.randrange(10)
+        cells.append(rng.choice(["", "-"]) + digits[:at] + rng.choice(["", ".", ".", ",", "e"]) + digits[at:])
+    fast, general = (parse_numbers(pa.array([pad + cell for cell in cells]), rules) for pad in ("", " "))
+    assert [each.tobytes() for each in fast] == [each.tobytes() for each in general]

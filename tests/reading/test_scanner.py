@@ -181,9 +181,7 @@ def test_the_scanner_and_pyarrow_agree(tmp_path_factory, monkeypatch, scanned):
         deadline = deadline or time.monotonic() + FUZZ_SECONDS  # From when the kernels are compiled.
         if seed - first >= 200 and time.monotonic() > deadline:
             break
-    print(
-        f"{seed - first} inputs: {sum(scanned)} pieces scanned, {scanned.count(False)} declined, {errors} errors"
-    )
+    print(f"{seed - first} inputs, {len(scanned)} pieces, {sum(scanned)} scanned, {errors} errors")
     assert sum(scanned) > len(scanned) / 3 and not all(scanned) and errors
 
 
