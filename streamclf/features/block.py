@@ -10,6 +10,7 @@ from streamclf import modelfile
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.bins import LEVELS, SCORE_LIMIT, Bins
 from streamclf.features.encoder import Encoder
+from streamclf.features.items import Items
 from streamclf.features.rows import Rows
 from streamclf.features.vocabulary import Vocabulary, restore_vocabularies, vocabulary_arrays
 from streamclf.jit import inlined, kernel, prefetch
@@ -33,6 +34,7 @@ class Block:
     group: np.ndarray | None = (
         None  # uint32 (rows,); no row may be scored after another of its group is learned
     )
+    items: Items | None = None
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -41,7 +43,9 @@ class Block:
         arrays = (self.tokens, self.bins, self.scores, self.y, self.weight)
         tokens, bins, scores, y, weight = (np.ascontiguousarray(array[rows]) for array in arrays)
         group = None if self.group is None else self.group[rows]
-        return Block(tokens, bins, scores, y, weight, self.crosses, group)
+        return Block(
+            tokens, bins, scores, y, weight, self.crosses, group, self.items and self.items.take(rows)
+        )
 
 
 class Feature(NamedTuple):
@@ -164,15 +168,17 @@ class FeatureMap:
         elif self.encoding != "ordinal":
             for field, codes in enumerate(self._codes(rows, order)):
                 tokens[:, field] = self.level_tokens[field].take(codes)
+        items = rows.items and rows.items.take(order)
         if y is None:
-            return Block(
-                tokens, bins, scores, np.empty(0, np.float32), np.empty(0, np.float32), len(self.crosses)
-            )
+            nothing = np.empty(0, np.float32)
+            return Block(tokens, bins, scores, nothing, nothing, len(self.crosses), items=items)
         weight = np.ones(len(order), np.float32)
         if rows.weight is not None:
             weight[:] = np.minimum(rows.weight[order] / self.weight_unit.astype(np.float64), MAX_WEIGHT)
         group = None if rows.group is None else rows.group[order]
-        return Block(tokens, bins, scores, y[order].astype(np.float32), weight, len(self.crosses), group)
+        return Block(
+            tokens, bins, scores, y[order].astype(np.float32), weight, len(self.crosses), group, items
+        )
 
     def _codes(self, rows: Rows, order: np.ndarray) -> list[np.ndarray]:
         columns = rows.tokens.take(order, axis=0).T

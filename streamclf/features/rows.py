@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from streamclf.features.items import Items
 from streamclf.reading.batches import typed_batch
 from streamclf.reading.source import Batch
 
@@ -28,6 +29,7 @@ class Rows:
     label_names: dict[int, str] = field(default_factory=dict)
     group: np.ndarray | None = None  # uint32 (rows,); the declared group's token, or 0 where it is missing
     copy: np.ndarray | None = None  # bool (rows,); a further copy of a row whose weight is a count
+    items: Items | None = None  # Of the text and list columns, if there are any.
     # These two are of a piece as it was read. Taking or joining rows leaves them behind.
     cells: Batch | None = None  # The columns that the encoder was to `keep`, as they were written.
     words: Counter[str] = field(default_factory=Counter)  # By numeric column, cells of text taken as missing.
@@ -37,7 +39,19 @@ class Rows:
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
+        """Those that have an entry for each row."""
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+    @property
+    def all_arrays(self) -> dict[str, np.ndarray]:
+        ragged = vars(self.items) if self.items else {}
+        return self.arrays | {f"item_{name}": array for name, array in ragged.items()}
+
+    @staticmethod
+    def restore(all_arrays: dict[str, np.ndarray], label_names: dict[int, str]) -> "Rows":
+        arrays: dict[str, Any] = dict(all_arrays)
+        ragged = {name.removeprefix("item_"): arrays.pop(name) for name in all_arrays if "item_" in name}
+        return Rows(**arrays, label_names=label_names, items=Items(**ragged) if ragged else None)
 
     @property
     def kept(self) -> Batch:
@@ -46,7 +60,7 @@ class Rows:
 
     def take(self, index: np.ndarray) -> "Rows":
         arrays: dict[str, Any] = {name: array.take(index, axis=0) for name, array in self.arrays.items()}
-        return Rows(**arrays, label_names=self.label_names)
+        return Rows(**arrays, label_names=self.label_names, items=self.items and self.items.take(index))
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
@@ -55,6 +69,6 @@ class Rows:
         arrays: dict[str, Any] = {
             name: np.concatenate([part.arrays[name] for part in parts]) for name in parts[0].arrays
         }
-        return Rows(
-            **arrays, label_names={key: name for part in parts for key, name in part.label_names.items()}
-        )
+        label_names = {key: name for part in parts for key, name in part.label_names.items()}
+        ragged = [part.items for part in parts if part.items]
+        return Rows(**arrays, label_names=label_names, items=Items.join(ragged) if ragged else None)

@@ -29,13 +29,15 @@ _ALL = 2**64 - 1
 
 
 def hash_rows(rows: Rows, columns: np.ndarray | None = None) -> np.ndarray:
-    """uint64 (rows,): of the tokens, the numbers and the time, or of the `columns` marked among those."""
+    """uint64 (rows,): of the items, and of the tokens, numbers and time, or the `columns` of those."""
     tokens, numbers = rows.tokens, rows.numbers.view(np.uint32)
     hashes = np.zeros(len(rows), np.uint64)
     used = np.ones(tokens.shape[1] + numbers.shape[1] + 1, bool) if columns is None else columns
     if rows.time is not None and used[-1]:
         hashes[:] = rows.time.view(np.uint64)
     _hash_rows(tokens, numbers, used, hashes)
+    if rows.items:
+        _hash_items(rows.items.offsets, rows.items.tokens, rows.items.values.view(np.uint32), hashes)
     return hashes
 
 
@@ -161,6 +163,15 @@ def _hash_rows(tokens: np.ndarray, numbers: np.ndarray, used: np.ndarray, hashes
         for column in range(numbers.shape[1]):
             total += numbers[row, column] * later[column]
         hashes[row] = mixed(total)
+
+
+@kernel
+def _hash_items(offsets: np.ndarray, tokens: np.ndarray, values: np.ndarray, hashes: np.ndarray) -> None:
+    for row in range(len(hashes)):
+        total = hashes[row]
+        for item in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            total += mixed(np.uint64(tokens[item]) << np.uint64(32) | np.uint64(values[item]))
+        hashes[row] = total
 
 
 @inlined

@@ -153,7 +153,7 @@ def _write(
         Learners(dict(zip(names, chains, strict=False)), None).replaced(chains),
     )
     groups = {
-        "held_out": rows.arrays,
+        "held_out": rows.all_arrays,
         "bag": Bag(tuple(progress.trees)).arrays() if progress.trees else {},
         "fingerprints": progress.fingerprints.arrays(),
     }
@@ -177,8 +177,7 @@ def _read(path: str, parameters: StreamParameters, features: FeatureMap) -> tupl
         span=tuple(header["span"]),
         fingerprints=Fingerprints.restore(modelfile.group(arrays, "fingerprints")),
     )
-    held_out: dict[str, Any] = modelfile.group(arrays, "held_out")
-    rows = Rows(**held_out, label_names=dict(header["label_names"]))
+    rows = Rows.restore(modelfile.group(arrays, "held_out"), dict(header["label_names"]))
     return progress, rows, *learners.chains()
 
 
@@ -210,4 +209,4 @@ def checksums(arrays: Iterable[np.ndarray]) -> list[int]:
 
 
 def _piece_checksums(encoder: Encoder, piece: Piece, position: Position) -> list[int]:
-    return checksums(piece.rows(encoder).arrays.values())
+    return checksums(piece.rows(encoder).all_arrays.values())

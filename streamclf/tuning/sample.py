@@ -63,7 +63,7 @@ def _labelled(
     batch = rows.cells
     assert batch is not None
     kept = np.flatnonzero(rows.label != NO_LABEL)
-    targets = replace(rows, tokens=rows.tokens[:, :0], numbers=rows.numbers[:, :0]).take(kept)
+    targets = replace(rows, tokens=rows.tokens[:, :0], numbers=rows.numbers[:, :0], items=None).take(kept)
     roles = encoder.roles
     table = roles.notation.prepared(batch, batch.table.column_names).table
     for at, name in enumerate(table.column_names):  # Otherwise every fit would parse the same numbers.
