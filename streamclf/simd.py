@@ -140,8 +140,26 @@ def _shuffled(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
 
 
 @intrinsic
+def totals(typing_context: Any, values: Any) -> Any:
+    """The `total` of each of a tuple of `LANES` values, one to a lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums, run = cgutils.unpack_tuple(builder, arguments[0]), 1
+        while len(sums) > 1:  # Each round interleaves runs of lanes from two values, and halves their sums.
+            low = [k + (LANES - run) * bool(k & run) for k in range(LANES)]
+            sums = [
+                builder.fadd(*(_shuffled(builder, *pair, own) for own in (low, [k + run for k in low])))
+                for pair in zip(sums[::2], sums[1::2], strict=True)
+            ]
+            run *= 2
+        return sums[0]
+
+    return _lanes(values), generate
+
+
+@intrinsic
 def gather_pairs(typing_context: Any, table: Any, slots: Any, index: Any) -> Any:
-    """The two columns of a float32 (rows, 2) `table`, at the uint32 rows from `slots[index]`."""
+    """The two columns of a float32 (rows, 2) `table`, at the rows from `slots[index]`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = _PAIRS(ir.Undefined)

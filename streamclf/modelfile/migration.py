@@ -26,6 +26,8 @@ def migrate(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
             "skill": 1 - losses[header["kind"]] / losses["constant"] if losses.get("constant") else 0,
         }
     )
+    for name in [name for name in arrays if name.endswith("/fm/paired")]:
+        arrays[name.replace("paired", "unweighted")] = np.empty(0, np.int64)
     arrays |= {  # None of its rows is on record.
         "seen/checksums": np.empty(0, np.uint64),
         "seen/keys": np.empty(0, np.uint64),

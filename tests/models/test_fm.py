@@ -6,9 +6,9 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
-from streamclf.models.fm.kernels import STARTS, STRENGTH_EVERY, STRENGTH_RATE, VECTOR_SMOOTHING
+from streamclf.models.fm.kernels import STARTS, STRENGTH_EVERY, VECTOR_SMOOTHING, strength_rate
 from streamclf.models.fm.learner import Factorisation
-from streamclf.models.settings import FactorisationAlone
+from streamclf.models.settings import EnsembleParameters, FactorisationAlone
 from streamclf.simd import LANES
 
 
@@ -47,7 +47,7 @@ def twin(learner, block, rank, gradient):
         vectors[paired] -= vector_rate * by_vector / scale
         if learned % STRENGTH_EVERY == 0:
             strength_squares += by_strength**2
-            strengths -= STRENGTH_RATE * by_strength / np.sqrt(1e-3 + strength_squares)
+            strengths -= strength_rate(len(paired)) * by_strength / np.sqrt(1e-3 + strength_squares)
         learned += 1
     return logits, vectors, strengths
 
@@ -70,3 +70,12 @@ def test_it_learns_a_pair_whose_columns_say_nothing_alone(make_block):
     block = replace(block, y=np.float32((block.tokens[:, 1:] >> 24).sum(axis=1) % 2))
     logits = start(block).learn(block)
     assert log_loss(block.y[-2000:], expit(logits[-2000:])) < 0.2
+
+
+def test_beside_a_logistic_member_it_leaves_the_crosses_out(make_block):
+    block = replace(make_block(200, 4), crosses=1)
+    other = replace(block, tokens=block.tokens ^ np.uint32([0, 0, 0, 1 << 24]))
+    beside = Factorisation.start(EnsembleParameters.of({"bits": 10, "members": "linear,fm"}), block)
+    for learner, uses_crosses in ((start(block), True), (beside, False)):
+        learner.learn(block)
+        assert np.any(learner.predict(block) != learner.predict(other)) == uses_crosses

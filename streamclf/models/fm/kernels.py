@@ -3,10 +3,12 @@
 A vector is cut into groups of lanes. Loops over groups are the outer ones, as there is usually only one.
 """
 
+from typing import Any
+
 import numpy as np
 
-from streamclf.jit import borrowed, inlined, prefetch, vector_kernel
-from streamclf.simd import LANES, load, splat, sqrt, store, total
+from streamclf.jit import borrowed, inlined, kernel, prefetch, vector_kernel
+from streamclf.simd import LANES, gather_pairs, load, scatter_pairs, splat, sqrt, store, total, totals
 
 # A slot holds these in its first lanes, and then its vector, padded to whole lanes.
 WEIGHT, WEIGHT_SQUARES, VECTOR_SQUARES = 0, 1, 2
@@ -14,17 +16,19 @@ RATE, VECTOR_RATE, SMOOTHING, INTERCEPT, WAIT = range(
     5
 )  # The settings. WAIT counts rows to the strengths' step.
 STARTS = 256  # Distinct random vectors that a token's vector starts from.
-STRENGTH_RATE, STRENGTH_SMOOTHING = 0.07, 1e-3
-STRENGTH_EVERY = 8  # Rows between steps of the strengths, which are few and so learn quickly.
+STRENGTH_RATE, STRENGTH_SMOOTHING = 0.1, 1e-3
+STRENGTH_EVERY = 16  # Rows between steps of the strengths, which are few and so learn quickly.
 VECTOR_SMOOTHING = 4.0
-ROWS_AHEAD = 2  # How many rows early a row's slots are asked for.
+ROWS_AHEAD = 8  # A row's slots are asked for when it is the last of so many rows to come.
 
 
 @inlined
 def _find_contexts(
-    strengths: np.ndarray, vectors: np.ndarray, contexts: np.ndarray, group: int
-) -> np.float32:
-    """Fill in each field's context, the other fields' vectors summed by strength. Return the pairs' logit."""
+    strengths: np.ndarray, vectors: np.ndarray, contexts: np.ndarray, sizes: np.ndarray, group: int
+) -> Any:
+    """Fill in each field's context, the other fields' vectors summed by strength, and add its squared length
+    to `sizes`. Return lanes that add up to twice the pairs' logit.
+    """
     count, room = strengths.shape[1:]
     base, twice = group * room * LANES, splat(0)
     for first in range(0, room, LANES):  # Eight sums at once hide the latency of each addition.
@@ -35,10 +39,29 @@ def _find_contexts(
             c2, c3 = c2 + vector * own[2], c3 + vector * own[3]
             c4, c5 = c4 + vector * own[4], c5 + vector * own[5]
             c6, c7 = c6 + vector * own[6], c7 + vector * own[7]
-        for k, context in enumerate((c0, c1, c2, c3, c4, c5, c6, c7)):
-            store(contexts, base + (first + k) * LANES, context)
-            twice = twice + context * load(vectors, base + (first + k) * LANES)
-    return total(twice) * np.float32(0.5)
+        at = base + first * LANES
+        twice = twice + (
+            (_kept(c0, contexts, vectors, at, 0) + _kept(c1, contexts, vectors, at, 1))
+            + (_kept(c2, contexts, vectors, at, 2) + _kept(c3, contexts, vectors, at, 3))
+            + (_kept(c4, contexts, vectors, at, 4) + _kept(c5, contexts, vectors, at, 5))
+            + (_kept(c6, contexts, vectors, at, 6) + _kept(c7, contexts, vectors, at, 7))
+        )
+        size = totals((c0 * c0, c1 * c1, c2 * c2, c3 * c3, c4 * c4, c5 * c5, c6 * c6, c7 * c7))
+        store(sizes, first, size + load(sizes, first) if group else size)
+    return twice
+
+
+@inlined
+def _kept(context: Any, contexts: np.ndarray, vectors: np.ndarray, at: int, k: int) -> Any:
+    """Store the `k`th context from `at`, and return its product with that field's vector."""
+    store(contexts, at + k * LANES, context)
+    return context * load(vectors, at + k * LANES)
+
+
+@kernel
+def strength_rate(paired: int) -> float:
+    """Every pair's step corrects the same error, so the more fields there are, the shorter it is."""
+    return STRENGTH_RATE * 16 / max(paired, 16)
 
 
 @inlined
@@ -61,21 +84,15 @@ def _step_strengths(
             gradient = product * error
             squares = load(strengths, count * room + at) + gradient * gradient
             store(strengths, count * room + at, squares)
-            step = gradient * STRENGTH_RATE / sqrt(squares + STRENGTH_SMOOTHING)
+            step = gradient * strength_rate(count) / sqrt(squares + STRENGTH_SMOOTHING)
             store(strengths, at, load(strengths, at) - step)
-
-
-@inlined
-def _to_steps(squares: np.ndarray, count: int, rate: np.float32, smoothing: np.float32) -> None:
-    for k in range(0, count, LANES):
-        store(squares, k, splat(rate) / sqrt(load(squares, k) + smoothing))
 
 
 @vector_kernel
 def factorise(
     table: np.ndarray,
     shift: np.uint32,
-    paired: np.ndarray,
+    fields: np.ndarray,
     strengths: np.ndarray,
     starts: np.ndarray,
     settings: np.ndarray,
@@ -86,59 +103,70 @@ def factorise(
 ) -> None:
     """Score each row, then learn from it unless `y` is empty.
 
-    `strengths` is (2, paired, paired padded to whole lanes), and symmetric.
+    `fields` are those with a weight, the paired ones first. `strengths` is (2, paired, paired padded to whole
+    lanes), and symmetric.
     """
-    rate, vector_rate, smoothing, start = (
-        settings[RATE],
-        settings[VECTOR_RATE],
-        settings[SMOOTHING],
-        settings[INTERCEPT],
-    )
-    wait = int(settings[WAIT])
-    fields, count, width, groups = tokens.shape[1], len(paired), table.shape[1], starts.shape[1] // LANES
-    strengths, room = borrowed(strengths), strengths.shape[2]
+    rate, vector_rate, smoothing = settings[RATE], settings[VECTOR_RATE], settings[SMOOTHING]
+    start, wait, one = settings[INTERCEPT], int(settings[WAIT]), np.float32(1)
+    strengths, (count, room) = borrowed(strengths), strengths.shape[1:]
+    width, groups, size = table.shape[1], starts.shape[1] // LANES, -(-len(fields) // LANES) * LANES
+    # At a slot's place, `pairs` has its weight and the weight's squares, and `later_pairs` the vector's.
+    pairs = borrowed(table).reshape(-1, 2)
+    later_pairs = pairs[VECTOR_SQUARES // 2 :]
     vectors = np.zeros((groups, room, LANES), np.float32)
     contexts, across = np.zeros_like(vectors), np.zeros((groups, LANES, room), np.float32)
-    steps, fresh = np.zeros(fields + LANES, np.float32), np.zeros(count, np.float32)
-    slots, own = np.empty(fields, np.uint32), np.empty(count, np.uint32)
-    for row in range(len(tokens)):
-        ahead, logit = np.uint64(min(row + ROWS_AHEAD, len(tokens) - 1)), start
-        for field in range(fields):
-            prefetch(table, (tokens[ahead, field] >> shift) * width)
-            prefetch(table, (tokens[ahead, field] >> shift) * width + width - 1)
-            slots[field] = slot = tokens[row, field] >> shift
-            logit += table[slot, WEIGHT]
+    weights, squares = np.zeros(size, np.float32), np.zeros(size, np.float32)
+    sizes, steps, before = np.zeros(room, np.float32), np.zeros(room, np.float32), np.zeros(room, np.float32)
+    wanted, paired = np.zeros(size, np.float32), np.zeros(room, np.float32)  # 0 for the lanes that pad.
+    wanted[: len(fields)], paired[:count] = 1, 1
+    places = np.zeros(ROWS_AHEAD * size, np.int64)  # In `pairs`, for a ring of rows. The padding is slot 0.
+    for ahead in range(len(tokens) + ROWS_AHEAD - 1):
+        if ahead < len(tokens):
+            first = ahead % ROWS_AHEAD * size
+            for k in range(len(fields)):
+                place = (tokens[np.uint64(ahead), np.uint64(fields[k])] >> shift) * (width // 2)
+                places[np.uint64(first + k)] = place
+                prefetch(pairs, 2 * place)
+                if groups > 1:
+                    prefetch(pairs, 2 * place + width - 1)
+        if ahead < ROWS_AHEAD - 1:
+            continue
+        row, first = np.uint64(ahead - ROWS_AHEAD + 1), (ahead + 1) % ROWS_AHEAD * size
+        terms = splat(0)
         for group in range(groups):
             for k in range(count):
-                own[k] = slot = slots[np.uint64(paired[k])]
-                store(vectors, (group * room + k) * LANES, load(table, slot * width + (1 + group) * LANES))
-            logit += _find_contexts(strengths, vectors, contexts, group)
-        logits[row] = logit
+                at = 2 * places[np.uint64(first + k)] + (1 + group) * LANES
+                store(vectors, (group * room + k) * LANES, load(table, at))
+            terms = terms + _find_contexts(strengths, vectors, contexts, sizes, group) * 0.5
+        for k in range(0, size, LANES):
+            own, own_squares = gather_pairs(pairs, places, first + k)
+            store(weights, k, own)
+            store(squares, k, own_squares)
+            terms = terms + own * load(wanted, k)
+        logits[row] = logit = start + total(terms)
         if len(y) == 0 or weight[row] == 0:
             continue
-        error = (np.float32(1) / (np.float32(1) + np.exp(-logit)) - y[row]) * weight[row]
+        error = (one / (one + np.exp(-logit)) - y[row]) * weight[row]
 
-        for field in range(fields):
-            slot = slots[field]
-            steps[field] = table[slot, WEIGHT_SQUARES] = table[slot, WEIGHT_SQUARES] + error * error
-        _to_steps(steps, fields, rate * error, smoothing)
-        for field in range(fields):
-            table[slots[field], WEIGHT] -= steps[field]
-
-        for k in range(count):  # Until its first step a vector is zero, and adds no noise.
-            fresh[k] = table[own[k], VECTOR_SQUARES] == 0
+        # Backwards, as the padding is put back unchanged, and may share a slot with a field.
+        for k in range(room - LANES, -1, -LANES):
+            so_far, spare = gather_pairs(later_pairs, places, first + k)
+            grown = so_far + (load(sizes, k) * (error * error / LANES) + 1e-12) * load(paired, k)
+            store(before, k, so_far)
+            store(steps, k, splat(vector_rate * error) / sqrt(grown + smoothing * VECTOR_SMOOTHING))
+            scatter_pairs(later_pairs, places, first + k, grown, spare)
+        for k in range(size - LANES, -1, -LANES):
+            gradient = load(wanted, k) * error
+            grown = load(squares, k) + gradient * gradient
+            moved = load(weights, k) - gradient * rate / sqrt(grown + smoothing)
+            scatter_pairs(pairs, places, first + k, moved, grown)
         for group in range(groups):
             for k in range(count):
-                gradient = load(contexts, (group * room + k) * LANES) * error
-                size = total(gradient * gradient + 1e-12) * np.float32(1 / LANES)
-                steps[k] = table[own[k], VECTOR_SQUARES] = table[own[k], VECTOR_SQUARES] + size
-        _to_steps(steps, count, vector_rate * error, smoothing * np.float32(VECTOR_SMOOTHING))
-        for group in range(groups):
-            for k in range(count):
-                slot, at = own[k], (group * room + k) * LANES
-                first = load(starts, ((slot & (STARTS - 1)) * groups + group) * LANES) * fresh[k]
-                vector = load(vectors, at) + first - load(contexts, at) * steps[k]
-                store(table, slot * width + (1 + group) * LANES, vector)
+                place, at = places[np.uint64(first + k)], (group * room + k) * LANES
+                vector = load(vectors, at) - load(contexts, at) * steps[k]
+                if before[k] == 0:  # Until its first step a vector is zero, and adds no noise.
+                    vector = vector + load(starts, (2 * place // width % STARTS * groups + group) * LANES)
+                store(table, 2 * place + (1 + group) * LANES, vector)
         if wait <= 0:
             _step_strengths(strengths, vectors, across, error)
             wait = STRENGTH_EVERY

@@ -17,7 +17,6 @@ from streamclf.models.fm.kernels import (
     RATE,
     SMOOTHING,
     STARTS,
-    STRENGTH_RATE,
     STRENGTH_SMOOTHING,
     VECTOR_RATE,
     VECTOR_SMOOTHING,
@@ -25,6 +24,7 @@ from streamclf.models.fm.kernels import (
     WEIGHT,
     WEIGHT_SQUARES,
     factorise,
+    strength_rate,
 )
 from streamclf.models.linear import pick_rate
 from streamclf.models.merging import AdaGrad, with_snapshot
@@ -38,11 +38,12 @@ from streamclf.models.online import (
 from streamclf.models.settings import LinearParameters, StreamParameters
 from streamclf.simd import LANES, whole_lanes
 
-MAX_PAIRED_FIELDS = 32
+# The time goes with the square of the paired fields, and the weakest of many add next to nothing.
+ALWAYS_PAIRED, PAIRED_SHARE, MAX_PAIRED_FIELDS = 16, 2 / 3, 32
 FEWER_BITS = 2  # A slot is eight times the size of a logistic weight's.
 START_SPREAD = 0.05
 START_STRENGTH = 0.2
-WEIGHT_RATE_SHARE = 0.5  # Of the best rate for weights alone; the vectors take up part of each effect.
+WEIGHT_RATE_SHARE = 0.6  # Of the best rate for weights alone; the vectors take up part of each effect.
 # For merging, as multiples of their rates: a vector's step moves all its lanes, and few pairs are alike.
 VECTOR_STIFFNESS, STRENGTH_STIFFNESS = 4.0, 0.25
 
@@ -51,6 +52,7 @@ VECTOR_STIFFNESS, STRENGTH_STIFFNESS = 4.0, 0.25
 class Factorisation(Member):
     table: np.ndarray  # float32 (slots, LANES + padded rank)
     paired: np.ndarray  # int64; the fields with vectors
+    unweighted: np.ndarray  # int64; the fields that it leaves out
     strengths: np.ndarray  # float32 (2, paired, paired); the strengths, and below the diagonal their squares
     starts: np.ndarray  # float32 (STARTS, padded rank); zero past the rank, where the vectors stay zero
     settings: np.ndarray  # float32; as `kernels` names them
@@ -58,9 +60,12 @@ class Factorisation(Member):
     @staticmethod
     def start(parameters: StreamParameters, sample: Block) -> "Factorisation":
         share = positive_share(sample)
-        paired = np.array(
-            strongest_fields(sample, sample.tokens.shape[1] - sample.crosses, MAX_PAIRED_FIELDS), np.int64
-        )
+        fields = sample.tokens.shape[1]
+        plain = fields - sample.crosses
+        count = min(max(whole_lanes(int(PAIRED_SHARE * plain)), ALWAYS_PAIRED), MAX_PAIRED_FIELDS)
+        paired = np.array(strongest_fields(sample, plain, count), np.int64)
+        # A logistic member has weights for the crosses already, and the blend gains from members that differ.
+        unweighted = np.arange(plain if "linear" in parameters.member_names() else fields, fields)
         strengths = np.zeros((2, len(paired), len(paired)), np.float32)
         strengths[0] = (1 - np.eye(len(paired))) * START_STRENGTH
         starts = np.zeros((STARTS, whole_lanes(parameters.fm.rank)), np.float32)
@@ -70,7 +75,7 @@ class Factorisation(Member):
         rate = WEIGHT_RATE_SHARE * pick_rate(LinearParameters(), None, sample)
         settings = [rate, parameters.fm.vector_rate, 4 * share * (1 - share), np.log(share / (1 - share)), 0]
         table = new_table(parameters.bits, LANES + starts.shape[1], FEWER_BITS)
-        return Factorisation(table, paired, strengths, starts, np.array(settings, np.float32))
+        return Factorisation(table, paired, unweighted, strengths, starts, np.array(settings, np.float32))
 
     def learn(self, block: Block) -> np.ndarray:
         padded = self._padded_strengths()
@@ -92,8 +97,11 @@ class Factorisation(Member):
 
     def _run(self, block: Block, y: np.ndarray, strengths: np.ndarray) -> np.ndarray:
         logits = np.empty(len(block), np.float32)
+        unpaired = np.ones(block.tokens.shape[1], bool)
+        unpaired[self.paired] = unpaired[self.unweighted] = False
+        fields = np.concatenate([self.paired, np.flatnonzero(unpaired)])
         factorise(
-            self.table, slot_shift(self.table), self.paired, strengths, self.starts, self.settings,
+            self.table, slot_shift(self.table), fields, strengths, self.starts, self.settings,
             block.tokens, y, block.weight, logits,
         )  # fmt: skip
         return logits
@@ -129,7 +137,7 @@ class Factorisation(Member):
         self._merge_strengths([shard.strengths for _, shard in shards])
 
     def _merge_strengths(self, shards: list[np.ndarray]) -> None:
-        rule = AdaGrad(0, 1, 1, STRENGTH_SMOOTHING, STRENGTH_RATE * STRENGTH_STIFFNESS)
+        rule = AdaGrad(0, 1, 1, STRENGTH_SMOOTHING, strength_rate(len(self.paired)) * STRENGTH_STIFFNESS)
         field, other = np.tril_indices(len(self.paired), -1)
         merged, before, *learned = (own[:, field, other].T.copy() for own in [self.strengths] * 2 + shards)
         for after in learned:
@@ -139,16 +147,19 @@ class Factorisation(Member):
     @staticmethod
     def restore(arrays: dict[str, np.ndarray], features: FeatureMap) -> "Factorisation":
         paired = modelfile.take(arrays, "paired", np.int64, (None,))
+        unweighted = modelfile.take(arrays, "unweighted", np.int64, (None,))
+        named = np.concatenate([paired, unweighted])
         starts = modelfile.take(arrays, "starts", np.float32, (STARTS, None))
         if (
             starts.shape[1] % LANES
             or len(paired) > features.fields
-            or np.any((paired < 0) | (paired >= features.fields))
+            or np.any((named < 0) | (named >= features.fields))
         ):
             raise modelfile.damaged("the factorisation machine does not fit the columns")
         return Factorisation(
             restore_table(arrays, LANES + starts.shape[1]),
             paired,
+            unweighted,
             modelfile.take(arrays, "strengths", np.float32, (2, len(paired), len(paired))),
             starts,
             modelfile.take(arrays, "settings", np.float32, (5,)),
