@@ -1,16 +1,18 @@
 """Numbers as learners want them: a fine bin for trees, a coarse level for tokens and a standard score."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from streamclf import modelfile
-from streamclf.jit import inlined, kernel
+from streamclf.jit import inlined, kernel, prefetch
 from streamclf.simd import LANES, count_at_most, load, splat
 
 BINS = 256  # Bin 0 is for a missing value.
 LEVELS = 24
 SCORE_LIMIT = 5.0
+TILE_ROWS, CELLS_PER_LINE = 32, 16
 _GROUP = 2 * LANES  # A value is placed among so many groups of edges, then among the edges of its group.
 
 
@@ -50,19 +52,18 @@ class Bins:
                 scales[column] = values.mean(), 1 / values.std()
         return Bins(self.edges, self.levels, scales)
 
-    def transform(self, numbers: np.ndarray, limit: float = SCORE_LIMIT) -> tuple[np.ndarray, np.ndarray]:
-        """Return the bins (uint8) and the clipped standard scores (float32, 0 where missing)."""
-        bins = np.empty(numbers.shape, np.uint8)
-        scores = np.empty(numbers.shape, np.float32)
-        if numbers.size:
+    def transform(
+        self, numbers: np.ndarray, limit: float = SCORE_LIMIT, order: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of the rows at `order`: the bins (uint8) and clipped standard scores (float32, 0 where missing)."""
+        order = np.arange(len(numbers)) if order is None else order
+        bins = np.empty((len(order), numbers.shape[1]), np.uint8)
+        scores = np.empty(bins.shape, np.float32)
+        if bins.size:
+            coarse_edges = self.edges[:, ::_GROUP].copy()
+            centres, factors = np.tile(self.scales.T, TILE_ROWS)
             _transform(
-                numbers,
-                self.edges[:, ::_GROUP].copy(),
-                self.edges,
-                self.scales,
-                np.float32(limit),
-                bins,
-                scores,
+                numbers, order, coarse_edges, self.edges, centres, factors, np.float32(limit), bins, scores
             )
         return bins, scores
 
@@ -88,26 +89,55 @@ def _cuts(values: np.ndarray, groups: int) -> np.ndarray:
 
 
 @inlined
-def _last_reached(edges: np.ndarray, first: int, value: np.float32) -> int:
-    """The place of the last edge that `value` reaches in the group from `first`, or 0 if it is NaN."""
-    reached = count_at_most(load(edges, first), splat(value))
-    return max(reached + count_at_most(load(edges, first + LANES), splat(value)) - 1, 0)
+def _last_reached(low: Any, high: Any, value: Any) -> int:
+    """The place of the last edge that `value` reaches in the two halves of a group."""
+    return count_at_most(low, value) + count_at_most(high, value) - 1
 
 
 @kernel
 def _transform(
     numbers: np.ndarray,
+    order: np.ndarray,
     coarse_edges: np.ndarray,
     edges: np.ndarray,
-    scales: np.ndarray,
+    centres: np.ndarray,
+    factors: np.ndarray,
     limit: np.float32,
     bins: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    for row in range(numbers.shape[0]):
-        for column in range(numbers.shape[1]):
-            value = numbers[row, column]
-            group = _GROUP * _last_reached(coarse_edges, column * _GROUP, value)
-            bins[row, column] = group + _last_reached(edges, column * BINS + group, value)
-            score = (value - scales[column, 0]) * scales[column, 1]
-            scores[row, column] = min(max(score, -limit), limit) if score == score else 0
+    """`centres` and `factors` are for each cell of a tile. A column's edges stay in cache for the tile."""
+    columns, tile, reached = (
+        numbers.shape[1],
+        np.empty(len(centres), np.float32),
+        np.empty(len(centres), np.uint8),
+    )
+    for first in range(0, len(order), TILE_ROWS):
+        rows = min(TILE_ROWS, len(order) - first)
+        own_bins, own_scores = bins[first : first + rows].ravel(), scores[first : first + rows].ravel()
+        for at in range(rows):
+            ahead = order[min(first + at + TILE_ROWS, len(order) - 1)] * columns
+            for column in range(0, columns + CELLS_PER_LINE - 1, CELLS_PER_LINE):
+                prefetch(numbers, ahead + min(column, columns - 1))
+            source = np.uint64(order[first + at])
+            for column in range(columns):
+                tile[np.uint64(at * columns + column)] = numbers[source, column]
+        # Only this loop, which has no branch once vectorised, sees missing values.
+        for cell in range(rows * columns):
+            value = tile[cell]
+            score = (value - centres[cell]) * factors[cell]
+            own_scores[cell] = min(max(score if score == score else np.float32(0), -limit), limit)
+            own_bins[cell], tile[cell] = value != value, value if value == value else np.float32(-np.inf)
+        for column in range(columns):
+            low, high = load(coarse_edges, column * _GROUP), load(coarse_edges, column * _GROUP + LANES)
+            for at in range(rows):
+                own = np.uint64(at * columns + column)
+                reached[own] = _GROUP * _last_reached(low, high, splat(tile[own]))
+            for at in range(rows):
+                own = np.uint64(at * columns + column)
+                group = column * BINS + reached[own]
+                reached[own] += _last_reached(
+                    load(edges, group), load(edges, group + LANES), splat(tile[own])
+                )
+        for cell in range(rows * columns):
+            own_bins[cell] = 0 if own_bins[cell] else reached[cell]

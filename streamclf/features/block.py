@@ -14,11 +14,13 @@ from streamclf.features.items import Items
 from streamclf.features.rows import Rows
 from streamclf.features.vocabulary import Vocabulary, restore_vocabularies, vocabulary_arrays
 from streamclf.jit import inlined, kernel, prefetch
+from streamclf.simd import LANES, load, store
 
 ENCODINGS = ("hash", "onehot", "dummy", "ordinal")
 NO_TOKEN = 0  # Stands for the reference level of a dummy encoding. Learners give it no weight.
 LINEAR_LIMIT = 1000.0  # Standard deviations. It only keeps a plain linear term finite.
 CROSS_WIDTH = 3  # A cross names two or three fields; -1 stands for no third.
+ROWS_AHEAD = 16  # How many rows early an encoded row is asked for.
 MOST_USUAL_WEIGHT = 100  # Times the median.
 MAX_WEIGHT = 1e9  # Times the mean weight. The square of a greater one could overflow a float32.
 
@@ -82,7 +84,7 @@ class FeatureMap:
     def coded(self, sample: Rows, encoding: str, vocabularies: tuple[Vocabulary, ...]) -> "FeatureMap":
         """With a classic encoding: columns are coded by their vocabularies, and numbers are linear terms."""
         coded = replace(self, levelled=self.levelled[:0], encoding=encoding, vocabularies=vocabularies)
-        numbers = coded._numbers(sample, np.arange(len(sample)))
+        numbers = coded._numbers(sample)
         return replace(coded, bins=Bins.fit(numbers).standardising(numbers))
 
     @property
@@ -161,13 +163,13 @@ class FeatureMap:
         """The block of the rows at `order`. `y` has an entry for each of `rows`."""
         order = np.arange(len(rows)) if order is None else order
         limit = SCORE_LIMIT if self.encoding == "hash" else LINEAR_LIMIT
-        bins, scores = self.bins.transform(self._numbers(rows, order), limit)
+        bins, scores = self.bins.transform(self._numbers(rows), limit, order)
         tokens = np.empty((len(order), self.fields), np.uint32)
         if self.encoding == "hash":
             _fill_tokens(rows.tokens, order, bins, self.bins.levels, self.levelled, self.crosses, tokens)
         elif self.encoding != "ordinal":
-            for field, codes in enumerate(self._codes(rows, order)):
-                tokens[:, field] = self.level_tokens[field].take(codes)
+            for field, codes in enumerate(self._codes(rows)):
+                tokens[:, field] = self.level_tokens[field].take(codes[order])
         items = rows.items and rows.items.take(order)
         if y is None:
             nothing = np.empty(0, np.float32)
@@ -180,16 +182,16 @@ class FeatureMap:
             tokens, bins, scores, y[order].astype(np.float32), weight, len(self.crosses), group, items
         )
 
-    def _codes(self, rows: Rows, order: np.ndarray) -> list[np.ndarray]:
-        columns = rows.tokens.take(order, axis=0).T
-        return [vocabulary.codes(own) for vocabulary, own in zip(self.vocabularies, columns, strict=True)]
+    def _codes(self, rows: Rows) -> list[np.ndarray]:
+        return [
+            vocabulary.codes(own) for vocabulary, own in zip(self.vocabularies, rows.tokens.T, strict=True)
+        ]
 
-    def _numbers(self, rows: Rows, order: np.ndarray) -> np.ndarray:
+    def _numbers(self, rows: Rows) -> np.ndarray:
         """The number columns, and then any ordinal codes."""
-        numbers = rows.numbers.take(order, axis=0)
         if self.encoding != "ordinal":
-            return numbers
-        return np.column_stack([numbers, *self._codes(rows, order)]).astype(np.float32, order="C")
+            return rows.numbers
+        return np.column_stack([rows.numbers, *self._codes(rows)]).astype(np.float32, order="C")
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -238,19 +240,29 @@ def _fill_tokens(
     tokens: np.ndarray,
 ) -> None:
     columns = encoded.shape[1]
-    plain = columns + len(levelled)
+    plain, fields = columns + len(levelled), tokens.shape[1]
+    level_tokens = np.empty((len(levelled), LEVELS + 1), np.uint32)
+    for k in range(len(levelled)):
+        for level in range(LEVELS + 1):
+            level_tokens[k, level] = combine(k + 1, level)
     for row in range(len(order)):
-        ahead = order[min(row + 8, len(order) - 1)] * columns
-        prefetch(encoded, ahead)
+        ahead, source = order[min(row + ROWS_AHEAD, len(order) - 1)] * columns, order[row] * columns
+        if columns < LANES:
+            prefetch(encoded, ahead)
+            for field in range(columns):
+                tokens[row, field] = encoded[np.uint64(order[row]), field]
+        else:
+            for field in range(0, columns, LANES):  # Lanes carry any bits. The last ones overlap.
+                first = min(field, columns - LANES)
+                prefetch(encoded, ahead + first)
+                store(tokens, row * fields + first, load(encoded, source + first))
         prefetch(encoded, ahead + columns - 1)
-        source = np.uint64(order[row])
-        for field in range(columns):
-            tokens[row, field] = encoded[source, field]
         for k in range(len(levelled)):
             column = np.uint64(levelled[k])
-            tokens[row, columns + k] = combine(k + 1, levels[column, bins[row, column]])
+            own = min(levels[column, bins[row, column]], np.uint8(LEVELS))
+            tokens[row, np.uint64(columns + k)] = level_tokens[k, own]
         for k in range(len(crosses)):
             token = combine(tokens[row, np.uint64(crosses[k, 0])], tokens[row, np.uint64(crosses[k, 1])])
             if crosses[k, 2] >= 0:
                 token = combine(token, tokens[row, np.uint64(crosses[k, 2])])
-            tokens[row, plain + k] = token + np.uint32(k + 1) * np.uint32(0x9E3779B1)
+            tokens[row, np.uint64(plain + k)] = token + np.uint32(k + 1) * np.uint32(0x9E3779B1)

@@ -45,7 +45,9 @@ def row_keys(rows: Rows) -> np.ndarray:
     """What makes two rows the same. A timed row is known without its label, which may be revised."""
     assert rows.label is not None
     label = rows.label if rows.time is None else rows.label != NO_LABEL
-    return hash_rows(rows) + label * np.uint64(_BASE)
+    keys = hash_rows(rows)
+    _add_labels(keys, label.astype(np.uint32, copy=False))
+    return keys
 
 
 def sampling_limit(rows: int, wanted: int = SAMPLED_KEYS) -> int:
@@ -172,6 +174,12 @@ def _hash_items(offsets: np.ndarray, tokens: np.ndarray, values: np.ndarray, has
         for item in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             total += mixed(np.uint64(tokens[item]) << np.uint64(32) | np.uint64(values[item]))
         hashes[row] = total
+
+
+@kernel
+def _add_labels(keys: np.ndarray, labels: np.ndarray) -> None:
+    for row in range(len(keys)):
+        keys[row] += labels[row] * np.uint64(_BASE)
 
 
 @inlined

@@ -129,15 +129,10 @@ def group_lots(groups: np.ndarray, seed: int) -> np.ndarray:
 
 def shuffled(lots: np.ndarray, times: np.ndarray | None, wanted: np.ndarray) -> np.ndarray:
     """The places of the `wanted` rows, by time and then by lot."""
-    keys = lots << PLACE_BITS | np.arange(len(lots), dtype=np.uint64)
-    if times is not None and (known := times != NO_TIME).any():
-        earliest = times.min(where=known, initial=times.max())
-        elapsed = (np.maximum(times, earliest) - earliest).astype(np.uint64)
-        elapsed >>= max(0, int(elapsed.max()).bit_length() - TIME_BITS)
-        keys |= elapsed << (LOT_BITS + PLACE_BITS)
-    keys = keys[wanted]
+    keys = _sort_keys(lots, np.empty(0, np.int64) if times is None else times, wanted)
     keys.sort()
-    return (keys & ((1 << PLACE_BITS) - 1)).view(np.int64)
+    keys &= (1 << PLACE_BITS) - 1
+    return keys.view(np.int64)
 
 
 @dataclass(frozen=True)
@@ -168,3 +163,21 @@ def _draw_lots(slices: np.ndarray, seed: int, lots: np.ndarray) -> None:
     for place in range(len(lots)):
         stream = combine(seed, slices[place // SLICE_ROWS])
         lots[place] = combine(stream, place % SLICE_ROWS) >> (32 - LOT_BITS)
+
+
+@kernel
+def _sort_keys(lots: np.ndarray, times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`times` may be empty. A row with no time goes with the earliest."""
+    earliest, latest = _NEVER, NO_TIME
+    for time in times:
+        earliest, latest = min(earliest, _NEVER if time == NO_TIME else time), max(latest, time)
+    coarser = np.uint64(0)
+    while latest > earliest and np.uint64(latest - earliest) >> coarser >= np.uint64(1 << TIME_BITS):
+        coarser += np.uint64(1)
+    keys, count = np.empty(len(lots), np.uint64), np.uint64(0)
+    for place in range(len(lots)):
+        elapsed = np.uint64(max(times[place], earliest) - earliest if len(times) else 0) >> coarser
+        key = elapsed << np.uint64(LOT_BITS) | lots[place]
+        keys[count] = key << np.uint64(PLACE_BITS) | np.uint64(place)
+        count += np.uint64(wanted[place])
+    return keys[:count]

@@ -9,6 +9,7 @@ import numpy as np
 from streamclf.features.block import Block, FeatureMap
 from streamclf.features.labels import LATE, UNKNOWN, class_codes, tally
 from streamclf.features.rows import Rows
+from streamclf.jit import vector_kernel
 from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.history import Span, span_of
 from streamclf.training.order import LOT_BITS, Holdout, draw_lots, group_lots, shuffled, timely
@@ -70,8 +71,9 @@ class Preparer:
         if self.negative_rate < 1:  # Each negative stands for those left out, so probabilities stay true.
             block.weight[block.y == 0] /= self.negative_rate
         counts = tally(rows, codes)
-        weights = {"weight": block.weight, "positive_weight": block.weight * block.y}
-        counts.update({name: float(own.sum(dtype=np.float64)) for name, own in weights.items()})
+        counts.update(
+            dict(zip(("weight", "positive_weight"), _total_weights(block.weight, block.y), strict=True))
+        )
         wanted = self.fingerprinted and not shuffle
         fingerprints = Fingerprints.of(rows, slices, self.fingerprinted) if wanted else Fingerprints()
         return Prepared(block, rows.take(held), counts, self.span(rows, codes), fingerprints)
@@ -87,3 +89,13 @@ class Preparer:
         lots = lots if rows.group is None else group_lots(rows.group, ~self.seed)
         order = shuffled(lots, timely(rows, self.times).time, np.ones(len(rows), bool))
         return features.transform(rows, order, class_codes(rows, self.classes))
+
+
+@vector_kernel
+def _total_weights(weight: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """Of all the rows, and of the positives."""
+    everything = positives = 0.0
+    for row in range(len(y)):
+        everything += weight[row]
+        positives += weight[row] * y[row]
+    return everything, positives
