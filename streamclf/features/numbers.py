@@ -241,7 +241,7 @@ def _parse_decimals(
         power = (10.0 if places & 1 else 1.0) * (100.0 if places & 2 else 1.0) * (1e4 if places & 4 else 1.0)
         divisors[k] = (-power if sign else power) if length else np.nan
         odd[k] = (not (is_whole | is_decimal)) | (length < sign) | (length > 24)
-        any_long |= is_long
+        any_long |= bool(is_long)
     for k in range(count if any_long else 0):
         more = min(lengths[k] - min(lengths[k], _EIGHT), np.uint64(16))
         at, last = starts[k] + minus[k] + _EIGHT, more - min(more, _EIGHT)

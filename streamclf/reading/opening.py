@@ -21,7 +21,8 @@ from streamclf.reading.scanning import Marks, scan
 from streamclf.reading.slices import TextSlices
 from streamclf.reading.source import SAMPLE_ROWS, Batch, ParallelMap, Part, Piece, SliceIndex, Source
 from streamclf.reading.spans import Spans, TextPiece
-from streamclf.reading.streams import StreamPart
+from streamclf.reading.spill import Spill
+from streamclf.reading.streams import StreamPart, plain_copies
 
 _SAMPLE_PIECE_BYTES = 1 << 20
 _SAMPLE_BYTES = 64 << 20
@@ -102,12 +103,10 @@ class FileSource(Source):
         self.texts = [file for file in files if isinstance(file, TextFile)]
         self._columns = _columns(files[0])
         self.partition_columns = _unstored(self._columns, files) if self.files[0].partition.values else []
-        self._files = files
+        self._given = files  # They are read from too, unless they have been inflated.
         self._piece_bytes = piece_bytes
-        self._size = sum(file.size for file in files)
-        self._plain = [file for file in self.texts if file.text.plain]
-        self._marks: list[Marks] | None = None
         self._sample: Batch | None = None
+        self._read_from(files)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -118,10 +117,27 @@ class FileSource(Source):
             raise StreamclfError(f"{self.name}: has column names but no rows.")
 
     def only(self, wanted: Sequence[bool]) -> "FileSource":
-        return FileSource(self.name, list(compress(self._files, wanted)), self._piece_bytes)
+        return FileSource(self.name, list(compress(self._given, wanted)), self._piece_bytes)
 
     def in_larger_pieces(self, times: int) -> "FileSource":
-        return FileSource(self.name, self._files, self._piece_bytes * times)
+        return FileSource(self.name, self._given, self._piece_bytes * times)
+
+    def inflate(self, spill: Spill) -> None:
+        streamed = [
+            at for at, file in enumerate(self._files) if isinstance(file, TextFile) and not file.text.plain
+        ]
+        copies = plain_copies([file for file in self.texts if not file.text.plain], spill)
+        if not copies:
+            spill.remove()
+            return
+        copied = dict(zip(streamed, copies, strict=True))
+        self._read_from([copied.get(at, file) for at, file in enumerate(self._files)])
+
+    def _read_from(self, files: Sequence[_File]) -> None:
+        self._files = files
+        self._size = sum(file.size for file in files)
+        self._plain = [file for file in files if isinstance(file, TextFile) and file.text.plain]
+        self._marks: list[Marks] | None = None
 
     def sample(self) -> Batch:
         if self._sample is None:

@@ -135,7 +135,10 @@ class ParquetPiece(Piece):
 
     @property
     def share(self) -> float:
-        return self.part.share * min(self.part.piece_rows, self.part.rows - self.start) / self.part.rows
+        return self.part.share * self.count() / self.part.rows
+
+    def count(self) -> int:
+        return min(self.part.piece_rows, self.part.rows - self.start)
 
     def read(self, columns: Sequence[str], coded: Collection[str] = ()) -> Batch:
         file = self.part.file

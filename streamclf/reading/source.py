@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from streamclf.reading.files import InputFile
     from streamclf.reading.layout import TextFile
     from streamclf.reading.spans import RawText
+    from streamclf.reading.spill import Spill
 
 SAMPLE_ROWS = 20_000
 SLICE_ROWS = 256
@@ -174,6 +175,9 @@ class Source(Protocol):
     def slice_index(self, parallel_map: ParallelMap) -> SliceIndex | None:
         """Random access to the rows, if that is cheap: of plain local text, or of a table in memory."""
         return None
+
+    def inflate(self, spill: "Spill") -> None:
+        """From now on, read compressed text from plain copies in `spill`, if there is ample room for them."""
 
     def only(self, wanted: Sequence[bool]) -> "Source":
         """The source of those `files` that are wanted."""

@@ -19,7 +19,7 @@ from streamclf.reading.paths import find_files
 from streamclf.reading.spill import Spill
 from streamclf.running.job import Reading, Running
 from streamclf.running.roles import loose_roles
-from streamclf.running.sampling import spread_sample
+from streamclf.running.sampling import is_all_sampled, spread_sample
 from streamclf.running.scheduler import Scheduler, Threads
 from streamclf.running.selection import open_period, select
 
@@ -158,6 +158,13 @@ class Input:
     def spread(self) -> Batch:
         """Rows from all over the source, whether or not they are selected."""
         return spread_sample(self.source, self.scheduler)
+
+    def inflate(self) -> None:
+        """Call before several passes. A cluster's workers may not see the copies, so they do without."""
+        if self.scheduler.in_place and not is_all_sampled(self.source):
+            spill = Spill(self.running.temp_dir)
+            self.held.callback(spill.remove)
+            self.source.inflate(spill)
 
     def slice_index(self) -> SliceIndex | None:
         # By slice, a table would be sent to a cluster's workers again for every pass.

@@ -20,6 +20,7 @@ _STAND_IN_LABEL, _STAND_IN_FEATURE = "(no label)", "(no feature)"
 def roles_of(data: "Input", spec: Spec, observer: Observer = Observer(), has_classes: bool = False) -> Roles:
     """From rows all over the input. With `has_classes` the caller has named them, so any label will do."""
     spec = data.with_constants_dropped(spec)
+    data.inflate()  # Finding the sample takes a pass, and the job then makes its own.
     sample, name = data.spread, data.source.name
     roles = infer_roles(sample, spec, name, data.reading.missing, check_label=not has_classes)
     for note in roles.notes():

@@ -20,10 +20,15 @@ _MOST_CELLS = 1 << 23
 _SMALL_BYTES = 32 << 20  # The first rows are cut short only beyond this.
 
 
+def is_all_sampled(source: Source) -> bool:
+    top = source.sample().table
+    return bool(top.num_rows < SAMPLE_ROWS and top.nbytes < _SMALL_BYTES)
+
+
 def spread_sample(source: Source, scheduler: Scheduler) -> Batch:
     """The slices that draw the lowest lots, with every column. A small input is read whole."""
     top, columns = source.sample(), source.columns
-    if top.table.num_rows < SAMPLE_ROWS and top.table.nbytes < _SMALL_BYTES:
+    if is_all_sampled(source):
         return top
     size = min(max(_MOST_CELLS // SLICE_ROWS // len(columns), _FEWEST_SLICES), _MOST_SLICES)
     try:
