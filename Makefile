@@ -2,16 +2,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 LOWEST ?= $(VENV)/lowest
+FUZZ_SECONDS ?= 60
 BENCH_ARGS ?= --size quick
 
 BIN := $(VENV)/bin
 DEMO := data/demo
-KERNEL_TESTS := tests/formats tests/reading/test_round_trip.py tests/reading/test_slices.py \
+KERNEL_TESTS := tests/formats $(addprefix tests/reading/test_,round_trip.py slices.py scanner.py) \
 	$(addprefix tests/features/test_,hashing.py arrow_layouts.py numbers.py bins.py block.py) \
 	$(addprefix tests/models/,test_linear.py test_statistics.py forest) tests/writing/test_decimals.py \
 	tests/writing/test_output.py tests/models/exact/test_class_geometry.py
 
-.PHONY: demo test test-lowest bounds lint wheel-check docs bench clean
+.PHONY: demo test test-lowest bounds fuzz lint wheel-check docs bench clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -32,6 +33,10 @@ test-lowest: $(LOWEST)/.installed-lowest
 
 bounds: $(VENV)/.installed-dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist loadfile $(KERNEL_TESTS)
+
+# Not part of CI. The cell scanner against pyarrow, on new random inputs each time; a failure gives its seed.
+fuzz: $(VENV)/.installed-dev
+	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest -s tests/reading/test_scanner.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -48,6 +48,16 @@ def element_address(context: Any, builder: Any, signature: Any, arguments: Any) 
     return builder.gep(array.data, [index])
 
 
+def wide_address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any, count: int) -> Any:
+    """A pointer to `kind`, over `count` elements from an index. NUMBA_BOUNDSCHECK checks both ends."""
+    if context.enable_boundscheck:
+        size = context.make_array(signature.args[0])(context, builder, arguments[0]).nitems
+        first = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        for index in (first, builder.add(first, first.type(count - 1))):
+            cgutils.do_boundscheck(context, builder, index, size)
+    return builder.bitcast(element_address(context, builder, signature, arguments), kind.as_pointer())
+
+
 @intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Start loading element `index` of a contiguous array, counted flat. Any index is safe."""
@@ -67,8 +77,7 @@ def load_word(typing_context: Any, data: Any, index: Any) -> Any:
     """Read the eight bytes from `data[index]` as one uint64. The caller makes sure that they exist."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = element_address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
+        return builder.load(wide_address(context, builder, signature, arguments, ir.IntType(64), 8), align=1)
 
     return types.uint64(data, index), generate
 
@@ -78,8 +87,8 @@ def store_word(typing_context: Any, data: Any, index: Any, word: Any) -> Any:
     """The inverse of `load_word`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = element_address(context, builder, signature, arguments)
-        builder.store(arguments[2], builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
+        pointer = wide_address(context, builder, signature, arguments, ir.IntType(64), 8)
+        builder.store(arguments[2], pointer, align=1)
 
     return types.void(data, index, types.uint64), generate
 

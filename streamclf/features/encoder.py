@@ -98,10 +98,8 @@ class Encoder:
         targets = [roles.label, None if self.weighting else roles.weight, roles.group] * self.labelled
         return list(dict.fromkeys([*self.feature_columns, *filter(None, targets)]))
 
-    def columns(self, labelled: bool | None = None) -> list[str]:
+    def columns(self) -> list[str]:
         """The columns to ask the reader for."""
-        if labelled is not None:
-            return replace(self, labelled=labelled).columns()
         weighed = self.weighting.columns() if self.weighting and self.labelled else ()
         return list(dict.fromkeys([*self.encoded_columns, *weighed, *self.keep]))
 
@@ -109,10 +107,8 @@ class Encoder:
         """This encoder, keeping the cells that `value_names` needs."""
         return replace(self, keep=self.roles.categorical + self.roles.integer)
 
-    def encode(self, batch: Batch, labelled: bool | None = None, skip_bad_rows: bool = False) -> Rows:
+    def encode(self, batch: Batch) -> Rows:
         """One row for each row of `batch`, which may hold other columns besides `columns()`."""
-        if labelled is not None:
-            return replace(self, labelled=labelled, skip_bad_rows=skip_bad_rows).encode(batch)
         return self._encode(batch, None)
 
     def encode_text(self, text: RawText) -> Rows | None:

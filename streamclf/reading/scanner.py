@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from streamclf.jit import borrowed, element_address, inlined, kernel
+from streamclf.jit import borrowed, inlined, kernel, wide_address
 from streamclf.reading.syntax import Syntax
 
 _TAB, _LF, _CR, _SPACE, _BACKSLASH = b"\t\n\r \\"
@@ -367,21 +367,13 @@ def _splat(builder: Any, value: Any, kind: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
 
 
-def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
-    """Of the vector that starts at an index, the second argument, of an array, the first."""
-    if context.enable_boundscheck:
-        size = context.make_array(signature.args[0])(context, builder, arguments[0]).nitems
-        cgutils.do_boundscheck(context, builder, builder.add(arguments[1], size.type(kind.count - 1)), size)
-    return builder.bitcast(element_address(context, builder, signature, arguments), kind.as_pointer())
-
-
 @intrinsic
 def _where(typing_context: Any, data: Any, index: Any, value: Any, bits: Any) -> Any:
     """One bit for each of the 64 bytes from `data[index]`, set where `byte & bits == value`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.VectorType(ir.IntType(8), _LANES)
-        block = builder.load(_vector_address(context, builder, signature, arguments, kind), align=1)
+        block = builder.load(wide_address(context, builder, signature, arguments, kind, _LANES), align=1)
         value, bits = (_splat(builder, argument, kind) for argument in arguments[2:])
         return builder.bitcast(
             builder.icmp_unsigned("==", builder.and_(block, bits), value), ir.IntType(_LANES)
@@ -400,7 +392,7 @@ def _store_eight(typing_context: Any, edges: Any, index: Any, table: Any, line: 
             context.make_array(table)(context, builder, arguments[2]).data, narrow.as_pointer()
         )
         places = builder.zext(builder.load(builder.gep(lines, [arguments[3]]), align=1), wide)
-        address = _vector_address(context, builder, signature, arguments, wide)
+        address = wide_address(context, builder, signature, arguments, wide, 8)
         builder.store(builder.add(places, _splat(builder, arguments[4], wide)), address, align=4)
 
     return types.void(edges, types.intp, table, types.uint64, types.intp), generate

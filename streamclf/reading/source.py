@@ -178,6 +178,7 @@ class Source(Protocol):
 
     def inflate(self, spill: "Spill") -> None:
         """From now on, read compressed text from plain copies in `spill`, if there is ample room for them."""
+        return
 
     def only(self, wanted: Sequence[bool]) -> "Source":
         """The source of those `files` that are wanted."""

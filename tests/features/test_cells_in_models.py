@@ -58,7 +58,7 @@ def roles(data, spec=Y, **reading):
 
 def encoded(own, data, precision=np.float64):
     source = table_source(data) if isinstance(data, pa.Table) else open_source([data])
-    return Encoder(own, precision).encode(source.sample(), labelled=False)
+    return Encoder(own, precision, labelled=False).encode(source.sample())
 
 
 def assert_same(left, right):

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 
@@ -36,6 +37,7 @@ CELLS = {
     "n": ["7", "many", ""],
     "t": ["2014-10-21T23:30-05:00", "1969-12-28", ""],
 }
+SKIPPING, UNLABELLED = replace(ENCODER, skip_bad_rows=True), replace(ENCODER, labelled=False)
 
 
 def batch(columns, malformed=()):
@@ -43,7 +45,7 @@ def batch(columns, malformed=()):
 
 
 def test_every_part_of_the_rows():
-    rows = pickle.loads(pickle.dumps(ENCODER)).encode(batch(CELLS), labelled=True)
+    rows = pickle.loads(pickle.dumps(ENCODER)).encode(batch(CELLS))
     cells = {"c": CELLS["c"], "n": CELLS["n"], "t.hour": ["23", "0", ""], "t.weekday": ["1", "6", ""]}
     assert (ENCODER.token_names, ENCODER.number_names) == (tuple(cells), ("x", "n"))
     np.testing.assert_equal(rows.tokens.T, [hash_column(pa.array(cells[name]), name) for name in cells])
@@ -57,15 +59,15 @@ def test_every_part_of_the_rows():
 
 
 def test_prediction_needs_no_label_or_weight():
-    assert set(ENCODER.columns(True)) - set(ENCODER.columns(False)) == {"y", "w"}
-    rows = ENCODER.encode(batch({name: CELLS[name] for name in ENCODER.columns(False)}), labelled=False)
+    assert set(ENCODER.columns()) - set(UNLABELLED.columns()) == {"y", "w"}
+    rows = UNLABELLED.encode(batch({name: CELLS[name] for name in UNLABELLED.columns()}))
     assert (len(rows), rows.label, rows.weight) == (3, None, None)
 
 
 @pytest.mark.parametrize("chunks", [0, 1])
 def test_no_rows(chunks):
     empty = pa.chunked_array([[]] * chunks, pa.string())
-    rows = ENCODER.encode(batch(dict.fromkeys(CELLS, empty)), labelled=True)
+    rows = ENCODER.encode(batch(dict.fromkeys(CELLS, empty)))
     assert (rows.tokens.shape, rows.numbers.shape, rows.label_names) == ((0, 4), (0, 2), {})
 
 
@@ -75,27 +77,27 @@ def test_an_unreadable_cell_is_refused_or_flagged(column, fix):
     with pytest.raises(
         StreamclfError, match=f"data.csv, line 3: .*'oops'.*'{column}'.*--skip-bad-rows"
     ) as caught:
-        ENCODER.encode(damaged, labelled=True)
+        ENCODER.encode(damaged)
     assert fix in str(caught.value)
-    rows = ENCODER.encode(damaged, labelled=True, skip_bad_rows=True)
+    rows = SKIPPING.encode(damaged)
     assert rows.bad.tolist() == [False, True, False]
     assert list(rows.label_names.values()) == ["1"]
 
 
 def test_malformed_rows_keep_their_place():
-    rows = ENCODER.encode(batch({name: [None, *cells] for name, cells in CELLS.items()}, [0]), True, True)
+    rows = SKIPPING.encode(batch({name: [None, *cells] for name, cells in CELLS.items()}, [0]))
     assert rows.bad.tolist() == [True, False, False, False]
-    np.testing.assert_equal(rows.tokens[1:], ENCODER.encode(batch(CELLS), True).tokens)
+    np.testing.assert_equal(rows.tokens[1:], ENCODER.encode(batch(CELLS)).tokens)
 
 
 def test_a_negative_weight_is_never_skipped():
     with pytest.raises(StreamclfError, match=r"line 3: the weight '-1'.*negative"):
-        ENCODER.encode(batch(CELLS | {"w": [1, -1, 1]}), labelled=True, skip_bad_rows=True)
+        SKIPPING.encode(batch(CELLS | {"w": [1, -1, 1]}))
 
 
 def test_a_column_of_lists_is_named():
     with pytest.raises(StreamclfError, match="column 'c' holds list"):
-        ENCODER.encode(batch(CELLS | {"c": [[1], [], [2]]}), labelled=False)
+        UNLABELLED.encode(batch(CELLS | {"c": [[1], [], [2]]}))
 
 
 def test_text_and_typed_tables_agree():
@@ -118,7 +120,7 @@ def test_text_and_typed_tables_agree():
     roles = infer_roles(text, spec, "text")
     assert roles == infer_roles(typed, spec, "typed")
     assert (roles.numeric, roles.integer) == (("money", "real"), ("count", "empty", "small"))
-    np.testing.assert_equal(vars(Encoder(roles).encode(text, True)), vars(Encoder(roles).encode(typed, True)))
+    np.testing.assert_equal(vars(Encoder(roles).encode(text)), vars(Encoder(roles).encode(typed)))
 
 
 def test_text_needs_neither_pandas_nor_arrow_compute():
@@ -131,7 +133,7 @@ def encode(types):
     text = io.BytesIO(b"y,c,x,t\\n1,a,0.5,2014-10-21\\n0,,,\\n")
     table = pyarrow.csv.read_csv(text, convert_options=pyarrow.csv.ConvertOptions(column_types=types))
     batch = Batch(table, str, numpy.empty(0, int))
-    Encoder(infer_roles(batch, Spec(label="y", time="t"), "")).encode(batch, True)
+    Encoder(infer_roles(batch, Spec(label="y", time="t"), "")).encode(batch)
     print(*sorted({"pandas", "pyarrow.compute"} & set(sys.modules)), end=";")
 
 encode(dict.fromkeys("ycxt", "string"))

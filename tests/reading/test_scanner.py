@@ -165,7 +165,8 @@ def scanned(monkeypatch):
 
 
 def test_the_scanner_and_pyarrow_agree(tmp_path_factory, monkeypatch, scanned):
-    first, deadline, errors = int(time.time() * 1000) if FUZZ_SECONDS else 0, None, 0
+    first = int(os.environ.get("FUZZ_SEED", time.time() * 1000 if FUZZ_SECONDS else 0))
+    deadline, errors = None, 0
     for seed in count(first):
         rng = random.Random(seed)
         monkeypatch.setattr(inplace, "STRETCH_BYTES", rng.choice([500, 4000, 1 << 18]))
@@ -176,7 +177,7 @@ def test_the_scanner_and_pyarrow_agree(tmp_path_factory, monkeypatch, scanned):
         encoder = replace(random_encoder(rng, [*names, "day"]), skip_bad_rows=reading.skip_bad_rows)
         for piece in pieces:
             expected = outcome(Piece.rows, piece, encoder)
-            assert outcome(TextPiece.rows, piece, encoder) == expected, f"seed {seed}"
+            assert outcome(TextPiece.rows, piece, encoder) == expected, f"FUZZ_SEED={seed}"
             errors += isinstance(expected, str)
         deadline = deadline or time.monotonic() + FUZZ_SECONDS  # From when the kernels are compiled.
         if seed - first >= 200 and time.monotonic() > deadline:

@@ -98,7 +98,7 @@ def test_the_user_key_falls_back_where_it_is_unknown(write):
     frame = pd.DataFrame({"y": 1, "who": [*"aab???", "", "?"], "ip": [*"12111211"], "model": [*"mmmmmmmn"]})
     sample = open_source([str(write(frame))], Reading()).sample()
     spec = streamclf.Spec(label="y", user="who", user_fallback=("ip", "model"), user_placeholder="?")
-    users = Encoder(infer_roles(sample, spec, "log")).encode(sample, False).tokens[:, -1]
+    users = Encoder(infer_roles(sample, spec, "log"), labelled=False).encode(sample).tokens[:, -1]
     assert pd.factorize(users)[0].tolist() == [0, 0, 1, 2, 2, 3, 2, 4]
     assert infer_roles(sample, spec.overridden_by(streamclf.Spec(drop="ip")), "log").user == ("who", "model")
 

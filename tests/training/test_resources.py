@@ -2,7 +2,6 @@
 
 import errno
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -115,7 +114,7 @@ def test_an_error_clears_the_temporary_files(
         frame.loc[len(frame) - 1, column] = value
     with pytest.raises(KeyboardInterrupt if interrupted else StreamclfError):
         train(
-            in_pieces(write(frame, ".csv.gz")),
+            in_pieces(write(frame, ".parquet")),
             roles={"numeric": "price"},
             running=Running(temp_dir=str(temp_dir)),
             observer=watcher,
@@ -125,12 +124,12 @@ def test_an_error_clears_the_temporary_files(
 
 
 def test_a_full_disk_is_explained(many_blocks, clicks, write, train, temp_dir, monkeypatch):
-    def fill(path, data):
+    def fill(path, mode):
         path.touch()
         raise OSError(errno.ENOSPC, "No space left on device")
 
     path = write(clicks(20_000), ".csv.gz")
-    monkeypatch.setattr(Path, "write_bytes", fill)
+    monkeypatch.setattr("streamclf.reading.spill.open", fill, raising=False)
     with pytest.raises(StreamclfError, match=r"disk is full.*--temp-dir"):
         train(path, running=Running(temp_dir=str(temp_dir)))
     assert list(temp_dir.iterdir()) == []
