@@ -11,6 +11,7 @@ from streamclf.cli import options
 from streamclf.cli.options import PATH, Command
 from streamclf.cli.summary import row_lines
 from streamclf.cli.text import (
+    INDENT,
     check_side_output,
     claims_stdout,
     escaped,
@@ -21,7 +22,7 @@ from streamclf.cli.text import (
     table,
     title,
 )
-from streamclf.report.words import tabulated
+from streamclf.report.words import RANKING, group_line, tabulated
 
 _OF_PROBABILITIES = (
     "log_loss",
@@ -56,6 +57,14 @@ _COMPARED = ("log_loss", "normalized_entropy", "auc", "pr_auc", "brier", "predic
 _COMPARED_BY_SLICE = ("slice", "model", "rows", "log_loss", "auc", "predicted_over_observed", "accuracy")
 
 
+baseline_option = click.option(
+    "--baseline-column", metavar="COL", help="Existing probabilities of the positive class."
+)
+group_option = click.option(
+    "--group", metavar="COL", help="Measure the ranking within each user or request: AUC, NDCG and MRR."
+)
+
+
 def measuring_options(command: Command) -> Command:
     threshold = click.option(
         "--threshold",
@@ -74,7 +83,7 @@ def measuring_options(command: Command) -> Command:
         multiple=True,
         help="Break the figures down by a column. Repeatable.",
     )
-    return threshold(weight(slices(command)))
+    return threshold(weight(slices(group_option(command))))
 
 
 def comparing_options(command: Command) -> Command:
@@ -82,10 +91,7 @@ def comparing_options(command: Command) -> Command:
     data = click.option(
         "--data", metavar="FILE", required=True, multiple=True, type=PATH, help="Labelled rows. Repeatable."
     )
-    baseline = click.option(
-        "--baseline-column", metavar="COL", help="Existing probabilities of the positive class."
-    )
-    return models(data(baseline(measuring_options(command))))
+    return models(data(baseline_option(measuring_options(command))))
 
 
 class _Costs(click.ParamType):
@@ -151,6 +157,7 @@ def evaluate(
     Examples:
       streamclf evaluate clicks.model next_day.csv --threshold 0.2
       streamclf evaluate clicks.model next_day.csv --costs tp=5,fp=-1
+      streamclf evaluate clicks.model next_day.csv --group request_id
     """
     from streamclf.cli.progress import watching
 
@@ -175,6 +182,7 @@ def _score_lines(scores: dict[str, Any]) -> list[str]:
         "",
         "Scores" if scores["log_loss"] is None else "Probabilities",
         *table([[title(key), scores[key]] for key in _OF_PROBABILITIES if key in scores]),
+        *_ranking_lines(scores, scores, [[title(key), scores.get(key)] for key in RANKING]),
         "",
         f"Decisions at threshold {scores['threshold']:g}" if "threshold" in scores else "Decisions",
         *table([[title(key), scores[key]] for key in _OF_DECISIONS if key in scores]),
@@ -182,6 +190,14 @@ def _score_lines(scores: dict[str, Any]) -> list[str]:
         *_confusion_lines(classes, scores["confusion"]),
         *(_best_lines(classes, scores["best_threshold"]) if "best_threshold" in scores else []),
     ]
+
+
+def _ranking_lines(report: dict[str, Any], figures: dict[str, Any], rows: list[list[Any]]) -> list[str]:
+    if "group" not in report:
+        return []
+    return section(
+        "Ranking within groups", [*table(rows), INDENT + escaped(group_line(report["group"], figures))]
+    )
 
 
 def _confusion_lines(classes: list[str], confusion: list[list[float]]) -> list[str]:
@@ -236,6 +252,7 @@ def _comparison_lines(report: dict[str, Any]) -> list[str]:
     lines = [
         *opening_lines(report),
         *record_section("Scores", report["models"], ("model", *_COMPARED)),
+        *_ranking_lines(report, report["models"][0], tabulated(report["models"], ("model", *RANKING))),
         *record_section("Decisions", report["models"], ("model", "threshold", *_OF_DECISIONS)),
         *record_section(
             "Differences in log loss, with 95% intervals",

@@ -10,6 +10,13 @@ from streamclf.cli import options
 from streamclf.cli.text import claims_stdout, counted, print_json, say
 
 
+def _constants(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    for pair in given:
+        if not pair.partition("=")[0].strip() or "=" not in pair:
+            raise click.BadParameter(f"{pair!r} is not COL=VALUE.")
+    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in given)}
+
+
 @click.command(short_help="Write a probability for each row.")
 @options.model_argument
 @options.data_argument
@@ -22,6 +29,13 @@ from streamclf.cli.text import claims_stdout, counted, print_json, say
     help="A .csv, .tsv, .csv.gz or .parquet file; FOLDER/ for ordered parts; - for CSV on standard output.",
 )
 @click.option("--keep", metavar="COL,...", multiple=True, help="Columns to copy to the output. Repeatable.")
+@click.option(
+    "--set",
+    metavar="COL=VALUE",
+    multiple=True,
+    callback=_constants,
+    help="Score every row with this value, whether or not DATA has the column. Repeatable.",
+)
 @click.option(
     "--threshold", metavar="P", type=float, help="Add `prediction`: positive from this probability upwards."
 )
@@ -43,6 +57,7 @@ def predict(
     Examples:
       streamclf predict clicks.model new.csv -o predictions.csv
       streamclf predict clicks.model test.csv --submission -o submission.csv
+      streamclf predict clicks.model candidates.csv --set position=1 -o scores.csv
       streamclf predict clicks.model new.csv --keep site_id,hour -o - | head
     """
     from streamclf.atomic import check_output

@@ -20,6 +20,10 @@ class Outputs:
     values: np.ndarray  # (rows, classes)
     are_probabilities: bool = True
 
+    @staticmethod
+    def of_positive(probability: np.ndarray) -> "Outputs":
+        return Outputs(np.column_stack([1 - probability, probability]))
+
     def take(self, rows: np.ndarray) -> "Outputs":
         return replace(self, values=self.values.take(rows, axis=0))
 

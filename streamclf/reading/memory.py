@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 from streamclf.errors import StreamclfError
 from streamclf.reading.batches import without_views
 from streamclf.reading.names import spellings_of
+from streamclf.reading.records import text_column
 from streamclf.reading.source import Source
 from streamclf.reading.tables import table_source
 
@@ -178,8 +178,5 @@ def _text(cell: Any) -> str:
 
 def _text_table(cells: list[Any], names: Sequence[str], rows: int) -> pa.Table:
     """`cells` run down each column in turn."""
-    texts = [_text(cell).encode(errors="replace") for cell in cells]
-    offsets = np.array([0, *accumulate(map(len, texts))], np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(texts))]
-    text = pa.Array.from_buffers(pa.binary(), len(texts), buffers)
-    return pa.Table.from_arrays([text.slice(at, rows) for at in range(0, len(texts), rows)], list(names))
+    text = text_column([_text(cell) for cell in cells])
+    return pa.Table.from_arrays([text.slice(at, rows) for at in range(0, len(cells), rows)], list(names))

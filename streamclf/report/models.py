@@ -45,6 +45,7 @@ def write_report(
     min_recall: float | None = None,
     weight: str | None = None,
     slices: Sequence[str] = (),
+    group: str | None = None,
     reading: Reading = Reading(),
     running: Running = Running(),
     observer: Observer = Observer(),
@@ -59,10 +60,10 @@ def write_report(
     columns = [*times, *([slices] if isinstance(slices, str) else slices)]
     width = max(len(model.encoder.feature_columns) for model in named.values())
     rows = min(max(CELLS // width, FEWEST_ROWS), MOST_ROWS)
-    request = Request(threshold, weight, columns, baseline_column, rows)
+    request = Request(threshold, weight, columns, baseline_column, rows, group)
     measured = measure(named, data, request, reading, running, observer)
     standings = measured.measurement.standings
-    facts = measured.facts() | standings.report(measured.classes)
+    facts = measured.comparison()
     if not np.any(facts["models"][0]["confusion"]):
         raise StreamclfError(f"{measured.source}: every row has weight 0, so there is nothing to draw.")
     colours = charts.coloured(name for name in standings.scores if name != AVERAGE or name in named)

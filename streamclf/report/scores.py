@@ -11,7 +11,7 @@ from streamclf.metrics.thresholds import Decisions
 from streamclf.report import charts
 from streamclf.report.charts import Points
 from streamclf.report.markup import Html, card, record_table, table, tag
-from streamclf.report.words import title
+from streamclf.report.words import RANKING, group_line, title
 
 MOST_CLASSES = 30  # Of a confusion matrix.
 _SIGNS = {"log_loss": -1, "normalized_entropy": -1, "auc": 1, "pr_auc": 1, "brier": -1}
@@ -49,6 +49,9 @@ def score_cards(facts: Mapping[str, Any]) -> list[Html]:
     if threshold := next((each["threshold"] for each in records if "threshold" in each), None):
         note += f" Accuracy, precision, recall and F1 are at threshold {threshold:g}."
     cards = [card("Against the constant baseline", note, record_table(records, _KEYS), wide=True)]
+    if column := facts.get("group"):
+        ranked = record_table(facts["models"], ("model", *RANKING))
+        cards.append(card("Ranking within groups", group_line(column, facts["models"][0]), ranked, wide=True))
     if facts["differences"]:
         note = "Below 0, the first is better. Low and high bound a 95% interval, paired row by row."
         found = record_table(facts["differences"], ("model", "against", "difference", "low", "high"))

@@ -10,7 +10,11 @@ _TITLES = {
     "predicted_over_observed": "predicted/observed",
     "f1": "F1",
     "macro_f1": "macro F1",
+    "group_auc": "group AUC",
+    "ndcg": "NDCG",
+    "mrr": "MRR",
 }
+RANKING = ("group_auc", "ndcg", "mrr")  # The figures within groups.
 
 
 def escaped(text: str) -> str:
@@ -27,6 +31,15 @@ def tabulated(records: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> list
     """A header and then a row for each record, of those `keys` that some record defines."""
     defined = [key for key in keys if any(record.get(key) is not None for record in records)]
     return [list(map(title, defined)), *([record.get(key) for key in defined] for record in records)]
+
+
+def group_line(column: str, figures: Mapping[str, Any]) -> str:
+    """Which groups the `RANKING` figures are of."""
+    return (
+        f"{counted(figures['groups'], 'group')} by {column}: "
+        f"{figures['groups_with_both_classes']:,} with both classes, for group AUC, "
+        f"and {figures['groups_with_a_positive']:,} with a positive, for NDCG and MRR."
+    )
 
 
 def counted(number: int, noun: str) -> str:

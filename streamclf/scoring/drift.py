@@ -32,11 +32,11 @@ def _some_rows(data: Input, encoder: Encoder) -> Rows | None:
     if data.reading.since or data.reading.until:  # They may lie outside that span.
         return None
     sample = data.source.sample()
-    own = {folded(name): name for name in encoder.feature_columns}
+    encoder = replace(encoder, labelled=False, skip_bad_rows=True)
+    own = {folded(name): name for name in encoder.columns()}
     names = [own.get(folded(name), name) for name in sample.table.column_names]
     if not set(own.values()) <= set(names):
         return None
-    encoder = replace(encoder, labelled=False, skip_bad_rows=True)
     if sample.table.num_rows == SAMPLE_ROWS and (index := data.slice_index()):
         slices = np.unique(np.linspace(0, (index.rows - 1) // SLICE_ROWS, _SLICES_READ).astype(np.int64))
         rows = index.take(slices).rows(encoder)

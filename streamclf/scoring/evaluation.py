@@ -23,6 +23,7 @@ def evaluate(
     threshold: float = 0.5,
     weight: str | None = None,
     slices: Sequence[str] = (),
+    group: str | None = None,
     importance: bool = False,
     costs: Mapping[str, float] | None = None,
     min_recall: float | None = None,
@@ -32,15 +33,17 @@ def evaluate(
 ) -> dict[str, Any]:
     """Measure the model on labelled rows, in all and by each column in `slices`.
 
+    `group`, such as a user or a request, adds the figures of ranking within its values.
+
     `importance` adds each column's permutation importance, on a sample of the rows. `costs`, the values of
     the outcomes `tp`, `fp`, `fn` and `tn`, and `min_recall` add the best threshold.
     """
     model = as_model(model)
     choosing = has_goal([model], costs, min_recall)
-    request = Request(threshold, weight, slices, sample_rows=SAMPLE_ROWS * importance)
+    request = Request(threshold, weight, slices, sample_rows=SAMPLE_ROWS * importance, group=group)
     measured = measure({"": model}, data, request, reading, running, observer)
     found = measured.measurement
-    report = found.standings.figures("", model.classes) | measured.facts()
+    report = measured.figures("") | measured.facts()
     if choosing:
         histogram = found.standings.scores[""].histogram
         if not len(histogram.keys):
@@ -66,14 +69,15 @@ def compare(
     threshold: float = 0.5,
     weight: str | None = None,
     slices: Sequence[str] = (),
+    group: str | None = None,
     reading: Reading = Reading(),
     running: Running = Running(),
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
     """Measure models or their files, their average and a column of probabilities, on the same rows."""
-    request = Request(threshold, weight, slices, baseline_column)
+    request = Request(threshold, weight, slices, baseline_column, group=group)
     measured = measure(named_models(models), data, request, reading, running, observer)
-    report = measured.facts() | measured.measurement.standings.report(measured.classes)
+    report = measured.comparison()
     if slices:
         report["slices"] = {
             by.slicer.column: [{"slice": name, **each.report(measured.classes)} for name, each in by.named()]

@@ -15,10 +15,11 @@ from streamclf.features.labels import BLANK, UNKNOWN, class_codes, class_indices
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.rows import Rows
 from streamclf.metrics import Outputs, Standings
+from streamclf.metrics.ranking import GroupScores
 from streamclf.metrics.scores import check_threshold
 from streamclf.models.history import Overlap
 from streamclf.models.model import Model
-from streamclf.reading import Piece, Source
+from streamclf.reading import Part, Piece, Source
 from streamclf.reading.grammar import ANY_NUMBER
 from streamclf.reading.names import folded
 from streamclf.reading.source import Batch
@@ -26,9 +27,11 @@ from streamclf.running.inputs import Data, Input
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.reduction import Subtotal, add_up
 from streamclf.running.scheduler import Position
+from streamclf.running.spill import Spill, respilling
 from streamclf.scoring.drift import changed_columns
+from streamclf.scoring.groups import Runs, group_keys
 from streamclf.scoring.importance import RowSample, lowest
-from streamclf.scoring.needs import find_column, is_binary, need_binary, need_columns
+from streamclf.scoring.needs import find_column, is_binary, need_binary, need_columns, need_two_classes
 from streamclf.scoring.slicing import Slicer, Slices, choose_slicer
 
 AVERAGE = "(average)"
@@ -43,11 +46,12 @@ class Request:
     slices: Sequence[str]
     baseline_column: str | None = None
     sample_rows: int = 0  # How many rows to keep a uniform sample of.
+    group: str | None = None  # For the ranking figures.
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """All that is kept of the rows. It adds up, and its size does not grow with them."""
+    """All that is kept of the rows. It adds up, and only `runs` grow with them, a little for each piece."""
 
     counts: Counter[str]
     standings: Standings
@@ -55,6 +59,7 @@ class Measurement:
     samples: dict[Encoder, RowSample]  # The same rows, as each model reads them.
     words: Counter[str]  # As the first model's encoder counts them.
     overlaps: dict[str, Overlap]  # With the rows that each model has learned.
+    runs: Runs
 
     def __add__(self, other: "Measurement") -> "Measurement":
         return Measurement(
@@ -64,6 +69,7 @@ class Measurement:
             {encoder: each + other.samples[encoder] for encoder, each in self.samples.items()},
             self.words + other.words,
             {name: each + other.overlaps[name] for name, each in self.overlaps.items()},
+            self.runs + other.runs,
         )
 
 
@@ -76,12 +82,25 @@ class Measured:
     source: str
     notes: list[str]
     changed: list[dict[str, Any]]  # Columns that no longer look as they did in training.
+    group: str | None
+    rankings: dict[str, GroupScores]  # By model, if there is a `group`.
+
+    def figures(self, name: str) -> dict[str, Any]:
+        """One model's, on all the rows."""
+        ranking = self.rankings[name].report() if self.group else {}
+        return self.measurement.standings.figures(name, self.classes) | ranking
+
+    def comparison(self) -> dict[str, Any]:
+        report = self.facts() | self.measurement.standings.report(self.classes)
+        for figures in report["models"] if self.group else ():
+            figures |= self.rankings[figures["model"]].report()
+        return report
 
     def facts(self) -> dict[str, Any]:
         counts = {key: self.measurement.counts[key] for key in ("rows", "blank_labels", "bad_rows")}
         if len(self.classes) == 2:
             counts["positives"] = self.measurement.counts["positives"]
-        columns = {"label": self.label, "weight": self.weight}
+        columns = {"label": self.label, "weight": self.weight} | ({"group": self.group} if self.group else {})
         remarks = {"notes": self.notes, "changed_columns": self.changed}
         return {**counts, **columns, "classes": list(self.classes), **remarks}
 
@@ -102,18 +121,17 @@ def measure(
         source = opened.source
         find_column(source, first.roles.label, "It holds the labels, which measuring a model needs.")
         for name, model in models.items():
-            need_columns(source, model, name)
+            need_columns(source, model.encoder.feature_columns, name)
         weight, notes = (request.weight, []) if request.weight else _trained_weight(models, source.columns)
         request = _spelt_as(source, replace(request, weight=weight))
         slicers = [choose_slicer(column, source.sample(), roles) for column in request.slices]
-        measurer = Measurer(models, request, slicers, reading.skip_bad_rows, running.seed)
         changed: list[dict[str, Any]] = []
         for model in models.values():
             told = {each["column"] for each in changed}
             baselines = {name: baseline for name, baseline in model.baselines.items() if name not in told}
             changed += changed_columns(opened, model.encoder, baselines, observer)
-        parts = opened.parts(timed)
-        found = add_up(opened.scheduler, measurer.score, parts, partial(observer.progress, "evaluating"))
+        measurer = Measurer(models, request, slicers, reading.skip_bad_rows, running.seed)
+        found, rankings = respilling(partial(_add_up, opened, opened.parts(timed), measurer, observer))
     if found is None or not found.counts["rows"]:
         raise StreamclfError(f"{source.name}: no labelled rows to evaluate on{reading.why_none}.")
     for note in word_notes(found.words):
@@ -123,7 +141,21 @@ def measure(
         if rows:
             whose = f"the model {name}" if name else "the model"
             notes.append(f"About {rows:,} of these rows were learned by {whose}, so its figures flatter it.")
-    return Measured(found, first.classes, first.roles.label, request.weight, source.name, notes, changed)
+    columns = first.classes, first.roles.label, request.weight
+    return Measured(found, *columns, source.name, notes, changed, request.group, rankings)
+
+
+def _add_up(
+    data: Input, parts: Sequence[Part], measurer: "Measurer", observer: Observer
+) -> tuple[Measurement | None, dict[str, GroupScores]]:
+    spill = data.spill() if measurer.request.group else None
+    try:
+        score, progress = partial(measurer.score, spill), partial(observer.progress, "evaluating")
+        found = add_up(data.scheduler, score, parts, progress)
+        return found, found.runs.scores(data.scheduler) if found else {}
+    finally:
+        if spill:
+            data.scheduler.remove(spill)
 
 
 def _spelt_as(source: Source, request: Request) -> Request:
@@ -136,6 +168,7 @@ def _spelt_as(source: Source, request: Request) -> Request:
     return replace(
         request,
         baseline_column=request.baseline_column and found(request.baseline_column, "--baseline-column"),
+        group=request.group and found(request.group, "--group"),
         weight=request.weight and found(request.weight, "--weight"),
         slices=list(dict.fromkeys(found(name, "--slice") for name in slices)),
     )
@@ -153,8 +186,7 @@ def _check(models: Mapping[str, Model], request: Request) -> None:
                 "Compare models of one label."
             )
     check_threshold(request.threshold)
-    if request.baseline_column and len(first.classes) > 2:
-        raise StreamclfError(f"--baseline-column needs two classes, and there are {len(first.classes)}.")
+    need_two_classes(first.classes, {"--baseline-column": request.baseline_column, "--group": request.group})
     if request.threshold != 0.5 and not any(map(is_binary, models.values())):
         need_binary([first], "--threshold")
 
@@ -180,7 +212,7 @@ class Measurer:
     skip_bad_rows: bool
     seed: int
 
-    def score(self, piece: Piece, position: Position) -> Subtotal:
+    def score(self, spill: Spill | None, piece: Piece, position: Position) -> Subtotal:
         first = next(iter(self.models.values()))
         labelled, others = self._encoders
         own = piece.rows(labelled)
@@ -189,7 +221,10 @@ class Measurer:
         rows = replace(encoded[first.encoder], bad=np.any([each.bad for each in encoded.values()], axis=0))
         codes, outputs = _known_codes(first, piece, rows), self._outputs(encoded, first.classes)
         if column := self.request.baseline_column:
-            outputs[f"(column {column})"], unreadable = self._baseline(own.kept, column, codes != BLANK)
+            positive, unreadable = baseline_probabilities(
+                own.kept, column, codes != BLANK, self.skip_bad_rows
+            )
+            outputs[f"(column {column})"] = Outputs.of_positive(positive)
             rows.bad[unreadable], codes[unreadable] = True, BLANK
 
         def standings(places: np.ndarray) -> Standings:
@@ -212,8 +247,12 @@ class Measurer:
             for name, model in self.models.items()
         }
         slices = tuple(Slices.of(slicer, own.kept, used, standings) for slicer in self.slicers)
+        runs = Runs({})
+        if spill and self.request.group:
+            groups = group_keys(own.kept, self.request.group, first.roles.notation)
+            runs = Runs.of(spill, groups, codes, outputs, rows.weight)
         return Subtotal(
-            Measurement(tally(rows, codes), standings(used), slices, samples, own.words, overlaps),
+            Measurement(tally(rows, codes), standings(used), slices, samples, own.words, overlaps, runs),
             len(used),
         )
 
@@ -223,7 +262,7 @@ class Measurer:
         first, *rest = dict.fromkeys(model.encoder for model in self.models.values())
         others = {each: replace(each, labelled=False, skip_bad_rows=self.skip_bad_rows) for each in rest}
         keep = [slicer.column for slicer in self.slicers] + [name for e in rest for name in e.feature_columns]
-        keep += filter(None, [self.request.baseline_column])
+        keep += filter(None, [self.request.baseline_column, self.request.group])
         roles = replace(first.roles, weight=self.request.weight, group=None)
         labelled = replace(first, roles=roles, skip_bad_rows=self.skip_bad_rows, keep=(*dict.fromkeys(keep),))
         return labelled, others
@@ -242,17 +281,21 @@ class Measurer:
             outputs[AVERAGE] = Outputs(sum(averaged[1:], averaged[0]) / len(averaged))
         return outputs
 
-    def _baseline(self, batch: Batch, name: str, used: np.ndarray) -> tuple[Outputs, np.ndarray]:
-        column = batch.table.column(name)
-        positive = parse_numbers(column, ANY_NUMBER)[0]
-        unreadable = used & ~((positive >= 0) & (positive <= 1))
-        if unreadable.any() and not self.skip_bad_rows:
-            row = int(np.argmax(unreadable))
-            raise StreamclfError(
-                f"{batch.place(row)}: {shown(column, row)} in the --baseline-column {name!r} is not a "
-                "probability from 0 to 1. --skip-bad-rows skips such rows."
-            )
-        return Outputs(np.column_stack([1 - positive, positive])), unreadable
+
+def baseline_probabilities(
+    batch: Batch, name: str, used: np.ndarray, skip_bad_rows: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The column's values, and which of the `used` rows have none that is a probability."""
+    column = batch.table.column(name)
+    positive = parse_numbers(column, ANY_NUMBER)[0]
+    unreadable = used & ~((positive >= 0) & (positive <= 1))
+    if unreadable.any() and not skip_bad_rows:
+        row = int(np.argmax(unreadable))
+        raise StreamclfError(
+            f"{batch.place(row)}: {shown(column, row)} in the --baseline-column {name!r} is not a "
+            "probability from 0 to 1. --skip-bad-rows skips such rows."
+        )
+    return positive, unreadable
 
 
 def _known_codes(model: Model, piece: Piece, rows: Rows) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a job needs of its models and of its input, checked before the pass."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.metrics.thresholds import check_goal
@@ -18,9 +18,9 @@ def find_column(source: Source, name: str, why: str) -> str:
     raise StreamclfError(f"{source.name}: no column {name!r}.{suggestion(name, source.columns)} {why}")
 
 
-def need_columns(source: Source, model: Model, name: str = "") -> None:
-    for column in model.encoder.feature_columns:
-        find_column(source, column, f"The model {name}".strip() + " needs it.")
+def need_columns(source: Source, columns: Iterable[str], model_name: str = "") -> None:
+    for column in columns:
+        find_column(source, column, f"The model {model_name}".strip() + " needs it.")
 
 
 def is_binary(model: Model) -> bool:
@@ -31,6 +31,13 @@ def is_binary(model: Model) -> bool:
 def need_binary(models: Iterable[Model], flag: str) -> None:
     if not all(map(is_binary, models)):
         raise StreamclfError(f"{flag} needs a model with two classes and probabilities. Leave it out.")
+
+
+def need_two_classes(classes: Sequence[str], flags: Mapping[str, object]) -> None:
+    """For those of the `flags` that are set."""
+    for flag, value in flags.items():
+        if value and len(classes) > 2:
+            raise StreamclfError(f"{flag} needs two classes, and there are {len(classes)}.")
 
 
 def has_goal(models: Iterable[Model], costs: Mapping[str, float] | None, min_recall: float | None) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,8 +30,10 @@ from streamclf.running.inputs import Data, Input, Path, files_behind
 from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.reduction import Subtotal, add_up
 from streamclf.running.scheduler import Position, Scheduler
+from streamclf.scoring.constants import with_constants
 from streamclf.scoring.drift import changed_columns
 from streamclf.scoring.needs import is_binary, need_binary, need_columns
+from streamclf.scoring.scorer import lead
 
 _WORDS = "words in "  # With a column's name, the key of a count.
 _EXTENSIONS = {".csv", ".tsv", ".tab", ".parquet", ".parq", ".pq", ".gz", ".bz2", ".zst"}
@@ -43,6 +45,7 @@ def predict(
     output: Path,
     *,
     keep: Sequence[str] = (),
+    set: Mapping[str, Any] | None = None,
     threshold: float | None = None,
     submission: bool = False,
     reading: Reading = Reading(),
@@ -50,6 +53,8 @@ def predict(
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
     """Write a row for each input row: its id if it has one, the columns in `keep`, and the predictions.
+
+    `set` gives columns one value for every row, whether or not the input has them.
 
     `threshold` adds the decision. A `submission` has one column of predictions, named as the label is: the
     decision if there is one, and otherwise the probability.
@@ -60,6 +65,7 @@ def predict(
     if threshold is not None:
         need_binary([model], "--threshold")
         check_threshold(threshold)
+    features = with_constants(replace(model.encoder, labelled=False), set or {})
     written = _written(model, threshold is not None, submission)
     folder = Folder.at(output) if is_folder(output) else None
     if folder is None:
@@ -68,13 +74,14 @@ def predict(
     table_format = writing.format_for(folder.file((0, 0)) if folder else output, probabilities)
     progress = partial(observer.progress, "predicting")
     with Input.open(data, model.spec, reading, running, model.roles, may_be_empty=True) as opened:
-        need_columns(opened.source, model)
+        need_columns(opened.source, features.columns())
         echoed = _echoed(model, opened.source.columns, keep, list(written.values()))
         if submission and not echoed:
             raise StreamclfError(f"{opened.source.name}: --submission needs a row id. Name it with --keep.")
-        encoder = opened.encoder(model.encoder, labelled=False, keep=echoed)
+        encoder = opened.encoder(features, keep=echoed)
         predictor = _Predictor(model, encoder, written, threshold, table_format, folder)
-        changed = changed_columns(opened, model.encoder, model.baselines, observer)
+        baselines = {name: own for name, own in model.baselines.items() if name in features.columns()}
+        changed = changed_columns(opened, features, baselines, observer)
         parts, scheduler = opened.parts(model.roles), opened.scheduler
         with folder.filling(scheduler) if folder else writing.open_table(output, predictor.schema) as writer:
             counts = add_up(scheduler, predictor.score, parts, progress, writer) or Counter()
@@ -104,10 +111,7 @@ def _written(model: Model, decided: bool, submission: bool) -> dict[str, str]:
 
 
 def _predictions(model: Model, rows: Rows, threshold: float | None) -> list[pa.Array]:
-    """An array for each of `_columns`.
-
-    A score is the positive class's lead over the other or, of more, the predicted one's over the next.
-    """
+    """An array for each of `_columns`."""
     values = model.probabilities(rows) if model.has_probabilities else model.scores(rows)
     if is_binary(model):
         probability = arrow_column(values[:, 1], ~rows.bad)
@@ -117,7 +121,7 @@ def _predictions(model: Model, rows: Rows, threshold: float | None) -> list[pa.A
         return [probability, _class_column(model, decided.view(np.int8), rows)]
     best = _class_column(model, values.argmax(axis=1), rows)
     if not model.has_probabilities:
-        values = np.diff(values if len(model.classes) == 2 else np.sort(values)[:, -2:])
+        values = lead(values)[:, None]
     return [best, *(arrow_column(each, ~rows.bad) for each in values.T)]
 
 
