@@ -27,6 +27,7 @@ from streamclf.scoring.evaluation import compare as compare
 from streamclf.scoring.evaluation import evaluate as evaluate
 from streamclf.scoring.predictions import predict as predict
 from streamclf.scoring.scorer import Scorer as Scorer
+from streamclf.serving.server import serve as serve
 from streamclf.tables.profile import profile as profile
 from streamclf.tables.split import split as split
 from streamclf.training.train import train as train

@@ -18,6 +18,7 @@ from streamclf.cli.evaluate import compare, evaluate, report
 from streamclf.cli.inspect import inspect
 from streamclf.cli.predict import predict
 from streamclf.cli.profile import profile
+from streamclf.cli.serve import serve
 from streamclf.cli.split import split
 from streamclf.cli.synth import synth
 from streamclf.cli.text import escaped
@@ -81,7 +82,10 @@ class _Group(click.Group):
 @click.group(
     "streamclf",
     cls=_Group,
-    commands=[train, evaluate, compare, report, predict, inspect, tune, profile, split, weights, synth],
+    commands=[
+        *(train, evaluate, compare, report, predict, serve, inspect),
+        *(tune, profile, split, weights, synth),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="streamclf %(version)s")

@@ -1,0 +1,1 @@
+"""A model behind HTTP. Only `server` can be imported without the extra `serve`."""
