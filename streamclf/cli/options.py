@@ -81,9 +81,7 @@ def _reading(separator: str | None, missing: str | None, **values: Any) -> "stre
     )
 
 
-role_options = _option_group(
-    "spec",
-    _spec,
+_ROLES = (
     _option(
         "--spec", "NAME|FILE", "Column roles: avazu, criteo or a TOML file. The flags below override it."
     ),
@@ -103,6 +101,9 @@ role_options = _option_group(
     _option("--stabilise", None, "Multiply those weights by the class's share.", is_flag=True),
     _option("--truncate", "PERCENT", "Raise those probabilities to at least this percentile.", type=float),
 )
+role_options = _option_group("spec", _spec, *_ROLES)
+# For a command whose own --group is that of the ranking figures.
+ungrouped_role_options = _option_group("spec", _spec, *(each for each in _ROLES if each[0] != "--group"))
 
 reading_options = _option_group(
     "reading",

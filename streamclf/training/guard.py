@@ -22,6 +22,15 @@ LEAST_SKILL = 0.01  # The share of the constant's loss that a model must save fo
 CLEARLY_WORSE = 0.02
 
 
+class Refused(StreamclfError):
+    def __init__(self, source: str, cause: str) -> None:
+        super().__init__(f"{source}: the update is refused, as {cause}. --force accepts it.")
+        self.source, self.cause = source, cause
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return Refused, (self.source, self.cause)
+
+
 def check_rows(config: Config, model: Model, sample: Sample) -> dict[str, Any]:
     """Show and return the earlier model's figures on the new rows."""
     scores, faults = config.scheduler.call(_score_earlier, model, sample.rows, sample.plan.until)
@@ -49,10 +58,7 @@ def check_outcome(config: Config, holdout: dict[str, Any]) -> None:
 
 def _refuse(config: Config, faults: list[str]) -> None:
     if faults and not config.force:
-        cause = "; and ".join(faults)
-        raise StreamclfError(
-            f"{config.data.source.name}: the update is refused, as {cause}. --force accepts it."
-        )
+        raise Refused(config.data.source.name, "; and ".join(faults))
 
 
 def _score_earlier(model: Model, rows: Rows, until: int | None) -> tuple[dict[str, Any], list[str]]:

@@ -79,9 +79,8 @@ def train(
     with Input.open(data, spec, reading, running, previous.roles if previous else roles) as opened:
         source, checkpoint = opened.source, None
         roles = previous.roles if previous else roles or roles_of(opened, spec, observer, classes is not None)
-        if not previous and isinstance(checked, StreamParameters) and checked.member_names() == ("linear",):
-            # As a weight the user only repeats its columns, and crowds the table.
-            roles = replace(roles, user=(), user_placeholder=None)
+        if not previous and isinstance(checked, StreamParameters):
+            roles = roles_for(checked, roles)
         own_weight = roles.weight
         if spec.confounders:
             weighting = weighting or fit_weighting(opened, spec, roles, observer)
@@ -129,6 +128,12 @@ def train(
             if checkpoint and "data" not in checkpoint.differences():
                 checkpoint.remove(len(trained.classes))
         return trained
+
+
+def roles_for(parameters: StreamParameters, roles: Roles) -> Roles:
+    """In a lone linear model the user only repeats its columns, and crowds the table."""
+    is_linear = parameters.member_names() == ("linear",)
+    return replace(roles, user=(), user_placeholder=None) if is_linear else roles
 
 
 def _stream(config: Config, labels: set[str] | None, previous: Model | None, allow_overlap: bool) -> Model:

@@ -15,9 +15,11 @@ from streamclf.models.model import Model
 from streamclf.models.predictors import AnyParameters, OneVsRest
 from streamclf.models.settings import ForestParameters, StreamParameters
 from streamclf.reading.names import folded
+from streamclf.reading.spill import Spill
 from streamclf.training import guard
 from streamclf.training.sample import Sample, plan_for
 from streamclf.training.state import Config
+from streamclf.training.store import Store
 from streamclf.training.streaming import LEAST_ROWS_TO_HOLD_OUT, fit, open_rows, with_classes
 from streamclf.training.unlearned import unlearned_rows
 
@@ -37,30 +39,36 @@ SLIGHT_ROWS, SLIGHT_SHARE = 10_000, 0.25
 def update_model(config: Config, previous: Model, allow_overlap: bool) -> Model:
     """Return `previous` itself if there is nothing new to learn."""
     with open_rows(config, readings=2) as (given, spill):
-        store, counts = unlearned_rows(config, given, spill, allow_overlap), previous.history.counts
-        if store.rows == 0:
-            return previous
-        # The forest and the blend of a batch much smaller than usual would be worse than the old.
-        is_slight = store.rows < min(SLIGHT_ROWS, SLIGHT_SHARE * counts["rows"] / max(counts["trainings"], 1))
-        config = replace(config, online_only=is_slight)
-        holdout = 0 if is_slight or store.rows < LEAST_ROWS_TO_HOLD_OUT else config.parameters.holdout
-        sample, call = (
-            Sample.draw(config, store, spill, plan_for(config, store, holdout)),
-            config.scheduler.call,
-        )
-        if sample.plan.whole and not call(_has_weight, sample.rows):
-            return previous
-        baselines = call(record_baselines, sample.rows, sample.plan.whole, config.encoder, previous.baselines)
-        sample = with_classes(config, sample, previous.classes).arranged(config)
-        before = guard.check_rows(config, previous, sample)
-        predictor = previous.predictor
-        model = fit(
-            config, sample, predictor.members if isinstance(predictor, OneVsRest) else [previous.streamed]
-        )
+        store = unlearned_rows(config, given, spill, allow_overlap)
+        return learn_rows(config, previous, store, spill, given.rows - store.rows)
+
+
+def learn_rows(config: Config, previous: Model, store: Store, spill: Spill, learned_before: int = 0) -> Model:
+    """The update itself, on rows that are all new. `learned_before` counts those that were left out."""
+    counts = previous.history.counts
+    if store.rows == 0:
+        return previous
+    # The forest and the blend of a batch much smaller than usual would be worse than the old.
+    is_slight = store.rows < min(SLIGHT_ROWS, SLIGHT_SHARE * counts["rows"] / max(counts["trainings"], 1))
+    config = replace(config, online_only=is_slight)
+    holdout = 0 if is_slight or store.rows < LEAST_ROWS_TO_HOLD_OUT else config.parameters.holdout
+    sample, call = (
+        Sample.draw(config, store, spill, plan_for(config, store, holdout)),
+        config.scheduler.call,
+    )
+    if sample.plan.whole and not call(_has_weight, sample.rows):
+        return previous
+    baselines = call(record_baselines, sample.rows, sample.plan.whole, config.encoder, previous.baselines)
+    sample = with_classes(config, sample, previous.classes).arranged(config)
+    before = guard.check_rows(config, previous, sample)
+    predictor = previous.predictor
+    model = fit(
+        config, sample, predictor.members if isinstance(predictor, OneVsRest) else [previous.streamed]
+    )
     guard.check_outcome(config, model.training["holdout"])
     facts, totals = dict(model.training), dict(model.history.counts)
     own = {name: facts.pop(name) for name in (*COUNTS, "late_rows") if name in facts}
-    own |= {"learned_before": given.rows - store.rows, "earlier_model": before}
+    own |= {"learned_before": learned_before, "earlier_model": before}
     totals["updates"] = totals.pop("trainings") - 1
     return replace(model, training=totals | {"update": own} | facts, baselines=baselines)
 
