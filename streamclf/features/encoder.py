@@ -1,7 +1,7 @@
 """From a batch of Arrow columns, or straight from delimited text, to encoded rows."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Protocol
@@ -111,13 +111,12 @@ class Encoder:
         """One row for each row of `batch`, which may hold other columns besides `columns()`."""
         return self._encode(batch, None)
 
-    def encode_text(self, text: RawText) -> Rows | None:
-        """What `encode` would make of the text's batch, or None if pyarrow has to parse it."""
-        plan = self._plan(text.file)
-        filled = fill(text, plan)
-        if filled is None or any(map(self._words(filled.texts).get, self.roles.strict)):
+    def encode_text(self, texts: Sequence[RawText]) -> Rows | None:
+        """What `encode` would make of texts of one layout, or None if pyarrow has to parse them."""
+        filled = fill(texts, self._plan(texts[0].file))
+        if filled is None or any(map(self._words(filled.words).get, self.roles.strict)):
             return None  # An error about a cell quotes it, which takes the column.
-        return self._encode(text.batch(filled.copies, plan.others), filled)
+        return self._encode(filled.others, filled)
 
     def _plan(self, file: TextFile) -> Plan:
         roles, notation, style, wanted = self.roles, self.roles.notation, file.layout.style, self.columns()
@@ -243,11 +242,11 @@ class Encoder:
         roles, done = self.roles, filled.done if filled else ()
         parsed = [None if name in done else columns[name] for name in roles.numeric + roles.integer] + days
         if filled and all(column is None for column in parsed):
-            return filled.numbers, self._words(filled.texts)
+            return filled.numbers, self._words(filled.words)
         rules = [roles.notation.number_rules(name, style) for name in self.number_names]
         out = filled.numbers if filled else None
         numbers, has_text = parse_columns(parsed, rows, rules, self.precision, self.offsets, out)
-        words = self._words(filled.texts) if filled else Counter()
+        words = self._words(filled.words) if filled else Counter()
         if not has_text[: len(roles.numeric)].any():
             return numbers, words
         masks = dict(zip(roles.numeric, has_text, strict=False))
@@ -264,9 +263,9 @@ class Encoder:
         words += Counter({n: int(np.count_nonzero(masks[n])) for n in masks if n not in roles.strict})
         return numbers, words
 
-    def _words(self, texts: np.ndarray) -> Counter[str]:
+    def _words(self, counts: np.ndarray) -> Counter[str]:
         """From the count of text cells in each number column."""
-        counts = texts[: len(self.roles.numeric)]
+        counts = counts[: len(self.roles.numeric)]
         return Counter({self.roles.numeric[at]: int(counts[at]) for at in np.flatnonzero(counts).tolist()})
 
     def _times(

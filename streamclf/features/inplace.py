@@ -5,6 +5,7 @@ Cells that are wanted in any other way, such as labels, times and ids, are copie
 """
 
 import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from streamclf.features.hashing import SCRATCH_WORDS, hash_cells
 from streamclf.features.numbers import READ_AHEAD, WORK_WORDS, parse_cells
 from streamclf.features.segments import TILE_ROWS, signed
 from streamclf.jit import borrowed, inlined, kernel, load_word, pointer, store_word
+from streamclf.reading.batches import join
 from streamclf.reading.options import MAX_ROW_BYTES
 from streamclf.reading.ranges import IN_MEMORY, fetch
 from streamclf.reading.scanner import (
@@ -26,6 +28,7 @@ from streamclf.reading.scanner import (
     find_cells,
     whole_lines,
 )
+from streamclf.reading.source import Batch
 from streamclf.reading.spans import RawText
 
 STRETCH_BYTES = 1 << 18
@@ -59,30 +62,41 @@ class Filled(NamedTuple):
     done: frozenset[str]
     tokens: np.ndarray
     numbers: np.ndarray
-    texts: np.ndarray  # int64 (number columns,): how many cells hold text.
-    copies: pa.Table
+    words: np.ndarray  # int64 (number columns,): how many cells hold text.
+    others: Batch
 
 
-def fill(text: RawText, plan: Plan) -> Filled | None:
-    """Follow the plan, or return None if the text is not simple.
+def fill(texts: Sequence[RawText], plan: Plan) -> Filled | None:
+    """Follow the plan, or return None if a text is not simple.
 
     Nor is it if it is not UTF-8, or has accents that are not composed, which change a cell's token.
     """
-    steps, tokens, numbers, precision, done, _, copied = plan
-    file, size = text.file, int(np.diff(text.ranges).sum())
+    parts = []
+    for text in texts:
+        if (part := _fill_one(text, plan)) is None:
+            return None
+        parts.append(part)
+    if len(parts) == 1:
+        return parts[0]
+    _, tokens, numbers, words, others = zip(*parts, strict=True)
+    return Filled(plan.done, np.concatenate(tokens), np.concatenate(numbers), np.sum(words, 0), join(others))
+
+
+def _fill_one(text: RawText, plan: Plan) -> Filled | None:
+    steps, tokens, numbers, precision, done, others, copied = plan
+    file, size = text.file, sum(spans.size for spans in text.spans)
     if size > _MOST_BYTES:
         return None
     stretch = min(max(STRETCH_BYTES, STRETCH_ROWS * file.row_bytes), MAX_ROW_BYTES // 2, size + 1)
     buffer, edges = np.empty(stretch + _SPARE_BYTES, np.uint8), np.empty(stretch + SPARE_EDGES, np.uint32)
     bases, used = np.zeros((2, _COPIES + 2 * len(copied) + 1), np.int64)
-    texts, dialect = (
-        np.zeros(numbers, np.int64),
-        dialect_of(file.layout.syntax, file.layout.screen.shape.keywords),
-    )
-    shape = len(file.fields), tokens, np.dtype(precision).itemsize
-    rows, results = _follow_steps(
-        text.descriptor, text.ranges, size, dialect, steps, *shape, buffer, edges, bases, used, texts
-    )
+    dialect = dialect_of(file.layout.syntax, file.layout.screen.shape.keywords)
+    shape, words = (len(file.fields), tokens, np.dtype(precision).itemsize), np.zeros(numbers, np.int64)
+    with text.located() as (descriptor, ranges):
+        total = int(np.diff(ranges).sum())
+        rows, results = _follow_steps(
+            descriptor, ranges, total, dialect, steps, *shape, buffer, edges, bases, used, words
+        )
     if rows <= 0:
         return None
     regions = [results[base : base + size] for base, size in zip(bases.tolist(), used.tolist(), strict=True)]
@@ -96,12 +110,14 @@ def fill(text: RawText, plan: Plan) -> Filled | None:
         pa.Array.from_buffers(pa.string(), rows, [None, *pair])
         for pair in zip(buffers[::2], buffers[1::2], strict=True)
     ]
+    # A table of no columns would have no rows.
+    stored = pa.Table.from_arrays(columns or [pa.nulls(rows)], copied or [""]).select(range(len(copied)))
     return Filled(
         done,
         regions[_TOKENS].view(np.uint32).reshape(rows, tokens),
         regions[_NUMBERS].view(precision).reshape(rows, numbers),
-        texts,
-        pa.Table.from_arrays(columns or [pa.nulls(rows)], [*copied] or [""]).select(range(len(copied))),
+        words,
+        text.batch(stored, others),
     )
 
 
@@ -119,7 +135,7 @@ def _follow_steps(
     edges: np.ndarray,
     bases: np.ndarray,
     used: np.ndarray,
-    texts: np.ndarray,
+    words: np.ndarray,
 ) -> tuple[int, np.ndarray]:
     """Return the number of rows or `NOT_SIMPLE`, and the results: region r is `used[r]` from `bases[r]`."""
     buffer, edges, dialect = borrowed(buffer), borrowed(edges), borrowed(dialect)
@@ -146,7 +162,7 @@ def _follow_steps(
             return NOT_SIMPLE, results
 
         needed[_TOKENS] = 4 * token_count * (rows + count)
-        needed[_NUMBERS] = number_bytes * len(texts) * (rows + count)
+        needed[_NUMBERS] = number_bytes * len(words) * (rows + count)
         needed[_BEYOND_ASCII] = used[_BEYOND_ASCII] + 2 * beyond_ascii
         for step in steps:
             if step.action == COPY:
@@ -157,8 +173,8 @@ def _follow_steps(
         address = signed(results.ctypes.data)
         tokens = carray(pointer(address + bases[_TOKENS]), (rows + count, token_count), np.uint32)
         numbers, is_single = pointer(address + bases[_NUMBERS]), number_bytes == 4
-        singles = carray(numbers, ((rows + count) * is_single, len(texts)), np.float32)
-        doubles = carray(numbers, ((rows + count) * (not is_single), len(texts)), np.float64)
+        singles = carray(numbers, ((rows + count) * is_single, len(words)), np.float32)
+        doubles = carray(numbers, ((rows + count) * (not is_single), len(words)), np.float64)
         used[_TOKENS], used[_NUMBERS] = needed[_TOKENS], needed[_NUMBERS]
         if beyond_ascii:
             copied = _region(address, bases, _BEYOND_ASCII)
@@ -180,7 +196,7 @@ def _follow_steps(
                         buffer, starts, ends, step.seed, rules, borrowed(scratch), tokens[row:], column
                     )
                 elif step.action == PARSE:
-                    texts[column] += parse_cells(
+                    words[column] += parse_cells(
                         buffer, starts, ends, rules, step.origin, borrowed(scratch),
                         singles[row:], doubles[row:], column, borrowed(has_text),
                     )  # fmt: skip

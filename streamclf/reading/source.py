@@ -82,8 +82,8 @@ class RowEncoder(Protocol[Rows]):
 
     def encode(self, batch: Batch) -> Rows: ...
 
-    def encode_text(self, text: "RawText") -> Rows | None:
-        """What `encode` would make of the text's batch, or None if pyarrow has to parse it."""
+    def encode_text(self, texts: Sequence["RawText"]) -> Rows | None:
+        """What `encode` would make of texts of one layout, or None if pyarrow has to parse them."""
 
 
 class Part(Protocol):

@@ -69,16 +69,33 @@ class Spans:
 
 @dataclass(frozen=True, eq=False)
 class RawText:
-    """Whole rows, laid out as in `file`, where a kernel can `fetch` them. The last may lack its line end."""
+    """Whole rows of files with one layout and one partition, for a kernel to read."""
 
-    file: TextFile
-    descriptor: int
-    ranges: np.ndarray  # int64 (ranges, 2): start and stop.
-    place: Callable[[int], str]
+    spans: tuple[Spans, ...]
+
+    @property
+    def file(self) -> TextFile:
+        return self.spans[0].file
+
+    @contextmanager
+    def located(self) -> Iterator[tuple[int, np.ndarray]]:
+        """A descriptor and the (start, stop) ranges to `fetch`. The last row may lack its line end."""
+        first, alone = self.spans[0], len(self.spans) == 1
+        if alone and first.held:
+            rest, block = map(pa.py_buffer, first.held)
+            buffers = [rest, block[: first.size - rest.size]]
+        else:
+            if alone and (file := first.on_disk) and file.local:
+                with file.open() as stream:
+                    if (descriptor := descriptor_of(stream)) is not None:
+                        yield descriptor, first.edges
+                        return
+            buffers = [_joined(self.spans)[0]]
+        yield IN_MEMORY, np.array([(each.address, each.address + each.size) for each in buffers], np.int64)
 
     def batch(self, stored: pa.Table, columns: Sequence[str]) -> Batch:
         """These `columns`, from the cells of those that the file stores."""
-        batch = Batch(stored, self.place, np.empty(0, np.int64), self.file.layout.style)
+        batch = Batch(stored, _placing(self.spans), np.empty(0, np.int64), self.file.layout.style)
         return self.file.text.file.partition.completed(batch, columns)
 
 
@@ -95,12 +112,10 @@ class TextPiece(Piece):
         return join([self._read_alike(group, columns) for group in self._alike()])
 
     def rows(self, encoder: RowEncoder[Rows]) -> Rows:
-        if len(self._alike()) == 1:
-            with self._raw() as text:
-                rows = encoder.encode_text(text)
-            if rows is not None:
-                return rows
-        return super().rows(encoder)
+        texts = list(map(RawText, self._alike()))
+        kinds = [(text.file.layout, text.file.text.file.partition.columns) for text in texts]
+        rows = encoder.encode_text(texts) if kinds.count(kinds[0]) == len(kinds) else None
+        return super().rows(encoder) if rows is None else rows
 
     def count(self) -> int:
         return len(self.text().ends) if self.scanned else super().count()
@@ -131,22 +146,6 @@ class TextPiece(Piece):
     def _alike(self) -> list[tuple[Spans, ...]]:
         alike = groupby(self.spans, key=lambda spans: (spans.file.layout, spans.file.text.file.partition))
         return [tuple(group) for _, group in alike]
-
-    @contextmanager
-    def _raw(self) -> Iterator[RawText]:
-        first, place, alone = self.spans[0], _placing(self.spans), len(self.spans) == 1
-        if alone and first.held:
-            rest, block = map(pa.py_buffer, first.held)
-            buffers = [rest, block[: first.size - rest.size]]
-        else:
-            if alone and (file := first.on_disk) and file.local:
-                with file.open() as stream:
-                    if (descriptor := descriptor_of(stream)) is not None:
-                        yield RawText(first.file, descriptor, first.edges, place)
-                        return
-            buffers = [_joined(self.spans)[0]]
-        ranges = np.array([(each.address, each.address + each.size) for each in buffers], np.int64)
-        yield RawText(first.file, IN_MEMORY, ranges, place)
 
     def _read_alike(self, group: tuple[Spans, ...], columns: Sequence[str]) -> Batch:
         buffer, view = _joined(group)

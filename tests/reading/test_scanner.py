@@ -130,9 +130,10 @@ def outcome(read, piece, encoder):
 def random_pieces(rng, folder, names):
     text, separator = random_text(rng, names)
     name, written = ("rows.csv.gz", gzip.compress(text, 1)) if rng.random() < 0.2 else ("rows.csv", text)
-    (folder / "day=monday").mkdir(parents=True)
-    for copy in range(rng.choice([1, 1, 2])):
-        (folder / "day=monday" / f"{copy}{name}").write_bytes(written)
+    for copy in range(rng.choice([1, 1, 2, 3])):
+        day = folder / f"day={rng.choice(['monday', 'tuesday'])}"
+        day.mkdir(exist_ok=True)
+        (day / f"{copy}{name}").write_bytes(written)
     reading = Reading(
         separator=separator,
         quote=rng.choice([None, None, '"', '\\"', "none"]),
@@ -155,8 +156,8 @@ def scanned(monkeypatch):
     """For each piece that the scanner is offered, whether it takes it."""
     taken, encode_text = [], Encoder.encode_text
 
-    def noting(encoder, text):
-        rows = encode_text(encoder, text)
+    def noting(encoder, texts):
+        rows = encode_text(encoder, texts)
         taken.append(rows is not None)
         return rows
 
