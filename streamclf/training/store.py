@@ -70,7 +70,16 @@ class Recoded:
         return self.store.heads()
 
 
+@dataclass(frozen=True)
+class Stored(Input):
+    """An input whose selected rows have been encoded already."""
+
+    store: Store
+
+
 def open_store(data: Input, encoder: Encoder, passes: int, spill: Spill, observer: Observer) -> Store:
+    if isinstance(data, Stored):
+        return data.store
     if passes <= MOST_PARSES and (index := data.slice_index()) is not None:
         return _SliceStore(index, data.encoder(encoder), data.scheduler)
     return spill_store(data, encoder, spill, observer)
