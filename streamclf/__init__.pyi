@@ -16,12 +16,14 @@ from streamclf.estimators.read import read as read
 from streamclf.features.spec import Spec as Spec
 from streamclf.features.spec import load_spec as load_spec
 from streamclf.models.model import Model as Model
+from streamclf.report.backtest import write_backtest as write_backtest
 from streamclf.report.models import write_report as write_report
 from streamclf.report.profile import write_profile as write_profile
 from streamclf.report.tuning import write_tuning as write_tuning
 from streamclf.running.job import Observer as Observer
 from streamclf.running.job import Reading as Reading
 from streamclf.running.job import Running as Running
+from streamclf.scoring.backtest import backtest as backtest
 from streamclf.scoring.balance import weights as weights
 from streamclf.scoring.evaluation import compare as compare
 from streamclf.scoring.evaluation import evaluate as evaluate

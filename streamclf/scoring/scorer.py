@@ -25,6 +25,7 @@ class Scorer:
     def __init__(self, model: ModelLike, *, skip_bad_rows: bool = False) -> None:
         self.model = as_model(model)
         self.encoder = replace(self.model.encoder, labelled=False, skip_bad_rows=skip_bad_rows)
+        self.columns = self.encoder.columns()
 
     def predict(self, rows: Sequence[Record] | Record, context: Record | None = None) -> dict[str, Any]:
         """`context` has the cells that the rows share. A row's own cell comes first.
@@ -46,9 +47,8 @@ class Scorer:
     def _encode(self, rows: Sequence[Record], context: Record) -> tuple[Rows, list[str]]:
         if not all(issubclass(kind, Mapping) for kind in {type(context), *map(type, rows)}):
             raise StreamclfError("Each row, and the context, must be a dictionary from column to cell.")
-        columns = self.encoder.encoded_columns
-        cells = record_cells(rows, columns, context)
-        absent = [name for name in columns if name not in cells]
+        cells = record_cells(rows, self.columns, context)
+        absent = [name for name in self.columns if name not in cells]
         table = cells_table(cells | dict.fromkeys(absent, [""] * len(rows)))
         return self.encoder.encode(typed_batch(table, "request", 0)), absent if rows else []
 

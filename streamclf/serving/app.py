@@ -87,7 +87,7 @@ class Endpoints:
     def _answer(self, query: Query) -> dict[str, Any]:
         scorer = self._live.current.scorer
         # A short body can stand for a large table, since every row gets the context and every column.
-        shared = len(msgspec.json.encode(query.context)) + len(scorer.encoder.feature_columns)
+        shared = len(msgspec.json.encode(query.context)) + len(scorer.columns)
         self._check_size(len(query.rows) * shared, "The request, with the context counted for each row,")
         try:
             answer = scorer.predict(query.rows, query.context)

@@ -12,6 +12,8 @@ from typing import Any
 from streamclf.errors import StreamclfError, redacted
 from streamclf.running.job import Observer
 
+MAX_BODY = 8_000_000  # Bytes.
+
 _EXTRA = ("uvicorn", "starlette", "msgspec", "prometheus_client")
 _LOGGING = {
     "version": 1,
@@ -31,7 +33,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     workers: int = 1,
-    max_body: int = 8_000_000,
+    max_body: int = MAX_BODY,
     skip_bad_rows: bool = False,
     observer: Observer = Observer(),
 ) -> None:
