@@ -1,0 +1,81 @@
+"""The server beside LightGBM's, a soak with the model replaced, a backtest, and ranking within groups."""
+
+from dataclasses import replace
+
+from bench.datasets import SIZES, K, M, Workspace
+from bench.jobs import Entry, Job
+from bench.measured import Results
+from bench.plan import Check, Plan, check, loss_ratio, peak, synthetic
+from bench.programs import STREAMCLF, Model, job, module, of_kind, python_peer
+
+SERVE, SOAK = "`serve`", "`serve` with its model replaced every 3 s"
+DEFAULTS, LONGER = "LightGBM's defaults", "LightGBM given 10x our training time"
+TRAIN, BACKTEST, EVALUATE = "`train`", "`backtest --every 1d`", "`evaluate`"
+# Many small groups, and then one that holds most of the rows.
+GROUPED = {f"`evaluate --group {column}`": column for column in ("device_ip", "device_id")}
+SPEED_SECONDS, SOAK_SECONDS = 20, 600
+
+
+def plan(space: Workspace) -> Plan:
+    log, large, test = space.log(5 * M), space.log(10 * M), space.next_day(500 * K)
+    ours = of_kind(space, log, "ensemble")
+    peers = {
+        DEFAULTS: python_peer(space, "lightgbm_boosted", log, once=True),
+        LONGER: python_peer(space, "lightgbm_boosted", log, once=True, allowance=(10, ours.train)),
+    }
+
+    def served(model: Model, seconds: int, *options: str) -> Job:
+        length = ("--seconds", str(max(seconds // SIZES[space.size], 2)))
+        return Job(
+            (*module("serving"), model.path, test.path, *length, *options), needs=(model.train,), once=True
+        )
+
+    evaluate = job(large, STREAMCLF, "evaluate", ours.path, large.path, after=(ours,))
+    listed = {
+        TRAIN: of_kind(space, large, "ensemble").train,
+        BACKTEST: job(large, STREAMCLF, "backtest", large.path, "--spec", "avazu", "--every", "1d"),
+        EVALUATE: evaluate,
+        **{
+            name: replace(evaluate, command=(*evaluate.command, "--group", own))
+            for name, own in GROUPED.items()
+        },
+    }
+    entries = {name: Entry(timed) for name, timed in listed.items()}
+    entries[SERVE] = Entry(served(ours, SPEED_SECONDS), ours.predict(test))
+    for name, peer in peers.items():
+        entries[name] = Entry(served(peer, SPEED_SECONDS, "--lightgbm"), peer.predict(test))
+    entries[SOAK] = Entry(served(ours, SOAK_SECONDS, "--replace-every", "3"))
+    data = (
+        f"{synthetic(test)} The models that are served learned {log.rows:,} rows, and have one worker. "
+        "A request has one context and 100 candidates, and is timed by a Python client on the same machine."
+    )
+    return Plan(data, entries, _checks, unlisted=entries.keys() - listed.keys())
+
+
+def _checks(results: Results) -> list[Check]:
+    ours, soak = results[SERVE], results[SOAK]
+    checks = [
+        check(f"{SERVE}: median latency", ours["median_ms"], unit=" ms", under=2),
+        check(f"{SERVE}: 99th percentile", ours["p99_ms"], unit=" ms", under=5),
+        check(f"{SERVE}: requests a second", ours["per_second"], ",.0f", ""),
+    ]
+    for peer, target in {DEFAULTS: {}, LONGER: {"at_least": 2}}.items():
+        ratio = ours["per_second"] / results[peer]["per_second"]
+        checks += [
+            check(f"{peer}: median latency", results[peer]["median_ms"], unit=" ms"),
+            check(f"{SERVE}: requests a second against {peer}", ratio, **target),
+            loss_ratio(results, SERVE, peer),
+        ]
+    checks += [
+        Check(SOAK, f"{soak.seconds:.0f} s, {soak['requests']:,.0f} requests, {soak['reloads']:.0f} models"),
+        check("Its failed requests", soak["failed"], ".0f", "", at_most=0),
+        check("Its 99th percentile", soak["p99_ms"], unit=" ms"),
+        check("Its peak memory, last third against first", soak["growth"], at_most=1.1),
+        check(
+            f"{BACKTEST}: time against {TRAIN}", results[BACKTEST].seconds / results[TRAIN].seconds, at_most=2
+        ),
+    ]
+    for name in GROUPED:
+        ratio = results[name].seconds / results[EVALUATE].seconds
+        checks += [check(f"{name}: time against {EVALUATE}", ratio, at_most=2), peak(results, name, 1)]
+    return checks
