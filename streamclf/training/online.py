@@ -18,7 +18,16 @@ from streamclf.features.rows import Rows
 from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.forest.chunk import Chunk
 from streamclf.models.history import Span, span_of
-from streamclf.models.online import Member, OnlineLearner, blended, changes, copied
+from streamclf.models.online import (
+    Member,
+    OnlineLearner,
+    blended,
+    caught_up,
+    changes,
+    copied,
+    excerpt,
+    slots_of,
+)
 from streamclf.running.graph import BRIEF, CHAINED, Graph, back
 from streamclf.training import forests
 from streamclf.training.curve import Curve, block_losses, extend
@@ -47,6 +56,14 @@ class Summary(NamedTuple):
     span: Span
     losses: Curve
     fingerprints: Fingerprints
+
+
+class _Chain(NamedTuple):
+    """One learner's tasks as they stand after a round."""
+
+    learner: Any
+    replicas: Sequence[TaskRef] = ()  # Each shard's own copy, as it left it.
+    news: TaskRef | None = None  # What brings a replica up to the learner.
 
 
 def learn(config: Config, state: State) -> None:
@@ -144,6 +161,7 @@ class _Pass:
         waiting = [chunk for chunk in chunks if forests.tree_counts(self.recipe, plan, chunk + repeat)]
         forested = {number for chunk in waiting for number in plan.chunks[chunk]}
         inputs: dict[int, TaskRef] = {}
+        states = [_Chain(learner) for learner in chains]
         blocks = range(plan.chunks[chunks[0]].start, plan.chunks[chunks[-1]].stop)
         for shards in cut_rounds(blocks, self.shards, scheduler.blocks_per_task, plan.sizes.round_share):
             numbers = sorted(chain.from_iterable(shards))
@@ -153,8 +171,8 @@ class _Pass:
             work = [
                 ([prepared[n] for n in own], tuple(self._step(n, forested) for n in own)) for own in shards
             ]
-            rounds = [_add_round(graph, learner, work, scheduler.in_place) for learner in chains]
-            chains = [learner for learner, _ in rounds]
+            rounds = [_add_round(graph, own, work, scheduler.in_place) for own in states]
+            states = [own for own, _ in rounds]
             for at, shard in enumerate(shards):
                 outputs, members = [known[at] for _, known in rounds], len(self.state.learners.members)
                 done = graph.call(_summarise, *work[at], outputs, members, priority=BRIEF)
@@ -168,7 +186,7 @@ class _Pass:
                 self.forests.append(
                     forests.add_tasks(graph, self.recipe, plan, chunk + repeat, parts, scheduler.threads)
                 )
-        return chains
+        return [own.learner for own in states]
 
     def _step(self, number: int, forested: set[int]) -> Step:
         keep = self.keeps.get(number, 1.0)
@@ -218,19 +236,27 @@ def cut_rounds(blocks: range, shards: int, unsharded_size: int, share: float) ->
 
 
 def _add_round(
-    graph: Graph, learner: Any, shards: list[tuple[list[TaskRef], tuple[Step, ...]]], in_place: bool
-) -> tuple[TaskRef, list[TaskRef]]:
-    """Return the learner after the round and, for each shard, what it knew before the rows of each block."""
+    graph: Graph, start: _Chain, shards: list[tuple[list[TaskRef], tuple[Step, ...]]], in_place: bool
+) -> tuple[_Chain, list[TaskRef]]:
+    """Return the chain after the round and, for each shard, what it knew before the rows of each block."""
     if len(shards) == 1:
-        results = [graph.call(_learn, learner, *shards[0], in_place, priority=CHAINED)]
-        learner = graph.item(results[0], 0)
+        results = [graph.call(_learn, start.learner, *shards[0], in_place, priority=CHAINED)]
+        end = _Chain(graph.item(results[0], 0))
     else:
-        results = [graph.call(_learn_shard, learner, *own, priority=CHAINED) for own in shards]
-        keep = float(np.prod([step.keep for _, steps in shards for step in steps]))
-        learner = graph.call(
-            _merge, learner, [graph.item(result, 0) for result in results], keep, in_place, priority=CHAINED
+        sources = [(replica, start.news) for replica in start.replicas] + [(start.learner, None)] * len(
+            shards
         )
-    return learner, [graph.item(result, 1) for result in results]
+        results = [
+            graph.call(_learn_shard, *source, *own, in_place, priority=CHAINED)
+            for source, own in zip(sources, shards, strict=False)
+        ]
+        keep = float(np.prod([step.keep for _, steps in shards for step in steps]))
+        moves = [graph.item(result, 2) for result in results]
+        merged = graph.call(_merge, start.learner, moves, keep, in_place, priority=CHAINED)
+        end = _Chain(
+            graph.item(merged, 0), [graph.item(result, 0) for result in results], graph.item(merged, 1)
+        )
+    return end, [graph.item(result, 1) for result in results]
 
 
 def _learn(
@@ -244,17 +270,35 @@ def _learn(
     return learner, known
 
 
-def _learn_shard(snapshot: OnlineLearner, blocks: list[Prepared], steps: Sequence[Step]) -> tuple[Any, Any]:
-    shard = copied(snapshot)
-    known = [_learn_block(shard, prepared.block, step) for prepared, step in zip(blocks, steps, strict=True)]
-    return changes(snapshot, shard), known
+def _learn_shard(
+    replica: OnlineLearner, news: Any, blocks: list[Prepared], steps: Sequence[Step], in_place: bool
+) -> tuple[OnlineLearner, list[np.ndarray], Any]:
+    """With no `news`, the shard is new, and is given the learner itself to copy."""
+    replica = replica if news and in_place else copied(replica)
+    if news:
+        merged, keep = news
+        replica = caught_up(replica, *merged)
+        replica.age(keep)
+    slots = slots_of(replica.table, [prepared.block for prepared in blocks])
+    before = replica.table.take(slots, 0)
+    known = [
+        _learn_block(replica, prepared.block, step) for prepared, step in zip(blocks, steps, strict=True)
+    ]
+    return replica, known, changes(replica, slots, before)
 
 
-def _merge(learner: OnlineLearner, shards: list[Any], keep: float, in_place: bool) -> OnlineLearner:
+def _merge(
+    learner: OnlineLearner, shards: list[Any], keep: float, in_place: bool
+) -> tuple[OnlineLearner, Any]:
+    """Return the learner and the news. Ageing changes every slot, so each replica does that for itself."""
     learner = learner if in_place else copied(learner)
     learner.merge(shards)
+    changed = np.zeros(len(learner.table), bool)
+    for slots, _ in shards:
+        changed[slots] = True
+    merged = excerpt(learner, np.flatnonzero(changed).astype(np.uint32))
     learner.age(keep)
-    return learner
+    return learner, (merged, keep)
 
 
 def _learn_block(learner: OnlineLearner, block: Block, step: Step) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from streamclf.models.ensemble import ONLINE_MEMBERS
-from streamclf.models.online import changes
+from streamclf.models.online import caught_up, changes, excerpt, slots_of
 from streamclf.models.settings import EnsembleParameters, LinearParameters
 from streamclf.models.statistics import Statistics
 from streamclf.simd import LANES
@@ -26,7 +26,11 @@ def learn_as_shards(learner, blocks):
     shards = [deepcopy(learner) for _ in blocks]
     for shard, block in zip(shards, blocks, strict=True):
         shard.learn(block)
-    learner.merge([changes(learner, shard) for shard in shards])
+    used = [slots_of(learner.table, [block]) for block in blocks]
+    moves = [changes(shard, own, learner.table[own]) for shard, own in zip(shards, used, strict=True)]
+    learner.merge(moves)
+    news = excerpt(learner, np.unique(np.concatenate([slots for slots, _ in moves])))
+    np.testing.assert_equal(caught_up(shards[0], *news).arrays(), learner.arrays())
 
 
 def learn_in_rounds(learner, block, shards, rows):
