@@ -12,6 +12,8 @@ import pyarrow as pa
 from streamclf.reading.names import Fields, positions
 from streamclf.reading.source import Batch, Style
 
+_JSON_SCALARS = {pa.string(), pa.bool_(), pa.int64(), pa.uint64(), pa.float64()}
+
 
 def join(batches: Sequence[Batch]) -> Batch:
     """One batch with one chunk per column. Raises Arrow's error if the types cannot be reconciled."""
@@ -20,7 +22,7 @@ def join(batches: Sequence[Batch]) -> Batch:
     starts = [0, *accumulate(batch.table.num_rows for batch in batches[:-1])]
     tables = [batch.table for batch in batches]
     if tables[0].num_columns:
-        table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+        table = pa.concat_tables(_with_common_text(tables), promote_options="permissive").combine_chunks()
     else:  # `concat_tables` counts rows by the columns.
         table = pa.table([pa.nulls(starts[-1] + tables[-1].num_rows)], names=[""]).select([])
     return Batch(
@@ -29,6 +31,15 @@ def join(batches: Sequence[Batch]) -> Batch:
         np.concatenate([batch.malformed + start for batch, start in zip(batches, starts, strict=True)]),
         joined_style([batch.style for batch in batches]),
     )
+
+
+def _with_common_text(tables: list[pa.Table]) -> list[pa.Table]:
+    """A column that has numbers in some tables and text in others becomes text."""
+    for at, name in enumerate(tables[0].column_names if len({t.schema for t in tables}) > 1 else ()):
+        kinds = {table.field(at).type for table in tables} - {pa.null()}
+        if len(kinds) > 1 and pa.string() in kinds and kinds <= _JSON_SCALARS:
+            tables = [table.set_column(at, name, table.column(at).cast(pa.string())) for table in tables]
+    return tables
 
 
 def first_rows(batch: Batch, rows: int) -> Batch:

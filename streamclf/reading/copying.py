@@ -64,6 +64,8 @@ class Dialect:
 
 
 def _shape(file: TextFile) -> tuple[Syntax, list[str]]:
+    if file.layout.parser:  # Each line names its own columns.
+        return file.layout.syntax, [file.layout.suffix]
     return file.layout.syntax, [folded(name or "") for name in file.fields]
 
 

@@ -56,6 +56,18 @@ class Head:
         bom_bytes = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
         return Head(_decode(head[bom_bytes:], whole, text), whole, bom_bytes)
 
+    def refuse_other_formats(self, name: str) -> None:
+        if _ARFF.match(self.text):
+            raise StreamclfError(
+                f"{name}: a Weka ARFF file, not a table in CSV or Parquet. Save it as CSV, or replace "
+                "everything down to @data with a line of column names."
+            )
+        if _OTHER_FORMAT.match(self.text):
+            advice = " JSON needs one object on each line, in every file." * (self.text.lstrip()[0] in "[{")
+            raise StreamclfError(
+                f"{name}: not a table in CSV or Parquet; it starts with {self.text[:24]!r}.{advice}"
+            )
+
     def records(self, syntax: Syntax, limit: int) -> tuple[list[Record], list[int]]:
         """The first whole records, and the offset in `text` just past each."""
         lines = io.StringIO(self.text, newline="")
@@ -121,13 +133,6 @@ def _decode(head: bytes, whole: bool, text: Text) -> str:
     except UnicodeDecodeError as error:
         line = len(head[: error.start + 1].splitlines())
         raise wrong_encoding(f"{name}, line {line}", text.encoding) from None
-    if _ARFF.match(sample):
-        raise StreamclfError(
-            f"{name}: a Weka ARFF file, not a table in CSV or Parquet. Save it as CSV, or replace everything "
-            "down to @data with a line of column names."
-        )
-    if _OTHER_FORMAT.match(sample):
-        raise StreamclfError(f"{name}: not a table in CSV or Parquet; it starts with {sample[:24]!r}.")
     return sample
 
 

@@ -17,7 +17,7 @@ from isal import igzip, isal_zlib
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.files import InputFile
-from streamclf.reading.paths import is_side_file
+from streamclf.reading.paths import is_side_file, without_side_json
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -104,6 +104,7 @@ class Text:
     def _only_member(self, archive: zipfile.ZipFile) -> Any:
         name = self.file.name
         members = [path for path in archive.namelist() if not path.endswith("/") and not is_side_file(path)]
+        members = without_side_json(members)
         if "[Content_Types].xml" in members:
             raise StreamclfError(
                 f"{name}: an Office document, not a table in CSV or Parquet. Save it as CSV."

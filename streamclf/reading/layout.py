@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
+from typing import Any, Protocol
+
+import pyarrow as pa
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.grammar import (
@@ -39,12 +42,32 @@ _RULE = re.compile(r"[-=:+_ ]*")
 _PLACEHOLDER = re.compile(r"(\w|_c|col|column|var|field|unnamed:)?[ _]?\d*|\w", re.IGNORECASE)
 
 
+class LineParser(Protocol):
+    """Of a format that is not delimited. `reading.lines` has them."""
+
+    @property
+    def fields(self) -> Fields: ...
+
+    @property
+    def suffix(self) -> str:
+        """The usual one of such a file."""
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The settings of a spec that the format itself gives."""
+        return {}
+
+    def parse(self, text: pa.Buffer, rows: int, fields: Sequence[int]) -> tuple[list[Any], dict[int, str]]:
+        """An Arrow column for each of these distinct fields, and what is wrong with each malformed row."""
+
+
 @dataclass(frozen=True)
 class Layout:
     screen: Screen
     fields: Fields
     skip_bad_rows: bool
     style: Style = field(default_factory=Style)
+    parser: LineParser | None = None  # None for delimited text.
 
     @property
     def syntax(self) -> Syntax:
@@ -53,6 +76,10 @@ class Layout:
     @property
     def separator(self) -> str:
         return self.syntax.separator
+
+    @property
+    def suffix(self) -> str:
+        return self.parser.suffix if self.parser else ".tsv" if self.separator == "\t" else ".csv"
 
 
 @dataclass(frozen=True)
@@ -111,6 +138,7 @@ def row_too_long(place: str) -> StreamclfError:
 def _infer_layout(text: Text, options: Reading) -> _Sampled:
     name = text.file.name
     head = Head.read(text, _HEAD_BYTES, _HEAD_LINES)
+    head.refuse_other_formats(name)
     separator = options.separator or _choose_separator(head, options)
     syntax = Syntax(separator).with_quote(options.quote) if options.quote else choose_quoting(head, separator)
     records, ends = head.records(syntax, _RECORDS_SEARCHED)

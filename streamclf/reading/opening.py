@@ -13,6 +13,7 @@ from streamclf.reading.batches import first_rows, join, typed_batch
 from streamclf.reading.files import InputFile
 from streamclf.reading.inflating import Text, file_format
 from streamclf.reading.layout import TextFile, describe
+from streamclf.reading.lines import describe_lines
 from streamclf.reading.names import columns_of, folded
 from streamclf.reading.options import Reading
 from streamclf.reading.parquet import ParquetFile
@@ -52,7 +53,8 @@ def open_files(found: list[InputFile], paths: Sequence[str], options: Reading) -
 def _describe(files: list[InputFile], options: Reading) -> list[_File]:
     texts = [Text(file, file_format(file), options.encoding) for file in files]
     texts = [text for text in texts if not _is_blank(text)] or texts
-    described = iter(describe([text for text in texts if text.format != "parquet"], options))
+    written = [text for text in texts if text.format != "parquet"]
+    described = iter(describe_lines(written, options) or describe(written, options))
     return [
         _own_columns_first(ParquetFile.describe(text.file) if text.format == "parquet" else next(described))
         for text in texts

@@ -2,12 +2,25 @@
 
 import io
 from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple
 
 from streamclf.errors import StreamclfError
 from streamclf.reading.syntax import Syntax
 
 MAX_ROW_BYTES = 16 << 20
 MAX_COLUMNS = 20_000
+
+
+class TrainedColumn(NamedTuple):
+    """A column of the model that the input is read for."""
+
+    path: tuple[str, ...]  # Longer than one for a field of a record.
+    is_feature: bool
+    has_items: bool
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class Reading:
     _: KW_ONLY  # The rest are filled in from the job's spec and its `Running`.
     names: tuple[str, ...] = ()  # For a file with no header. A file that has one is read by its header.
     optional_name: str | None = None  # The one of `names` that a file with one field fewer lacks.
+    trained: tuple[TrainedColumn, ...] = ()  # For formats in which a file need not show every column.
     temp_dir: str | None = None
     piece_bytes: int = 8 << 20
 

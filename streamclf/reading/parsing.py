@@ -17,6 +17,7 @@ from streamclf.reading.source import Batch
 
 _BLOCK_BYTES = 3 << 19
 _MOST_CHUNKS = 512  # Of all the columns together. Each costs a few microseconds of Python later on.
+_SKIP_ADVICE = "Mend the row, or leave such rows out with --skip-bad-rows."
 
 
 def text_buffer(size: int) -> tuple[pa.Buffer, memoryview]:
@@ -41,10 +42,31 @@ def parse(
     """Parse rows that are laid out as in `file`. They are `screened` if known to be all plain data."""
     partition, asked = file.text.file.partition, columns
     columns = partition.stored(asked)
-    wanted = [str(position) for position in positions(file.fields, columns, file.name)]
+    fields = positions(file.fields, columns, file.name)
     if not screened:
         file.layout.screen.clear(memoryview(buffer).cast("B"), place)
     _check_utf8(buffer, file, place)
+    table, malformed = (_read_lines if file.layout.parser else _read_delimited)(buffer, file, fields, place)
+    table = table.select(list(map(str, fields)))
+    batch = Batch(table.rename_columns(list(columns)) if columns else table, place, malformed)
+    return partition.completed(file.layout.style.applied(batch), asked)
+
+
+def _read_lines(
+    buffer: pa.Buffer, file: TextFile, fields: list[int], place: Callable[[int], str]
+) -> tuple[pa.Table, np.ndarray]:
+    assert file.layout.parser is not None
+    rows, fields = len(row_ends(buffer, file.layout.syntax).ends), list(dict.fromkeys(fields)) or [0]
+    columns, faults = file.layout.parser.parse(buffer, rows, fields)
+    if faults and not file.layout.skip_bad_rows:
+        raise StreamclfError(f"{place(min(faults))}: {faults[min(faults)]} {_SKIP_ADVICE}")
+    return pa.Table.from_arrays(columns, list(map(str, fields))), np.array(sorted(faults), np.int64)
+
+
+def _read_delimited(
+    buffer: pa.Buffer, file: TextFile, fields: list[int], place: Callable[[int], str]
+) -> tuple[pa.Table, np.ndarray]:
+    wanted = list(map(str, fields))
     if file.layout.syntax.backslash:
         unescape(buffer, file.layout.syntax)
     malformed = np.empty(0, np.int64)
@@ -54,8 +76,7 @@ def parse(
         table, malformed = _read_ragged(buffer, file, wanted, place)
     if table.num_columns * table.column(0).num_chunks > _MOST_CHUNKS:
         table = table.combine_chunks()
-    batch = Batch(table.select(wanted).rename_columns(list(columns)), place, malformed)
-    return partition.completed(file.layout.style.applied(batch), asked)
+    return table, malformed
 
 
 def _block_bytes(buffer: pa.Buffer) -> int:
@@ -117,8 +138,7 @@ def _read_ragged(
         if whole:
             raise quoted_whole(place(malformed[-1])) from None
         raise StreamclfError(
-            f"{place(malformed[-1])}: expected {len(file.fields)} fields but found {found}. "
-            "Mend the row, or leave such rows out with --skip-bad-rows."
+            f"{place(malformed[-1])}: expected {len(file.fields)} fields but found {found}. {_SKIP_ADVICE}"
         ) from None
     if malformed:
         table = _with_null_rows(table, malformed)

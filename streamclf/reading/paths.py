@@ -21,7 +21,6 @@ _SIDE_SUFFIXES = (
     "_$folder$",
     ".crc",
     ".html",
-    ".json",
     ".md",
     ".md5",
     ".model",
@@ -32,6 +31,7 @@ _SIDE_SUFFIXES = (
     ".yml",
 )
 _SIDE_NAME = re.compile(r"(readme|licen[cs]e)(\.txt)?|desktop\.ini|thumbs\.db")
+_JSON = re.compile(r"\.json(\.(gz|bz2|zst|xz|zip))?$", re.IGNORECASE)
 # What a shell makes of `out/*` includes these.
 _MARKER = re.compile(
     rf"_SUCCESS|_temporary|_(common_|spark_)?metadata|_(committed|started)_\w+|{DELTA_LOG}|{UNFINISHED}"
@@ -58,6 +58,13 @@ def is_side_file(relative_path: str) -> bool:
     steps = relative_path.replace(os.sep, "/").casefold().strip("/").split("/")
     hidden = any(_is_hidden(step) for step in steps if step != ".")
     return hidden or steps[-1].endswith(_SIDE_SUFFIXES) or bool(_SIDE_NAME.fullmatch(steps[-1]))
+
+
+def without_side_json(paths: list[str]) -> list[str]:
+    """Beside other data, a .json file describes it. Otherwise such files, compressed or not, are the data."""
+    if all(_JSON.search(path) for path in paths):
+        return paths
+    return [path for path in paths if not path.casefold().endswith(".json")]
 
 
 def _is_hidden(name: str) -> bool:
@@ -100,7 +107,7 @@ class _Finder:
             root, members = self._matches(store, path)
         else:
             raise FileNotFoundError
-        if not (found := self._current(store, members, root)):
+        if not (found := self._current(store, without_side_json(members), root)):
             raise StreamclfError(f"{typed}: no data files found.")
         return [InputFile.at(store.address(at), store.name(at), partition=each) for at, each in found.items()]
 

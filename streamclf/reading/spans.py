@@ -112,6 +112,8 @@ class TextPiece(Piece):
         return join([self._read_alike(group, columns) for group in self._alike()])
 
     def rows(self, encoder: RowEncoder[Rows]) -> Rows:
+        if self.spans[0].file.layout.parser:
+            return super().rows(encoder)
         texts = list(map(RawText, self._alike()))
         kinds = [(text.file.layout, text.file.text.file.partition.columns) for text in texts]
         rows = encoder.encode_text(texts) if kinds.count(kinds[0]) == len(kinds) else None

@@ -18,7 +18,7 @@ from streamclf.reading.opening import open_files
 from streamclf.reading.paths import find_files
 from streamclf.reading.spill import Spill
 from streamclf.running.job import Reading, Running
-from streamclf.running.roles import loose_roles
+from streamclf.running.roles import loose_roles, trained_columns
 from streamclf.running.sampling import is_all_sampled, spread_sample
 from streamclf.running.scheduler import Scheduler, Threads
 from streamclf.running.selection import open_period, select
@@ -65,7 +65,7 @@ def _source(
     if is_source(data):
         return data
     if (paths := paths_of(data)) or (isinstance(data, Sequence) and not data):
-        options = reading_for(spec, reading, running.temp_dir)
+        options = replace(reading_for(spec, reading, running.temp_dir), trained=trained_columns(roles))
         files = find_files(paths, running.temp_dir)
         source = open_period(files, partial(open_files, paths=paths, options=options), spec, reading, roles)
         if not may_be_empty:

@@ -9,23 +9,39 @@ from streamclf.features.roles import Roles, infer_roles
 from streamclf.features.spec import Spec
 from streamclf.reading import Batch, Source
 from streamclf.reading.names import folded, positions
+from streamclf.reading.options import TrainedColumn
 from streamclf.running.job import Observer
 
 if TYPE_CHECKING:
     from streamclf.running.inputs import Input
 
 _STAND_IN_LABEL, _STAND_IN_FEATURE = "(no label)", "(no feature)"
+_NOT_FEATURES = ("label", "id", "weight", "trials", "ignored")
 
 
 def roles_of(data: "Input", spec: Spec, observer: Observer = Observer(), has_classes: bool = False) -> Roles:
     """From rows all over the input. With `has_classes` the caller has named them, so any label will do."""
-    spec = data.with_constants_dropped(spec)
+    spec = with_own_roles(data.source, data.with_constants_dropped(spec))
     data.inflate()  # Finding the sample takes a pass, and the job then makes its own.
     sample, name = data.spread, data.source.name
     roles = infer_roles(sample, spec, name, data.reading.missing, check_label=not has_classes)
     for note in roles.notes():
         observer.note(note)
     return roles
+
+
+def with_own_roles(source: Source, spec: Spec) -> Spec:
+    """`spec`, on top of the roles that the source's format gives, as libsvm gives the label."""
+    parser = source.texts[0].layout.parser if source.texts else None
+    return Spec(**parser.roles).overridden_by(spec) if parser else spec
+
+
+def trained_columns(roles: Roles | None) -> tuple[TrainedColumn, ...]:
+    paths = {".".join(path): path for path in getattr(roles, "paths", ())}
+    return tuple(
+        TrainedColumn(paths.get(name, (name,)), role not in _NOT_FEATURES, role == "list")
+        for name, role, _ in (roles.describe() if roles else ())
+    )
 
 
 def loose_roles(
@@ -35,6 +51,7 @@ def loose_roles(
 
     They are those that training would give from `sample`, by default the first rows.
     """
+    spec = with_own_roles(source, spec)
     sample, columns = sample or source.sample(), set(map(folded, source.columns))
     given = replace(spec, time=None) if spec.turns_time_off(source.columns) else spec
     for name, _ in given.declared():

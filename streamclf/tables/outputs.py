@@ -1,6 +1,7 @@
 """The files of a split: their names, and writing all of them or none."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from streamclf.writing import Format, format_for
 from streamclf.writing.delimited import COMPRESSORS, DelimitedFormat
 
 _NAMES = {2: ("train", "test"), 3: ("train", "validation", "test")}
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *COMPRESSORS)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".vw", ".svm", ".ffm", *COMPRESSORS)
 
 
 def output_names(count: int) -> tuple[str, ...]:
@@ -41,7 +42,7 @@ def output_paths(output: Path | Sequence[Path] | None, count: int, source: Sourc
         yield given
         return
     folder, texts = local_path(given[0]), source.texts
-    suffix = ".parquet" if not texts else ".tsv" if texts[0].layout.separator == "\t" else ".csv"
+    suffix = texts[0].layout.suffix if texts and not _needs_columns(source) else ".parquet"
     made = not is_url(folder) and not os.path.isdir(folder)
     try:
         if made:
@@ -68,11 +69,15 @@ class Outputs:
     def of(paths: list[str], source: Source, inputs: Sequence[str]) -> "Outputs":
         for path in paths:
             check_output(path, inputs)
-        formats = [format_for(path, probabilities=()) for path in paths]
+        formats = [_format_for(path, source) for path in paths]
         dialect = None
         if any(isinstance(each, DelimitedFormat) for each in formats):
             if 0 < len(source.texts) < len(source.files):
                 raise StreamclfError(f"{source.name}: mixes text and Parquet. Split each kind on its own.")
+            if _needs_columns(source):
+                raise StreamclfError(
+                    f"{source.name}: its lines lack the folders' columns. Write .parquet files."
+                )
             if source.texts and source.partition_columns:  # The rows' bytes lack those columns.
                 separator = source.texts[0].layout.separator
                 formats = [_separated_by(separator, each) for each in formats]
@@ -110,6 +115,22 @@ class Outputs:
                 yield writers
             for file in files:
                 file.flush()
+
+
+def _format_for(path: str, source: Source) -> Format:
+    """Lines that are not delimited are copied as delimited ones are, into a file that is named for them."""
+    if source.texts and source.texts[0].layout.parser:
+        if re.search(r"\.[ct]sv(\.\w+)?$", path, re.IGNORECASE):
+            raise StreamclfError(
+                f"{path}: name it {source.texts[0].layout.suffix}, as the input is, or .parquet."
+            )
+        path = re.sub(r"(?i)\.jsonl?(?=(\.\w+)?$)", ".txt", path)
+    return format_for(path, probabilities=())
+
+
+def _needs_columns(source: Source) -> bool:
+    """Whether the rows can be neither copied nor written again in their own format."""
+    return bool(source.partition_columns and source.texts and source.texts[0].layout.parser)
 
 
 def _separated_by(separator: str, output_format: Format) -> Format:

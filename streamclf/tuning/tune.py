@@ -128,7 +128,7 @@ def _split(
     """The folds, the classes, and the name of the scheme."""
     scored = None
     if validation is not None:  # First, as it is the smaller and may be mistyped.
-        with Input.open(validation, spec, data.reading, data.running) as opened:
+        with Input.open(validation, spec, data.reading, data.running, roles) as opened:
             scored = read_sample(opened, roles, observer, spec.confounders)
     sample, targets = read_sample(data, roles, observer, spec.confounders)
     classes = choose_classes(targets.label_names.values(), roles.positive, roles.label)

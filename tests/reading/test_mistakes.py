@@ -30,7 +30,7 @@ every_way = pytest.mark.parametrize(
         (b"a,b\n", "no rows"),
         (b"a,b, a\n1,2,3\n", "duplicate column name: 'a'"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a table"),
-        (b'{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "not a table"),
+        (b'[{"a": 1, "b": 2},\n{"a": 3, "b": 4}]\n', "one object on each line"),
         (b"<!DOCTYPE html>\n<p>a, b</p>\n", "not a table"),
         ("a,b\n1,2\n".encode("utf-16"), "--encoding"),
         (b"a,b\n1,2\n\xe9,3\n", "line 3: not valid utf-8.*--encoding"),
