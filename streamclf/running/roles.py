@@ -10,6 +10,7 @@ from streamclf.features.spec import Spec
 from streamclf.reading import Batch, Source
 from streamclf.reading.names import folded, positions
 from streamclf.reading.options import TrainedColumn
+from streamclf.running.allocator import give_back
 from streamclf.running.job import Observer
 
 if TYPE_CHECKING:
@@ -24,7 +25,10 @@ def roles_of(data: "Input", spec: Spec, observer: Observer = Observer(), has_cla
     spec = with_own_roles(data.source, data.with_constants_dropped(spec))
     data.inflate()  # Finding the sample takes a pass, and the job then makes its own.
     sample, name = data.spread, data.source.name
+    # A wide sample leaves hundreds of megabytes behind, in sizes and in a pool that learning does not reuse.
+    pa.default_memory_pool().release_unused()
     roles = infer_roles(sample, spec, name, data.reading.missing, check_label=not has_classes)
+    give_back()
     for note in roles.notes():
         observer.note(note)
     return roles
