@@ -95,6 +95,8 @@ _ROLES = (
     _option("--drop", "COL,...", "Columns to leave out. Repeatable.", multiple=True),
     _option("--categorical", "COL,...", "Columns that hold categories. Repeatable.", multiple=True),
     _option("--numeric", "COL,...", "Columns that hold quantities. Repeatable.", multiple=True),
+    _option("--text", "COL,...", "Columns to split into words. Repeatable.", multiple=True),
+    _option("--list", "COL,...", "Columns that hold lists, such as a|b|c. Repeatable.", multiple=True),
     _option(
         "--confounders", "COL,...", "Weigh rows by 1 / P(class | these), and leave these out.", multiple=True
     ),

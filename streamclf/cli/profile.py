@@ -52,7 +52,14 @@ def profile(data: tuple[str, ...], output: str | None, as_json: bool, **settings
     elif not piped:
         columns = result["columns"]
         print_lines(
-            [*_opening(result), *_overview(columns), *_levels(result), *_spreads(columns), *_closing(result)]
+            [
+                *_opening(result),
+                *_overview(columns),
+                *_levels(result),
+                *_items(result),
+                *_spreads(columns),
+                *_closing(result),
+            ]
         )
 
 
@@ -77,6 +84,9 @@ def _overview(columns: list[dict[str, Any]]) -> list[str]:
 
 def _remarks(column: dict[str, Any]) -> str:
     remarks = [
+        f"{column['items']['per_row']:.1f} in a row, at most {column['items']['longest']:,}"
+        if column["items"]
+        else "",
         "" if column["distinct_exact"] else "(estimated)",
         f"{column['first']} to {column['last']}" if column["first"] else "",
         f"{column['unreadable']:,} unreadable or infinite" if column["unreadable"] else "",
@@ -94,6 +104,17 @@ def _levels(result: dict[str, Any]) -> list[str]:
     ]
     rate = f", with the rate of {result['label']} = {result['positive']}" if result["positive"] else ""
     return _section(f"Top levels{rate}", ["column", "value", *keys], rows)
+
+
+def _items(result: dict[str, Any]) -> list[str]:
+    keys = ["rows", "share", *(["rate"] if result["positive"] else [])]
+    rows = [
+        ["" if place else each["column"], level["value"][:_VALUE_WIDTH], *(level[key] for key in keys)]
+        for each in result["columns"]
+        if each["items"]
+        for place, level in enumerate(each["items"]["levels"])
+    ]
+    return _section("Top words and items", ["column", "value", *keys], rows)
 
 
 def _spreads(columns: list[dict[str, Any]]) -> list[str]:

@@ -59,7 +59,7 @@ def load(path: str | os.PathLike[str]) -> Classifier:
     estimator = next(each for each in Classifier.__subclasses__() if each.kind == model.kind)
     # With its roles, so that a clone learns from the same columns in the same way.
     declared = {role: getattr(roles, role) for role in ("label", "positive", "id", "time", "weight")}
-    lists = {"categorical": roles.categorical, "numeric": roles.plain_numeric, "drop": roles.ignored}
+    lists = roles.declarations()
     unfitted = estimator(
         **model.parameters.to_json(),
         **declared,

@@ -34,6 +34,8 @@ class _Shared:
     drop: Columns = None
     categorical: Columns = None
     numeric: Columns = None
+    text: Columns = None
+    list: Columns = None
     names: Columns = None
     user: str | None = None
     user_fallback: Columns = None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from streamclf import modelfile
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.features.bins import LEVELS, SCORE_LIMIT, Bins
 from streamclf.features.encoder import Encoder
+from streamclf.features.itemmap import NO_ITEMS, POOLS, ItemMap
 from streamclf.features.items import Items
 from streamclf.features.rows import Rows
 from streamclf.features.vocabulary import Vocabulary, restore_vocabularies, vocabulary_arrays
-from streamclf.jit import inlined, kernel, prefetch
+from streamclf.features.words import combine
+from streamclf.jit import kernel, prefetch
 from streamclf.simd import LANES, load, store
 
 ENCODINGS = ("hash", "onehot", "dummy", "ordinal")
@@ -36,7 +38,9 @@ class Block:
     group: np.ndarray | None = (
         None  # uint32 (rows,); no row may be scored after another of its group is learned
     )
-    items: Items | None = None
+    items: Items | None = None  # In parts, as `ItemMap` describes them.
+    item_columns: int = 0  # The first parts: those that are neither word pairs nor crosses.
+    item_parts: int = 0
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -45,13 +49,17 @@ class Block:
         arrays = (self.tokens, self.bins, self.scores, self.y, self.weight)
         tokens, bins, scores, y, weight = (np.ascontiguousarray(array[rows]) for array in arrays)
         group = None if self.group is None else self.group[rows]
-        return Block(
-            tokens, bins, scores, y, weight, self.crosses, group, self.items and self.items.take(rows)
-        )
+        ragged = self.items and self.items.take(rows), self.item_columns, self.item_parts
+        return Block(tokens, bins, scores, y, weight, self.crosses, group, *ragged)
+
+    @property
+    def item_arrays(self) -> tuple[np.ndarray, ...] | None:
+        """For a kernel. Given None, it is compiled without its loops over items."""
+        return self.items.arrays if self.items else None
 
 
 class Feature(NamedTuple):
-    kind: str  # token, level, cross or number
+    kind: str  # token, level, cross, pool or number
     name: str
     columns: tuple[str, ...]  # Of the input.
 
@@ -67,19 +75,25 @@ class FeatureMap:
     weight_unit: np.ndarray  # float32 (1,); the sample's mean weight, so that weights may be on any scale
     encoding: str = "hash"
     vocabularies: tuple[Vocabulary, ...] = ()  # For each token column. With hashing they only give names.
+    items: ItemMap = NO_ITEMS
 
     @staticmethod
-    def fit(sample: Rows, has_token: list[bool]) -> "FeatureMap":
-        """`has_token` tells, for each number column, whether its exact value is a field already."""
-        bins = Bins.fit(sample.numbers)
+    def fit(sample: Rows, has_token: list[bool], encoder: Encoder | None = None) -> "FeatureMap":
+        """`has_token` tells, for each number column, whether its exact value is a field already.
+
+        Rows with items need their `encoder`.
+        """
+        items = ItemMap.fit(sample.items, *_item_columns(encoder))
+        bins = Bins.fit(_with_keys(sample, items))
         many_values = np.isfinite(bins.edges).sum(axis=1) >= LEVELS
-        levelled = np.flatnonzero(many_values | ~np.array(has_token, bool))
+        levelled = np.flatnonzero(many_values | ~np.array(has_token + [False] * len(items.keys), bool))
         unit = 1.0
         if sample.weight is not None and sample.weight.any():  # One vast weight must not make the rest faint.
             most = MOST_USUAL_WEIGHT * np.median(sample.weight[sample.weight > 0])
             unit = np.minimum(sample.weight, most).mean(dtype=np.float64)
         no_crosses = np.empty((0, CROSS_WIDTH), np.int64)
-        return FeatureMap(sample.tokens.shape[1], bins, levelled, no_crosses, np.array([unit], np.float32))
+        units = np.array([unit], np.float32)
+        return FeatureMap(sample.tokens.shape[1], bins, levelled, no_crosses, units, items=items)
 
     def coded(self, sample: Rows, encoding: str, vocabularies: tuple[Vocabulary, ...]) -> "FeatureMap":
         """With a classic encoding: columns are coded by their vocabularies, and numbers are linear terms."""
@@ -105,11 +119,23 @@ class FeatureMap:
 
     @property
     def plain_fields(self) -> int:
-        return 0 if self.encoding == "ordinal" else self.columns + len(self.levelled)
+        return (
+            0 if self.encoding == "ordinal" else self.columns + len(self.levelled) + len(self.items.overlaps)
+        )
+
+    @property
+    def token_fields(self) -> int:
+        return self.plain_fields + len(self.crosses)
 
     @property
     def fields(self) -> int:
-        return self.plain_fields + len(self.crosses)
+        """Those that have statistics: each token, and then each pool of items."""
+        return self.token_fields + len(POOLS) * self.items.parts
+
+    @property
+    def terms(self) -> int:
+        """About how many tokens a row has, with its items."""
+        return self.token_fields + round(self.items.per_row * (1 + len(self.items.crosses) / 2))
 
     @property
     def numbers(self) -> int:
@@ -127,21 +153,34 @@ class FeatureMap:
         ]
         if self.encoding == "ordinal":
             return numbers + [own._replace(kind="number") for own in tokens]
-        plain = tokens + [numbers[column]._replace(kind="level") for column in self.levelled]
-        crossed = [[plain[field] for field in cross if field >= 0] for cross in self.crosses]
-        crosses = [
-            Feature("cross", ":".join(own.name for own in parts), tuple(own.columns[0] for own in parts))
-            for parts in crossed
+        lists = [Feature("pool", name, (name,)) for name in self.items.names]
+        numbers += [
+            Feature("number", f"{lists[column].name}.#{token:08x}", lists[column].columns)
+            for token, column in self.items.keys.tolist()
         ]
-        return plain + crosses + numbers
+        plain = tokens + [numbers[column]._replace(kind="level") for column in self.levelled]
+        plain += [_joined("&", [lists[column] for column in pair]) for pair in self.items.overlaps]
+        crosses = [_joined(":", [plain[at] for at in cross if at >= 0]) for cross in self.crosses]
+        parts = lists + [own._replace(name=f"{own.name}.pairs") for own in lists[: self.items.texts]]
+        parts += [
+            _joined(":", [lists[column], plain[other] if other >= 0 else lists[~other]])
+            for column, other in self.items.crosses
+        ]
+        # A part's first pool goes by the part's own name and kind.
+        pools = [
+            Feature("pool", f"{own.name}.{pool}", own.columns) if pool != POOLS[0] else own
+            for own in parts
+            for pool in POOLS
+        ]
+        return plain + crosses + pools + numbers
 
     def parse_crosses(self, text: str, encoder: Encoder) -> list[tuple[int, ...]]:
         """Read crosses such as "a:b,c:d:e". An integer column is crossed by its code, a time by its hour."""
         names = [feature.name for feature in self.table(encoder)[: self.plain_fields]]
-        fields = {
-            name.removesuffix(".hour").casefold(): field for field, name in reversed(list(enumerate(names)))
-        }
+        fields = {name.removesuffix(".hour").casefold(): at for at, name in reversed(list(enumerate(names)))}
         fields |= {name.casefold(): names.index(name) for name in names}
+        fields |= {name.casefold(): at for at, name in enumerate(self.items.names, len(names))}
+        names += self.items.names
         crosses = []
         for cross in filter(str.strip, text.split(",")):
             columns = [column.strip() for column in cross.split(":")]
@@ -153,33 +192,41 @@ class FeatureMap:
             crosses.append(tuple(sorted({fields[column.casefold()] for column in columns})))
             if not 2 <= len(crosses[-1]) <= CROSS_WIDTH:
                 raise StreamclfError(f"--cross {cross}: name two or three different columns, as in a:b.")
+            if len(crosses[-1]) > 2 and crosses[-1][-1] >= self.plain_fields:
+                raise StreamclfError(f"--cross {cross}: text or a list is crossed with just one column.")
         return list(dict.fromkeys(crosses))
 
     def with_crosses(self, crosses: list[tuple[int, ...]]) -> "FeatureMap":
-        padded = [cross + (-1,) * (CROSS_WIDTH - len(cross)) for cross in crosses]
-        return replace(self, crosses=np.array(padded, np.int64).reshape(-1, CROSS_WIDTH))
+        """The text and list columns are numbered after the plain fields. Their crosses add to any earlier."""
+        plain = self.plain_fields
+        padded = [cross + (-1,) * (CROSS_WIDTH - len(cross)) for cross in crosses if max(cross) < plain]
+        items = self.items.with_crosses([cross for cross in crosses if max(cross) >= plain], plain)
+        return replace(self, crosses=np.array(padded, np.int64).reshape(-1, CROSS_WIDTH), items=items)
 
     def transform(self, rows: Rows, order: np.ndarray | None = None, y: np.ndarray | None = None) -> Block:
         """The block of the rows at `order`. `y` has an entry for each of `rows`."""
         order = np.arange(len(rows)) if order is None else order
         limit = SCORE_LIMIT if self.encoding == "hash" else LINEAR_LIMIT
         bins, scores = self.bins.transform(self._numbers(rows), limit, order)
-        tokens = np.empty((len(order), self.fields), np.uint32)
+        tokens = np.empty((len(order), self.token_fields), np.uint32)
+        items, plain = rows.items and self.items.scaled(rows.items, order), self.plain_fields
+        if items and len(self.items.overlaps):
+            tokens[:, plain - len(self.items.overlaps) : plain] = self.items.overlap_tokens(items)
         if self.encoding == "hash":
             _fill_tokens(rows.tokens, order, bins, self.bins.levels, self.levelled, self.crosses, tokens)
         elif self.encoding != "ordinal":
-            for field, codes in enumerate(self._codes(rows)):
-                tokens[:, field] = self.level_tokens[field].take(codes[order])
-        items = rows.items and rows.items.take(order)
+            for at, codes in enumerate(self._codes(rows)):
+                tokens[:, at] = self.level_tokens[at].take(codes[order])
+        ragged = items and self.items.crossed(items, tokens), len(self.items.names), self.items.parts
         if y is None:
             nothing = np.empty(0, np.float32)
-            return Block(tokens, bins, scores, nothing, nothing, len(self.crosses), items=items)
+            return Block(tokens, bins, scores, nothing, nothing, len(self.crosses), None, *ragged)
         weight = np.ones(len(order), np.float32)
         if rows.weight is not None:
             weight[:] = np.minimum(rows.weight[order] / self.weight_unit.astype(np.float64), MAX_WEIGHT)
         group = None if rows.group is None else rows.group[order]
         return Block(
-            tokens, bins, scores, y[order].astype(np.float32), weight, len(self.crosses), group, items
+            tokens, bins, scores, y[order].astype(np.float32), weight, len(self.crosses), group, *ragged
         )
 
     def _codes(self, rows: Rows) -> list[np.ndarray]:
@@ -188,9 +235,9 @@ class FeatureMap:
         ]
 
     def _numbers(self, rows: Rows) -> np.ndarray:
-        """The number columns, and then any ordinal codes."""
+        """The number columns, and then any keys' values or ordinal codes."""
         if self.encoding != "ordinal":
-            return rows.numbers
+            return _with_keys(rows, self.items)
         return np.column_stack([rows.numbers, *self._codes(rows)]).astype(np.float32, order="C")
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -201,32 +248,49 @@ class FeatureMap:
             "weight_unit": self.weight_unit,
             "encoding": np.array([ENCODINGS.index(self.encoding)], np.int64),
             **vocabulary_arrays(self.vocabularies),
+            **self.items.arrays(),
         }
 
     @staticmethod
-    def restore(arrays: dict[str, np.ndarray], columns: int, numbers: int) -> "FeatureMap":
+    def restore(
+        arrays: dict[str, np.ndarray], columns: int, numbers: int, encoder: Encoder | None = None
+    ) -> "FeatureMap":
+        items = ItemMap.restore(arrays, *_item_columns(encoder))
+        numbers += len(items.keys)
         levelled = modelfile.take(arrays, "levelled", np.int64, (None,))
         crosses = modelfile.take(arrays, "crosses", np.int64, (None, CROSS_WIDTH))
-        if np.any((levelled < 0) | (levelled >= numbers)) or np.any(
-            (crosses < [0, 0, -1]) | (crosses >= columns + len(levelled))
+        plain = columns + len(levelled) + len(items.overlaps)
+        if (
+            np.any((levelled < 0) | (levelled >= numbers))
+            or np.any((crosses < [0, 0, -1]) | (crosses >= plain))
+            or np.any(items.crosses[:, 1] >= plain)
         ):
             raise modelfile.damaged("a feature names a column that the model does not have")
         unit = modelfile.take(arrays, "weight_unit", np.float32, (1,))
         encoding = dict(enumerate(ENCODINGS)).get(int(modelfile.take(arrays, "encoding", np.int64, (1,))[0]))
-        vocabularies = restore_vocabularies(arrays, columns)
-        is_coded = len(vocabularies) == columns and not len(levelled) + len(crosses)
+        vocabularies = restore_vocabularies(arrays, columns + len(items.names))
+        is_coded = len(vocabularies) == columns and not len(levelled) + len(crosses) + len(items.names)
         if encoding is None or not (encoding == "hash" or is_coded):
             raise modelfile.damaged("its encoding does not fit its features")
         bins = Bins.restore(arrays, numbers + columns * (encoding == "ordinal"))
-        return FeatureMap(columns, bins, levelled, crosses, unit, encoding, vocabularies)
+        return FeatureMap(columns, bins, levelled, crosses, unit, encoding, vocabularies, items)
 
 
-@inlined
-def combine(left: Any, right: Any) -> np.uint32:
-    """One well-mixed token from two 32-bit values."""
-    word = ((np.uint64(left) << np.uint64(32)) | np.uint64(right)) * np.uint64(0x9E3779B97F4A7C15)
-    word = (word ^ (word >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return np.uint32(word >> np.uint64(32))
+def _item_columns(encoder: Encoder | None) -> tuple[tuple[str, ...], int]:
+    return (encoder.item_names, len(encoder.roles.text)) if encoder else ((), 0)
+
+
+def _with_keys(rows: Rows, items: ItemMap) -> np.ndarray:
+    return (
+        np.hstack([rows.numbers, items.numbers(rows.items)])
+        if rows.items and len(items.keys)
+        else rows.numbers
+    )
+
+
+def _joined(mark: str, parts: list[Feature]) -> Feature:
+    columns = tuple(name for own in parts for name in own.columns)
+    return Feature("cross", mark.join(own.name for own in parts), columns)
 
 
 @kernel
@@ -240,7 +304,7 @@ def _fill_tokens(
     tokens: np.ndarray,
 ) -> None:
     columns = encoded.shape[1]
-    plain, fields = columns + len(levelled), tokens.shape[1]
+    plain, fields = tokens.shape[1] - len(crosses), tokens.shape[1]
     level_tokens = np.empty((len(levelled), LEVELS + 1), np.uint32)
     for k in range(len(levelled)):
         for level in range(LEVELS + 1):

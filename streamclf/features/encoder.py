@@ -13,11 +13,15 @@ from streamclf.errors import StreamclfError
 from streamclf.features.cells import Column, as_text, cell_texts, shown, text_array, value_type, whole
 from streamclf.features.hashing import hash_column, hash_columns, missing_token, seeds_of
 from streamclf.features.inplace import COPY, HASH, PARSE, STEP, Filled, Plan, fill
+from streamclf.features.items import Items
 from streamclf.features.labels import encode_labels
+from streamclf.features.nested import item_spans, vector_numbers, word_spans
 from streamclf.features.numbers import parse_columns
 from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
+from streamclf.features.splitting import Spans
 from streamclf.features.times import UNREADABLE, read_times
+from streamclf.features.tokenising import cell_tokens, item_texts, tokenise
 from streamclf.jit import kernel
 from streamclf.reading.layout import TextFile
 from streamclf.reading.names import positions
@@ -66,14 +70,22 @@ class Encoder:
         return self.roles.categorical + self.roles.integer + clock + self.roles.user[:1]
 
     @cached_property
+    def item_names(self) -> tuple[str, ...]:
+        return self.roles.text + self.roles.lists
+
+    @cached_property
     def number_names(self) -> tuple[str, ...]:
         roles = self.roles
-        return roles.numeric + roles.integer + roles.dates + tuple(f"{name}.age" for name in roles.ages)
+        entries = tuple(f"{name}[{place}]" for name, width in roles.vectors for place in range(width))
+        ages = tuple(f"{name}.age" for name in roles.ages)
+        return roles.numeric + roles.integer + roles.dates + ages + entries
 
     @cached_property
     def number_sources(self) -> tuple[str, ...]:
         """The input column behind each of `number_names`."""
-        return self.roles.numeric + self.roles.integer + self.roles.dates + self.roles.ages
+        roles = self.roles
+        entries = tuple(name for name, width in roles.vectors for _ in range(width))
+        return roles.numeric + roles.integer + roles.dates + roles.ages + entries
 
     @cached_property
     def has_token(self) -> list[bool]:
@@ -87,25 +99,32 @@ class Encoder:
         return tuple(own.get(name, 0.0) for name in self.number_names)
 
     @cached_property
-    def feature_columns(self) -> list[str]:
-        """The columns that predicting needs."""
+    def features(self) -> list[str]:
+        """The columns that predicting needs, with each field of a struct by itself."""
         roles = self.roles
-        return [*roles.categorical, *roles.integer, *roles.numeric, *(name for name, _ in roles.times)]
+        flat = [*roles.categorical, *roles.integer, *roles.numeric, *dict(roles.times)]
+        return list(dict.fromkeys([*flat, *self.item_names, *dict(roles.vectors)]))
+
+    @cached_property
+    def feature_columns(self) -> list[str]:
+        """The input's columns that predicting needs."""
+        return self.roles.stored(self.features)
 
     @cached_property
     def encoded_columns(self) -> list[str]:
         roles = self.roles
         targets = [roles.label, None if self.weighting else roles.weight, roles.group] * self.labelled
-        return list(dict.fromkeys([*self.feature_columns, *filter(None, targets)]))
+        return list(dict.fromkeys([*self.features, *filter(None, targets)]))
 
     def columns(self) -> list[str]:
         """The columns to ask the reader for."""
         weighed = self.weighting.columns() if self.weighting and self.labelled else ()
-        return list(dict.fromkeys([*self.encoded_columns, *weighed, *self.keep]))
+        return self.roles.stored([*self.encoded_columns, *weighed, *self.keep])
 
     def for_naming(self) -> "Encoder":
         """This encoder, keeping the cells that `value_names` needs."""
-        return replace(self, keep=self.roles.categorical + self.roles.integer)
+        roles = self.roles
+        return replace(self, keep=tuple(roles.stored(roles.categorical + roles.integer + self.item_names)))
 
     def encode(self, batch: Batch) -> Rows:
         """One row for each row of `batch`, which may hold other columns besides `columns()`."""
@@ -124,7 +143,8 @@ class Encoder:
         fields = dict(zip(stored, positions(file.fields, stored, file.name), strict=True))
         hashed, parsed = roles.categorical + roles.integer, roles.numeric + roles.integer
         done = frozenset(hashed + parsed).intersection(stored if notation.takes_as_written(style) else ())
-        as_cells = {roles.label, roles.weight, roles.group, *self.keep, *dict(roles.times)}
+        done = done.difference(roles.lists)
+        as_cells = {*roles.text, roles.label, roles.weight, roles.group, *self.keep, *dict(roles.times)}
         as_cells.update(self.weighting.columns() if self.weighting else ())
         others = [name for name in wanted if name not in done or name in as_cells]
         copied, seeds = [name for name in others if name in fields], seeds_of(self.token_names).tolist()
@@ -145,7 +165,7 @@ class Encoder:
         roles, rows, style, written = self.roles, batch.table.num_rows, batch.style, batch
         cells = batch.select(self.keep) if self.keep else None
         present = [name for name in self.encoded_columns if not filled or name not in filled.done]
-        batch, rules = roles.notation.prepared(batch, present), roles.notation.token_rules
+        batch, rules = roles.prepared(batch, present), roles.notation.token_rules
         columns = dict(zip(batch.table.schema.names, batch.table.columns, strict=True))
         bad = np.zeros(rows, np.bool_)
         if len(batch.malformed):
@@ -160,13 +180,14 @@ class Encoder:
 
         try:
             clocks, time, days = self._times(columns, style, reject)
-            tokens = self._tokens(columns, clocks, rows, style, filled)
+            items = self._items(columns, style) if self.item_names else None
+            tokens = self._tokens(columns, clocks, items, rows, style, filled)
             numbers, words = self._numbers(columns, days, rows, style, reject, filled)
             if not self.labelled:
-                return Rows(tokens, numbers, bad, time=time, cells=cells, words=words)
+                return Rows(tokens, numbers, bad, time=time, items=items, cells=cells, words=words)
             label, label_names = encode_labels(columns[roles.label], roles.label, rules(roles.label, style))
         except StreamclfError:
-            _refuse_nested(batch, present)
+            _refuse_nested(batch, [n for n in present if n not in (*self.item_names, *dict(roles.vectors))])
             raise
         weight: np.ndarray | None = None
         if self.weighting:
@@ -183,13 +204,24 @@ class Encoder:
         if roles.group:
             group = hash_column(columns[roles.group], roles.group, rules(roles.group, style))
             group[group == missing_token(roles.group)] = 0
-        return Rows(tokens, numbers, bad, label, weight, time, label_names, group, cells=cells, words=words)
+        return Rows(tokens, numbers, bad, label, weight, time, label_names, group, None, items, cells, words)
 
     def value_names(self, batch: Batch, field: int, tokens: np.ndarray, rows: np.ndarray) -> list[str]:
-        """The text behind `tokens`, which token column `field` has at these `rows` of the batch."""
+        """The text behind `tokens`, which token column `field` has at these `rows` of the batch.
+
+        The columns of items are numbered after those of tokens.
+        """
+        if field >= len(self.token_names):
+            name = self.item_names[field - len(self.token_names)]
+            cells = self.roles.prepared(batch, [name]).table.column(name)
+            return item_texts(self.spans(name, cells, batch.style), name, name in self.roles.text, tokens)
         name, written = self.token_names[field], len(self.roles.categorical + self.roles.integer)
         if field < written:
-            batch = self.roles.notation.prepared(batch, [name])
+            batch = self.roles.prepared(batch, [name])
+            if name in self.roles.lists:
+                spans = self.spans(name, batch.table.column(name), batch.style)
+                mark = self.roles.separator(name)
+                return [mark.join(spans.texts(*spans.offsets[row : row + 2])) for row in rows.tolist()]
             text, missing = as_text(whole(batch.table.column(name))), missing_token(name)
             cells = zip(tokens.tolist(), cell_texts(text, rows), strict=True)
             return ["" if token == missing else cell.strip() for token, cell in cells]
@@ -199,10 +231,22 @@ class Encoder:
             return [known[token] for token in tokens.tolist()]
         return [f"#{token:08x}" for token in tokens.tolist()]
 
+    def spans(self, name: str, cells: Column, style: Style) -> Spans:
+        """The words or items of one of `item_names`."""
+        rules = self.roles.notation.token_rules(name, style)
+        if name in self.roles.text:
+            return word_spans(cells, rules)
+        return item_spans(cells, self.roles.separator(name), rules)
+
+    def _items(self, columns: dict[str, Column], style: Style) -> Items:
+        spans = [self.spans(name, columns[name], style) for name in self.item_names]
+        return tokenise(spans, self.item_names, len(self.roles.text))
+
     def _tokens(
         self,
         columns: dict[str, Column],
         clocks: list[np.ndarray],
+        items: Items | None,
         rows: int,
         style: Style,
         filled: Filled | None,
@@ -212,6 +256,9 @@ class Encoder:
             *(None if name in done else columns[name] for name in roles.categorical + roles.integer),
             *clocks,
         ]
+        for column, name in enumerate(roles.lists, len(roles.text)):
+            if items and name in roles.categorical:
+                hashed[roles.categorical.index(name)] = cell_tokens(items, column, name)
         rules = [roles.notation.token_rules(name, style) for name in self.token_names]
         out = filled.tokens if filled else None
         tokens = hash_columns(hashed + [None] * bool(roles.user), self.token_names, rows, rules, out)
@@ -241,6 +288,10 @@ class Encoder:
     ) -> tuple[np.ndarray, Counter[str]]:
         roles, done = self.roles, filled.done if filled else ()
         parsed = [None if name in done else columns[name] for name in roles.numeric + roles.integer] + days
+        for name, width in roles.vectors:
+            entries, misfits = vector_numbers(columns[name], width)
+            reject(misfits, _length_problem(name, width))
+            parsed += list(np.ascontiguousarray(entries.T))
         if filled and all(column is None for column in parsed):
             return filled.numbers, self._words(filled.words)
         rules = [roles.notation.number_rules(name, style) for name in self.number_names]
@@ -338,6 +389,12 @@ def clock_tokens(name: str) -> tuple[np.ndarray, np.ndarray]:
     hours = text_array([*(str(hour % 24) for hour in range(_HOURS_A_WEEK)), ""])
     weekdays = text_array([*(str(hour // 24) for hour in range(_HOURS_A_WEEK)), ""])
     return hash_column(hours, f"{name}.hour"), hash_column(weekdays, f"{name}.weekday")
+
+
+def _length_problem(name: str, width: int) -> Callable[[int], str]:
+    return lambda _: (
+        f"the vector in {name!r} does not have {width} numbers. Training with --list takes any length;"
+    )
 
 
 def _time_problem(column: Column, name: str, time_format: str) -> Callable[[int], str]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from streamclf.errors import StreamclfError
 from streamclf.features.cells import shown, text_array, value_type
 from streamclf.features.rows import NO_TIME
+from streamclf.features.shapes import typed_shape, written_shape
 from streamclf.features.survey import Survey
 from streamclf.features.times import EPOCH, ISO, UNREADABLE, YYMMDDHH, is_typed_time, read_times
 from streamclf.reading.grammar import ANY_NUMBER, PADDED
@@ -69,7 +70,7 @@ def guess_role(name: str, array: pa.Array, time_format: str | None, survey: Surv
     if _INDEX_NAME.fullmatch(name.strip().casefold()):
         return Guess("ignored", "an index with no name")
     if pa.types.is_nested(value_type(array.type)):
-        return Guess("ignored", "lists or records, not single values")
+        return Guess(*typed_shape(array))
     if is_typed_time(array.type):
         return Guess("time", f"times; {ISO}", ISO)
     survey, words = survey or Survey.of(array), _words(name)
@@ -81,7 +82,7 @@ def guess_role(name: str, array: pa.Array, time_format: str | None, survey: Surv
     if formats:
         return Guess("categorical", f"dates in {' or '.join(formats)}; say which with --time-format")
     guess = _feature_role(survey, words)
-    return guess if guess.role == "numeric" else _with_id_rank(guess, survey, words)
+    return guess if guess.role in ("numeric", "vector", "list") else _with_id_rank(guess, survey, words)
 
 
 def declared_time_format(name: str, array: pa.Array, time_format: str | None, source_name: str) -> str:
@@ -130,7 +131,7 @@ def _feature_role(survey: Survey, words: list[str]) -> Guess:
     if all(example.casefold() in ("true", "false") for example in survey.examples):
         return Guess("categorical", "true or false")
     if not survey.is_numbers:
-        return Guess("categorical", "text")
+        return Guess(*written_shape(survey) or ("categorical", "text"))
     is_code = len(numbers) <= _FEW_CODES or not _CODE_WORDS.isdisjoint(words)
     if survey.shows(PADDED) and is_code and not has_fractions:
         return Guess("categorical", "codes with leading zeros")

@@ -49,6 +49,15 @@ class Items:
         _gather(starts, *self.arrays[1:], *taken.arrays)
         return taken
 
+    def with_column(self, column: int, other: "Items") -> "Items":
+        """With that column's items from the same rows of `other`."""
+        kept, given = self.columns != column, other.columns == column
+        rows = np.append(self.rows[kept], other.rows[given])
+        pairs = zip(self.arrays[1:], other.arrays[1:], strict=True)
+        tokens, values, columns = (np.append(own[kept], theirs[given]) for own, theirs in pairs)
+        order, counts = np.lexsort((columns, rows)), np.bincount(rows, minlength=len(self.offsets) - 1)
+        return Items(offsets_of(counts), tokens[order], values[order], columns[order])
+
     @staticmethod
     def join(parts: Sequence["Items"]) -> "Items":
         offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
@@ -62,12 +71,26 @@ def offsets_of(counts: np.ndarray) -> np.ndarray:
 
 
 @inlined
+def most_items(offsets: np.ndarray) -> int:
+    """Of any row."""
+    most = 0
+    for row in range(len(offsets) - 1):
+        most = max(most, offsets[row + 1] - offsets[row])
+    return most
+
+
+@inlined
 def item_token(seed: np.uint64, data: np.ndarray, start: int, end: int) -> np.uint32:
     """The token of the item `data[start:end]`, which has no spaces around it, in the column of that seed."""
+    return salted(item_hash(data, start, end), seed)
+
+
+@inlined
+def item_hash(data: np.ndarray, start: int, end: int) -> np.uint64:
     state = mixed(_START ^ word_at(data, start, end))
     for at in range(start + 8, end, 8):
         state = mixed(state ^ word_at(data, at, end))
-    return salted(state, seed)
+    return state
 
 
 @inlined

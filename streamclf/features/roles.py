@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ from streamclf.features.inference import (
     refuse_quantities,
 )
 from streamclf.features.levels import find_levels
+from streamclf.features.nested import MAX_VECTOR, SEPARATOR, field_at, is_nested, leaves
 from streamclf.features.notation import Notation
+from streamclf.features.shapes import SEPARATORS, list_counts, list_separator, repeats, vector_width
 from streamclf.features.spec import ONE_COLUMN, Spec
 from streamclf.features.survey import Survey, column_rules
 from streamclf.features.times import check_time_format, read_times
@@ -29,6 +32,7 @@ from streamclf.reading.names import folded
 from streamclf.reading.source import Batch
 
 _LISTS = ("categorical", "numeric", "integer", "ignored")
+_FEATURES = ("categorical", "numeric", "integer", "time", "text", "list", "vector")
 _IN_ORDER = "the rows are in its order, so this is a timed log; --time none turns that off"
 
 
@@ -59,6 +63,64 @@ class Roles:
     words: tuple[
         tuple[str, str], ...
     ] = ()  # (column, a word of the sample that is a missing number or label)
+    text: tuple[str, ...] = ()  # This and the next are in `categorical` too, where whole cells recur.
+    lists: tuple[str, ...] = ()
+    separators: tuple[tuple[str, str], ...] = ()  # (column, separator) of the lists that were written out
+    vectors: tuple[tuple[str, int], ...] = ()  # (column, length)
+    paths: tuple[tuple[str, ...], ...] = ()  # To each field of a struct. Its name is the path joined by dots.
+
+    @cached_property
+    def _path_of(self) -> dict[str, tuple[str, ...]]:
+        return {".".join(path): path for path in self.paths}
+
+    def stored(self, names: Iterable[str]) -> list[str]:
+        """The input's columns that hold these."""
+        return list(dict.fromkeys(self._path_of.get(name, (name,))[0] for name in names))
+
+    def flattened(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """The input's `columns`, with its fields in the place of each struct."""
+        inner = {
+            path[0]: [name for name, own in self._path_of.items() if own[0] == path[0]] for path in self.paths
+        }
+        return tuple(name for column in columns for name in inner.get(column, [column]))
+
+    def prepared(self, batch: Batch, names: Sequence[str]) -> Batch:
+        """The batch with these columns as the kernels need them, and taken out of any structs."""
+        for name in filter(self._path_of.__contains__, names if self.paths else ()):
+            if name in batch.table.column_names:
+                continue
+            parent, *path = self._path_of[name]
+            cells = field_at(batch.table.column(parent), tuple(path))
+            batch = replace(batch, table=batch.table.append_column(name, cells))
+        return self.notation.prepared(batch, names)
+
+    def separator(self, name: str) -> str:
+        return dict(self.separators).get(name, SEPARATOR)
+
+    def without_items(self) -> "Roles":
+        """For models with a term for each level. A written cell is one category; a typed list is left out."""
+        written = {*self.text, *dict(self.separators)}
+        typed = set(self.lists) - written
+        why = dict.fromkeys(written, "text") | dict.fromkeys(typed, "lists, which only hashed models take")
+        return replace(
+            self,
+            categorical=tuple(sorted({*self.categorical, *written} - typed, key=folded)),
+            ignored=tuple(sorted({*self.ignored, *typed}, key=folded)),
+            reasons=tuple((dict(self.reasons) | why).items()),
+            text=(),
+            lists=(),
+            separators=(),
+        )
+
+    def declarations(self) -> dict[str, tuple[str, ...]]:
+        """The settings of a spec that list columns, as they would have to be to give these roles."""
+        return {
+            "drop": self.ignored,
+            "categorical": tuple(name for name in self.categorical if name not in self.text + self.lists),
+            "numeric": self.plain_numeric + tuple(dict(self.vectors)),
+            "text": self.text,
+            "list": self.lists,
+        }
 
     @property
     def plain_numeric(self) -> tuple[str, ...]:
@@ -85,20 +147,21 @@ class Roles:
         """(column, role, why) for every column."""
         roles = [(self.label, "label"), (self.id, "id"), (self.weight, "weight")]
         roles += [(name, "time") for name, _ in self.times]
-        roles += [(name, role) for role in _LISTS for name in getattr(self, role)]
+        split = dict.fromkeys(self.text, "text") | dict.fromkeys(self.lists, "list")
+        roles += [(n, role) for role in _LISTS for n in getattr(self, role) if n not in split]
+        roles += [*split.items(), *((name, "vector") for name, _ in self.vectors)]
         reasons = dict(self.reasons)
         return [(name, role, reasons.get(name, "declared")) for name, role in roles if name is not None]
 
     def clock(self) -> "Roles":
         """Of the log's time alone or, if there is none, of every time column."""
         times = tuple(time for time in self.times if self.time in (None, time[0]))
-        return Roles(
-            self.label, time=times[0][0] if len(times) == 1 else None, times=times, notation=self.notation
-        )
+        time = times[0][0] if len(times) == 1 else None
+        return Roles(self.label, time=time, times=times, notation=self.notation, paths=self.paths)
 
     def to_json(self) -> dict[str, Any]:
         """Plain lists and strings, ready for `json.dumps`."""
-        stored = {name: _listed(value) for name, value in vars(self).items()}
+        stored = {each.name: _listed(getattr(self, each.name)) for each in fields(self)}
         return stored | {"notation": self.notation.to_json()}
 
     @classmethod
@@ -107,11 +170,15 @@ class Roles:
         _require(isinstance(stored, dict) and stored.keys() == {each.name for each in fields(cls)}, "fields")
         values = {}
         for name, value in stored.items():
-            if name in (*_LISTS, "user", "dates", "ages", "strict", "mixed"):
+            if name in (*_LISTS, "user", "dates", "ages", "strict", "mixed", "text", "lists"):
                 _require(_is_texts(value), name)
                 value = tuple(value)
-            elif name in ("times", "reasons", "words"):
+            elif name in ("times", "reasons", "words", "separators"):
                 _require(isinstance(value, list) and all(_is_texts(p) and len(p) == 2 for p in value), name)
+                value = tuple(map(tuple, value))
+            elif name in ("paths", "vectors"):
+                fits = _is_vector if name == "vectors" else lambda path: _is_texts(path) and len(path) > 1
+                _require(isinstance(value, list) and all(map(fits, value)), name)
                 value = tuple(map(tuple, value))
             elif name in ("notation", "offsets"):
                 try:
@@ -130,6 +197,9 @@ class Roles:
         )
         _require(set(roles.ages) <= set(roles.dates if roles.time else ()), "ages")
         _require(set(roles.user) <= {*roles.categorical, *roles.integer}, "user")
+        _require(all(mark in (*SEPARATORS, " ") for _, mark in roles.separators), "separators")
+        others = {*roles.numeric, *roles.integer, *roles.ignored}
+        _require(others.isdisjoint(roles.text + roles.lists) and not {*roles.text} & {*roles.lists}, "lists")
         for _, time_format in roles.times:
             try:
                 check_time_format(time_format)
@@ -149,6 +219,7 @@ def infer_roles(
 
     `missing` are the words for a missing cell. With `check_label`, a label of rates or counts is refused.
     """
+    sample, paths = without_structs(sample, spec)
     names = sorted(sample.table.column_names, key=folded)
     untimed = spec.turns_time_off(names)
     spec = replace(spec, time=None) if untimed else spec
@@ -178,19 +249,26 @@ def infer_roles(
             guesses[name] = Guess("time", f"declared; {time_format}", time_format)
         elif role == "confounders":
             guesses[name] = Guess("ignored", "confounder")
+        elif role == "numeric" and (is_nested(array.type) or _is_vectors(name, array, surveys.get(name))):
+            if not vector_width(array):
+                raise StreamclfError(
+                    f"{source_name}: the numeric column {name!r} holds lists, which must have one length of "
+                    f"at most {MAX_VECTOR:,}. Use --list for any others."
+                )
+            guesses[name] = Guess("vector", "declared")
         elif role is not None:
             guesses[name] = Guess("ignored" if role == "drop" else role, "declared")
         else:
             guesses[name] = guess_role(name, array, spec.time_format, surveys.get(name))
     if spec.id is None:
-        best = max(guesses, key=lambda name: guesses[name].id_rank)
-        if guesses[best].id_rank:
+        best = max(guesses, key=lambda name: (name not in paths, guesses[name].id_rank))
+        if guesses[best].id_rank and best not in paths:
             guesses[best] = Guess("id", guesses[best].id_why)
 
     def named(role: str) -> tuple[str, ...]:
         return tuple(name for name, guess in guesses.items() if guess.role == role)
 
-    if not any(named(role) for role in ("categorical", "numeric", "integer", "time")):
+    if not any(named(role) for role in _FEATURES):
         left_out = "; ".join(f"{name!r}: {guess.role}" for name, guess in list(guesses.items())[:8])
         raise StreamclfError(
             f"{source_name}: no column is left to learn from ({left_out}). "
@@ -208,7 +286,19 @@ def infer_roles(
     user = tuple(tokens[folded(name)] for name in spec.user_columns() if folded(name) in tokens)
     # A column that was given another role, as by --drop, stays out of the key.
     has_user = len(user) > 1 and folded(spec.user or "") in tokens
+    separators = {name: list_separator(arrays[name], surveys.get(name)) for name in named("list")}
+    recurring = [name for name in named("text") if name in surveys and repeats(surveys[name].counts)]
+    recurring += [name for name in named("list") if repeats(list_counts(arrays[name], separators[name]))]
     return Roles(
+        categorical=tuple(sorted([*named("categorical"), *recurring], key=folded)),
+        numeric=named("numeric"),
+        integer=named("integer"),
+        ignored=named("ignored"),
+        text=named("text"),
+        lists=named("list"),
+        separators=tuple((name, mark) for name, mark in separators.items() if mark),
+        vectors=tuple((name, vector_width(arrays[name])) for name in named("vector")),
+        paths=tuple(paths[name] for name in names if name in paths),
         user=user if has_user else (),
         user_placeholder=spec.user_placeholder if has_user else None,
         label=label,
@@ -229,8 +319,28 @@ def infer_roles(
         strict=tuple(name for name in named("numeric") if name in declared),
         mixed=tuple(n for n in named("integer") if surveys[n].is_text.any() and not surveys[n].odd_words),
         words=tuple(words),
-        **{role: named(role) for role in _LISTS},
     )
+
+
+def without_structs(sample: Batch, spec: Spec) -> tuple[Batch, dict[str, tuple[str, ...]]]:
+    """With a column for each field of a struct, and their paths. A struct given a role stays whole."""
+    table = sample.table
+    paths: dict[str, tuple[str, ...]] = {}
+    if not any(map(is_nested, table.schema.types)):
+        return sample, {}
+    declared, columns = {folded(name) for name, _ in spec.declared()}, []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        is_whole = folded(name) in declared or not is_nested(column.type)
+        for path, cells in [((name,), column)] if is_whole else leaves(column, (name,)):
+            columns.append((".".join(path), cells))
+            paths |= {".".join(path): path} if len(path) > 1 else {}
+    names, arrays = zip(*columns, strict=True)
+    return replace(sample, table=pa.Table.from_arrays(list(arrays), list(names))), paths
+
+
+def _is_vectors(name: str, array: pa.Array, survey: Survey | None) -> bool:
+    is_written = survey is not None and not survey.is_numbers
+    return is_written and guess_role(name, array, None, survey).role in ("vector", "list")
 
 
 def _ordering(arrays: dict[str, pa.Array], guesses: dict[str, Guess]) -> str | None:
@@ -292,6 +402,10 @@ def _offsets(stored: Any) -> tuple[tuple[str, float], ...]:
     return offsets
 
 
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, list) and [*map(type, value)] == [str, int] and 0 < value[1] <= MAX_VECTOR
+
+
 def _is_texts(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
@@ -303,6 +417,8 @@ def _require(condition: bool, what: str) -> None:
 
 def spec_text(roles: Roles, given: Spec) -> str:
     """`given` is the spec that the roles came from. It has what they lack: the names and the time format."""
+    listed = roles.declarations()
+    listed["categorical"] = (roles.label,) * given.declares_classes + listed["categorical"]
     settings: dict[str, str | Sequence[str] | None] = {
         "label": roles.label,
         "positive": roles.positive,
@@ -314,9 +430,7 @@ def spec_text(roles: Roles, given: Spec) -> str:
         "user": next(iter(roles.user), None),
         "user_fallback": roles.user[1:],
         "user_placeholder": roles.user_placeholder,
-        "drop": roles.ignored,
-        "categorical": (roles.label,) * given.declares_classes + roles.categorical,
-        "numeric": roles.plain_numeric,
+        **listed,
         "names": given.names,
     }
     lines = ["# Column roles, for --spec."]

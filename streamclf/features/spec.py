@@ -1,5 +1,6 @@
 """What the user declared about the columns, by flags or in a TOML file."""
 
+import builtins
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -11,7 +12,7 @@ from streamclf.errors import StreamclfError, suggestion
 from streamclf.reading.names import folded
 
 ONE_COLUMN = ("label", "id", "time", "weight")
-MANY_COLUMNS = ("drop", "categorical", "numeric")
+MANY_COLUMNS = ("drop", "categorical", "numeric", "text", "list")
 NO_TIME_COLUMN = "none"  # As `time`, unless a column has that name.
 
 _LISTS = (*MANY_COLUMNS, "names", "user_fallback", "confounders")
@@ -40,6 +41,8 @@ class Spec:
     stabilise: bool = False  # Those weights are multiplied by the class's share.
     truncate: float | None = None  # Probabilities below this percentile are raised to it.
     group: str | None = None  # Rows that share its value are held out together. It keeps its own role too.
+    text: tuple[str, ...] = ()
+    list: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for setting in _LISTS:
@@ -66,7 +69,7 @@ class Spec:
         if self.truncate is not None and not (isinstance(self.truncate, Real) and 0 <= self.truncate <= 50):
             raise StreamclfError(f"--truncate is {self.truncate!r}; it must be a percentile from 0 to 50.")
 
-    def declared(self) -> list[tuple[str, str]]:
+    def declared(self) -> builtins.list[tuple[str, str]]:
         """(column, setting) for every column that is given a role."""
         single = [(getattr(self, role), role) for role in ONE_COLUMN if getattr(self, role) is not None]
         listed = [(name, role) for role in MANY_COLUMNS for name in getattr(self, role)]

@@ -151,17 +151,19 @@ class HeavyHitters:
     tokens: np.ndarray  # uint32, ascending
     counts: np.ndarray  # int64; each is short of the truth by at most `error`
     error: int = 0
+    total: int = 0  # Of the tokens that were counted.
 
     @staticmethod
     def of(tokens: np.ndarray, capacity: int) -> "HeavyHitters":
-        return HeavyHitters(capacity, *np.unique(tokens, return_counts=True))._trimmed()
+        return HeavyHitters(capacity, *np.unique(tokens, return_counts=True), 0, len(tokens))._trimmed()
 
     def __add__(self, other: "HeavyHitters") -> "HeavyHitters":
         tokens = np.concatenate([self.tokens, other.tokens])
         order = np.argsort(tokens, kind="stable")
         tokens, starts = np.unique(tokens[order], return_index=True)
         counts = np.add.reduceat(np.concatenate([self.counts, other.counts])[order], starts)
-        return HeavyHitters(self.capacity, tokens, counts, self.error + other.error)._trimmed()
+        error, total = self.error + other.error, self.total + other.total
+        return HeavyHitters(self.capacity, tokens, counts, error, total)._trimmed()
 
     def candidates(self, top: int, min_count: int) -> np.ndarray:
         """The tokens that could be among the `top` most frequent, with `min_count` rows or more."""
@@ -173,4 +175,4 @@ class HeavyHitters:
     def _trimmed(self) -> "HeavyHitters":
         cut = self._largest(self.capacity + 1)
         kept = self.counts > cut
-        return HeavyHitters(self.capacity, self.tokens[kept], self.counts[kept] - cut, self.error + cut)
+        return replace(self, tokens=self.tokens[kept], counts=self.counts[kept] - cut, error=self.error + cut)

@@ -93,6 +93,14 @@ def mixed(state: np.uint64) -> np.uint64:
     return (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
 
 
+@inlined
+def combine(left: Any, right: Any) -> np.uint32:
+    """One well-mixed token from two 32-bit values."""
+    word = ((np.uint64(left) << np.uint64(32)) | np.uint64(right)) * np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ (word >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return np.uint32(word >> np.uint64(32))
+
+
 def plain_number(cell: str, rules: int = 0) -> str:
     """One spelling for each number, so that 1.50, +1.5 and 15e-1 are the same token. Blank for other text."""
     data, plain = cell.encode(errors="replace"), bytearray(PLAIN_BYTES)

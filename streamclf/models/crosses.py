@@ -7,12 +7,16 @@ and the score is the loss which that saves on rows not yet seen. A cross that on
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
 from heapq import nlargest
-from itertools import combinations
+from itertools import combinations, product
+from math import ceil
 
 import numpy as np
 
 from streamclf.features.block import CROSS_WIDTH, Block
+from streamclf.features.itemmap import cross_items, runs_of, stored_cross
 from streamclf.jit import kernel
 from streamclf.models.logits import sigmoid
 from streamclf.models.online import positive_share
@@ -22,6 +26,9 @@ Cross = tuple[int, ...]
 SHRINKAGE = 6.0  # One over the prior variance of a value's effect on the logit.
 FEW = 8
 MAX_FIELDS = 32  # Of a wider table, only the fields that matter most alone are crossed.
+MAX_LISTS, LIST_PARTNERS = 6, 12  # The longest text and list columns are crossed with so many fields.
+LIST_SHARE = 0.25  # Of the crosses. One of a list adds as many terms to a row as the list has items.
+LIST_ITEMS = 1 << 19  # A cross of a list is tried on no more of the sample than gives so many.
 LEAST_GAIN = 2.0  # In nats over the whole sample; noise rarely reaches it.
 
 
@@ -31,13 +38,14 @@ def find_crosses(
     """Choose up to `count` crosses, best first. The choice does not depend on the `threads`.
 
     Each of `logits` was given before its row was learned. A row's label is known `lag` rows later, so a cross
-    that only follows a passing burst gains nothing.
+    that only follows a passing burst gains nothing. Text and lists are numbered after the plain fields.
     """
     trial = _Trial(sample, logits, lag)
-    fields = strongest_fields(sample, sample.tokens.shape[1] - sample.crosses, MAX_FIELDS)
+    plain, list_crosses = trial.plain, ceil(LIST_SHARE * count)
+    fields = strongest_fields(sample, plain, MAX_FIELDS)
     gains: dict[Cross, float] = {}
     chosen: list[Cross] = []
-    candidates: list[Cross] = list(combinations(fields, 2))
+    candidates: list[Cross] = [*combinations(fields, 2), *_list_candidates(sample, plain)]
     # What is scored next follows from the last score, so the work cannot be laid out as a graph.
     with ThreadPoolExecutor(threads) as pool:
 
@@ -53,9 +61,20 @@ def find_crosses(
             chosen.append(best)
             # With room for many crosses, each takes only part of what it explains: overlapping ones help.
             trial.accept(best, min(1, FEW / count))
-            wider = {tuple(sorted({*best, field})) for field in fields if len(best) < CROSS_WIDTH}
+            widens = len(best) < CROSS_WIDTH and max(best) < plain
+            wider = {tuple(sorted({*best, field})) for field in fields if widens}
+            if sum(max(cross) >= plain for cross in chosen) == list_crosses:
+                gains = {cross: gain for cross, gain in gains.items() if max(cross) < plain}
             candidates = sorted(wider.difference(chosen, gains))
     return chosen
+
+
+def _list_candidates(sample: Block, plain: int) -> list[Cross]:
+    if sample.items is None:
+        return []
+    sizes = np.bincount(sample.items.columns, minlength=sample.item_columns)[: sample.item_columns]
+    lists = sorted((plain + np.argsort(-sizes, kind="stable")[:MAX_LISTS]).tolist())
+    return [*product(strongest_fields(sample, plain, LIST_PARTNERS), lists), *combinations(lists, 2)]
 
 
 def _leader(
@@ -98,6 +117,7 @@ class _Trial:
     def __init__(self, sample: Block, logits: np.ndarray, lag: int) -> None:
         self.sample, self.logits, self.lag = sample, logits.copy(), lag
         self.tokens = np.ascontiguousarray(sample.tokens.T)
+        self.plain = sample.tokens.shape[1] - sample.crosses
         self._scratch = _Scratch(len(sample))
         self._find_residuals()
 
@@ -109,9 +129,28 @@ class _Trial:
     def gain(self, cross: Cross) -> float:
         own, fields = self._scratch, np.array(cross)
         own.table.fill(0)
+        if max(cross) >= self.plain:
+            return self._list_gain(cross)
         return _gain(
             self.tokens, fields, self.lag, self.gradient, self.hessian, own.table, own.slots, own.steps
         )
+
+    @cached_property
+    def _runs(self) -> np.ndarray:
+        assert self.sample.items
+        return runs_of(self.sample.items, self.sample.item_columns)
+
+    def _list_gain(self, cross: Cross) -> float:
+        """Of a part of the sample if the lists are long, which only understates it."""
+        items, own, stored = self.sample.items, self._scratch, stored_cross(cross, self.plain)
+        assert items
+        lengths = [self._runs[:, column - self.plain, 1] for column in cross if column >= self.plain]
+        rows = max(int(np.searchsorted(np.cumsum(np.prod(lengths, axis=0)), LIST_ITEMS)), 1)
+        first = replace(items, offsets=items.offsets[: rows + 1])
+        crossed = cross_items(first, self._runs[:rows], self.sample.tokens, np.array([stored]), 0, False)
+        own.steps.fill(0)
+        lag = self.lag * rows // len(self.sample)
+        return _items_gain(*crossed.arrays[:3], lag, self.gradient, self.hessian, own.table, own.steps)
 
     def accept(self, cross: Cross, taken: float) -> None:
         self.gain(cross)
@@ -148,6 +187,34 @@ def _gain(
             known = np.uint64(row - lag)
             table[slots[known] & mask, 0] += gradient[known]
             table[slots[known] & mask, 1] += hessian[known]
+        steps[row] = step
+        agreement += step * gradient[row]
+        size += step * step * hessian[row]
+    return agreement * abs(agreement) / (2 * size)
+
+
+@kernel
+def _items_gain(
+    offsets: np.ndarray,
+    tokens: np.ndarray,
+    values: np.ndarray,
+    lag: int,
+    gradient: np.ndarray,
+    hessian: np.ndarray,
+    table: np.ndarray,
+    steps: np.ndarray,
+) -> float:
+    """As `_gain`, where a row's step is the sum of its items'."""
+    mask, agreement, size = np.uint32(len(table) - 1), 0.0, 1e-9
+    for row in range(len(offsets) - 1):
+        step = np.float32(0)
+        for item in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            slot = tokens[item] & mask
+            step += values[item] * table[slot, 0] / (table[slot, 1] + np.float32(SHRINKAGE))
+        if row >= lag:
+            for item in range(np.uint64(offsets[row - lag]), np.uint64(offsets[row - lag + 1])):
+                table[tokens[item] & mask, 0] += values[item] * gradient[row - lag]
+                table[tokens[item] & mask, 1] += values[item] * values[item] * hessian[row - lag]
         steps[row] = step
         agreement += step * gradient[row]
         size += step * step * hessian[row]

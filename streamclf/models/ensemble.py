@@ -156,7 +156,7 @@ class Ensemble:
     def restore(arrays: dict[str, np.ndarray], parameters: StreamParameters, encoder: Encoder) -> "Ensemble":
         columns = len(encoder.token_names), len(encoder.number_names)
         features, own = (
-            FeatureMap.restore(modelfile.group(arrays, "features"), *columns),
+            FeatureMap.restore(modelfile.group(arrays, "features"), *columns, encoder),
             modelfile.group(arrays, "ensemble"),
         )
         learners = Learners.restore(own, parameters, features)

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from streamclf.features.block import NO_TOKEN
+from streamclf.features.items import most_items
 from streamclf.jit import inlined, prefetch, vector_kernel
 from streamclf.simd import LANES, clip, gather_pairs, load, scatter_pairs, splat, sqrt, store, total
 
 TILE_ROWS = 64
+ITEMS_AHEAD = 64
 ROWS_AHEAD = 8  # How many rows early a row's table slots are asked for.
 # What is held for each term of a row. WANTED is 0 for the lanes that only pad, and for the intercept's.
 Z, ROOT, WEIGHT, X, WANTED, PENALISED = range(6)
@@ -21,6 +23,55 @@ def _weights(z: Any, root: Any, l1: Any, l2: Any, smoothing: np.float32, per_rat
     return (clip(z, l1 * -1, l1) - z) / ((root + smoothing) * per_rate + l2)
 
 
+@inlined
+def _score_items(
+    table: np.ndarray,
+    shift: np.uint32,
+    items: tuple[np.ndarray, ...],
+    row: np.uint64,
+    rule: tuple[np.float32, ...],
+    slots: np.ndarray,
+    terms: np.ndarray,
+) -> Any:
+    """Lanes that add up to the items' part of the logit. `slots` and `terms` are left for `_step_items`."""
+    (offsets, tokens, values, _), (l1, l2, smoothing, per_rate) = items, rule
+    first, count, size = offsets[row], offsets[row + np.uint64(1)] - offsets[row], terms.shape[1]
+    for item in range(first + ITEMS_AHEAD, min(first + count + ITEMS_AHEAD, len(tokens))):
+        prefetch(table, 2 * np.int64(tokens[np.uint64(item)] >> shift))
+    store(terms, X * size + count // LANES * LANES, splat(0))
+    for k in range(count):
+        slots[k], terms[X, k] = tokens[np.uint64(first + k)] >> shift, values[np.uint64(first + k)]
+    products = splat(0)
+    for k in range(0, count, LANES):
+        z, root = gather_pairs(table, slots, k)
+        w = _weights(z, root, splat(l1), splat(l2), smoothing, per_rate)
+        store(terms, ROOT * size + k, root)
+        store(terms, WEIGHT * size + k, w)
+        products = products + w * load(terms, X * size + k)
+    return products
+
+
+@inlined
+def _step_items(
+    table: np.ndarray,
+    count: int,
+    error: np.float32,
+    per_rate: np.float32,
+    slots: np.ndarray,
+    terms: np.ndarray,
+) -> None:
+    """The steps are added to the table, not stored in it, so that a token which recurs takes them all."""
+    size = terms.shape[1]
+    for k in range(0, count, LANES):
+        gradient, root = load(terms, X * size + k) * error, load(terms, ROOT * size + k)
+        growth = sqrt(root * root + gradient * gradient) - root
+        store(terms, Z * size + k, gradient - growth * load(terms, WEIGHT * size + k) * per_rate)
+        store(terms, ROOT * size + k, growth)
+    for k in range(count):
+        table[slots[k], 0] += terms[Z, k]
+        table[slots[k], 1] += terms[ROOT, k]
+
+
 @vector_kernel
 def ftrl(
     table: np.ndarray,
@@ -29,6 +80,7 @@ def ftrl(
     settings: np.ndarray,
     tokens: np.ndarray,
     scores: np.ndarray,
+    items: tuple[np.ndarray, ...] | None,
     y: np.ndarray,
     weight: np.ndarray,
     logits: np.ndarray,
@@ -52,6 +104,9 @@ def ftrl(
     slots = np.zeros((TILE_ROWS + ROWS_AHEAD) * fields + LANES, np.uint32)
     present = np.zeros(len(slots), np.float32)
     values = np.zeros(TILE_ROWS * numbers + LANES + 1, np.float32)
+    if items is not None:
+        longest = most_items(items[0]) + LANES
+        item_slots, item_terms = np.zeros(longest, np.uint32), np.zeros((4, longest), np.float32)
     for first in range(0, len(tokens), TILE_ROWS):
         tile = tokens[first : first + TILE_ROWS + ROWS_AHEAD].ravel()
         for k in range(len(tile)):
@@ -81,6 +136,9 @@ def ftrl(
                 store(terms, WEIGHT * size + k, w)
                 store(terms, X * size + k, x)
                 products = products + w * x
+            if items is not None:
+                rule = l1, l2, smoothing, per_rate
+                products = products + _score_items(table, shift, items, row, rule, item_slots, item_terms)
             logits[row] = logit = start + total(products)
             if len(y) == 0:
                 continue
@@ -99,6 +157,9 @@ def ftrl(
                 else:
                     store(terms, Z * size + k, z)
                     store(terms, ROOT * size + k, grown)
+            if items is not None:
+                count = items[0][row + np.uint64(1)] - items[0][row]
+                _step_items(table, count, error, per_rate, item_slots, item_terms)
     if len(y):
         settings[L1], settings[L2] = l1, l2
         for k in range(len(dense)):

@@ -87,8 +87,9 @@ class Linear(Member):
         logits = np.empty(len(block), np.float32)
         shift = slot_shift(self.table)
         ftrl(
-            self.table, shift, self.dense, self.settings, block.tokens, block.scores, y, block.weight, logits
-        )
+            self.table, shift, self.dense, self.settings,
+            block.tokens, block.scores, block.item_arrays, y, block.weight, logits,
+        )  # fmt: skip
         return logits
 
     def add_to_intercept(self, logit: float) -> None:

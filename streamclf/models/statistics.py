@@ -20,6 +20,7 @@ from streamclf.models.online import (
     restore_table,
     slot_shift,
 )
+from streamclf.models.pooling import pool_items
 from streamclf.models.settings import StreamParameters
 
 PRIOR_EVENTS = 0.25  # A rate is shrunk towards the overall one by this many rows of the rarer class.
@@ -42,14 +43,22 @@ class Statistics(OnlineLearner):
         return Statistics(new_table(parameters.bits, 2), prior.astype(np.float32), np.zeros(1))
 
     def learn(self, block: Block) -> np.ndarray:
-        return self._run(block, block.y)
+        return self._with_pools(block, block.y)
 
     def predict(self, block: Block) -> np.ndarray:
         """uint8 (rows, 2 * fields): the bin of each field's rate, then of each field's share of rows."""
-        return self._run(block, block.y[:0])
+        return self._with_pools(block, block.y[:0])
 
     def absorb(self, block: Block) -> None:
-        self._run(block, block.y, binned=False)
+        self._with_pools(block, block.y, binned=False)
+
+    def _with_pools(self, block: Block, y: np.ndarray, binned: bool = True) -> np.ndarray:
+        if block.items is None:
+            return self._run(block, y, binned)
+        rates, shares = pool_items(self.table, self.prior, float(self.total[0]), block, y, binned)
+        bins = self._run(block, y, binned)
+        split = bins.shape[1] - block.tokens.shape[1]
+        return np.hstack([bins[:, :split], rates, bins[:, split:], shares])
 
     def _run(self, block: Block, y: np.ndarray, binned: bool = True) -> np.ndarray:
         bins = np.empty((len(block) if binned else 0, 2 * block.tokens.shape[1]), np.uint8)

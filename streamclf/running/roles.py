@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from streamclf.features.roles import Roles, infer_roles
+from streamclf.features.roles import Roles, infer_roles, without_structs
 from streamclf.features.spec import Spec
 from streamclf.reading import Batch, Source
 from streamclf.reading.names import folded, positions
@@ -57,6 +57,7 @@ def loose_roles(
     """
     spec = with_own_roles(source, spec)
     sample, columns = sample or source.sample(), set(map(folded, source.columns))
+    columns.update(map(folded, without_structs(sample, spec)[1]))
     given = replace(spec, time=None) if spec.turns_time_off(source.columns) else spec
     for name, _ in given.declared():
         if folded(name) not in columns and not (name == spec.label and name in spec.names):

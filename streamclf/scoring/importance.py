@@ -54,13 +54,14 @@ def permutation_importance(model: Model, sample: RowSample, seed: int) -> dict[s
 
     before, order = losses(rows), np.random.default_rng(seed).permutation(len(rows))
     records = []
-    for column in encoder.feature_columns:
+    for column in encoder.features:
         tokens = shuffled(rows.tokens, encoder.token_sources, column)
         if column in model.roles.user:
             encoder.fill_users(tokens)
-        after = losses(
-            replace(rows, tokens=tokens, numbers=shuffled(rows.numbers, encoder.number_sources, column))
-        )
+        numbers, items = shuffled(rows.numbers, encoder.number_sources, column), rows.items
+        if items and column in encoder.item_names:
+            items = items.with_column(encoder.item_names.index(column), items.take(order))
+        after = losses(replace(rows, tokens=tokens, numbers=numbers, items=items))
         rise = PairedDifference.of(after - before, rows.weight).report()
         records.append({"column": column, "increase": rise.pop("difference"), **rise})
     return {

@@ -119,7 +119,8 @@ def measure(
     timed = next((each for each in roles if each.time), first.roles)
     with Input.open(data, spec, reading, running, timed) as opened:
         source = opened.source
-        find_column(source, first.roles.label, "It holds the labels, which measuring a model needs.")
+        [labels] = first.roles.stored([first.roles.label])
+        find_column(source, labels, "It holds the labels, which measuring a model needs.")
         for name, model in models.items():
             need_columns(source, model.encoder.feature_columns, name)
         weight, notes = (request.weight, []) if request.weight else _trained_weight(models, source.columns)

@@ -11,13 +11,17 @@ import pyarrow as pa
 
 from streamclf.atomic import atomic_output, check_output
 from streamclf.errors import StreamclfError, redacted
-from streamclf.features.cells import as_text, cell_text, null_mask, text_array, value_type, whole
+from streamclf.features.cells import as_text, cell_text, null_mask, text_array, whole
+from streamclf.features.encoder import Encoder
 from streamclf.features.hashing import hash_column, missing_token
 from streamclf.features.labels import choose_classes
+from streamclf.features.nested import SEPARATOR, is_nested
 from streamclf.features.numbers import parse_numbers
 from streamclf.features.roles import Roles, spec_text
 from streamclf.features.spec import Spec
+from streamclf.features.splitting import Spans
 from streamclf.features.times import UNREADABLE, read_times
+from streamclf.features.tokenising import item_texts, tokenise
 from streamclf.metrics.columns import (
     MAX_CLASSES_APART,
     MIN_MATCH_ROWS,
@@ -44,14 +48,50 @@ _MOST_VALUES, _FEWEST_VALUES, _VALUES_IN_ALL = 8192, 64, 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
+class ItemSummary:
+    """Of a column's words or items, each counted once in a row."""
+
+    values: Values
+    count: int
+    longest: int
+
+    @staticmethod
+    def of(
+        spans: Spans, name: str, good: Any, classes: tuple[str, ...], codes: np.ndarray, capacity: int
+    ) -> "ItemSummary":
+        items = tokenise([spans], (name,), 0).take(good)
+        pairs = np.unique(items.rows << 32 | items.tokens)
+        tally, _ = Tally.of_rows(classes, pairs.astype(np.uint32), codes[pairs >> 32])
+        names = text_array(item_texts(spans, name, False, tally.keys.astype(np.uint32)))
+        counts = spans.counts[good]
+        return ItemSummary(Values.of(tally, names, capacity), int(counts.sum()), int(counts.max(initial=0)))
+
+    def __add__(self, other: "ItemSummary") -> "ItemSummary":
+        return ItemSummary(
+            self.values + other.values, self.count + other.count, max(self.longest, other.longest)
+        )
+
+    def describe(self, rows: int, classes: tuple[str, ...], top: int) -> dict[str, Any]:
+        levels = _levels(self.values, rows, classes, top)
+        return {
+            "per_row": self.count / rows,
+            "longest": self.longest,
+            "distinct": self.values.distinct(),
+            "levels": [{key: own[key] for key in own if key != "coverage"} for own in levels],
+        }
+
+
+@dataclass(frozen=True, eq=False)
 class ColumnSummary:
     missing: Tally  # Of one key, or of none.
     values: Values
     numbers: Numbers | None  # For a time, seconds since 1970.
+    items: ItemSummary | None
 
     def __add__(self, other: "ColumnSummary") -> "ColumnSummary":
         numbers = self.numbers + other.numbers if self.numbers and other.numbers else None
-        return ColumnSummary(self.missing + other.missing, self.values + other.values, numbers)
+        items = self.items + other.items if self.items and other.items else None
+        return ColumnSummary(self.missing + other.missing, self.values + other.values, numbers, items)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +110,7 @@ class Summary:
 
 def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Position) -> Subtotal:
     notation = roles.notation
-    batch = notation.prepared(piece.read(columns), columns)
+    batch = roles.prepared(piece.read(roles.stored(columns)), columns).select(columns)
     capacity = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
     good: Any = well_formed(batch) if len(batch.malformed) else slice(None)
     classes, codes = label_codes(batch, roles.label, notation)
@@ -79,9 +119,15 @@ def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Po
     if len(classes) > MAX_CLASSES_APART + 1:
         classes, codes = POOLED, np.zeros_like(codes)
     quantities, times = {*roles.numeric, *roles.integer, roles.weight}, dict(roles.times)
+    encoder = Encoder(roles)
 
     def of_column(name: str, cells: pa.Array) -> ColumnSummary:
-        if pa.types.is_nested(value_type(cells.type)):
+        items = None
+        if name in encoder.item_names:
+            spans = encoder.spans(name, cells, batch.style)
+            items = ItemSummary.of(spans, name, good, classes, codes, capacity)
+            cells = spans.joined(SEPARATOR) if is_nested(cells.type) else cells
+        elif is_nested(cells.type):
             cells = text_array(np.where(null_mask(cells), "", "(nested)").tolist())
         tokens = hash_column(cells, name, notation.token_rules(name, batch.style))
         tally, rows = Tally.of_rows(classes, tokens[good], codes)
@@ -97,7 +143,7 @@ def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Po
             read = read_times(firsts, times[name], rules)
             seconds = read.per_row(np.where(read.instants > UNREADABLE, read.instants, np.nan))
             numbers = Numbers.of(seconds, tally, capacity)
-        return ColumnSummary(missing, Values.of(tally, as_text(firsts), capacity), numbers)
+        return ColumnSummary(missing, Values.of(tally, as_text(firsts), capacity), numbers, items)
 
     summaries = [
         of_column(name, whole(cells)) for name, cells in zip(columns, batch.table.columns, strict=True)
@@ -132,11 +178,12 @@ def profile(
         roles = loose_roles(
             source, spec_in_use, spread_sample(opened.source, opened.scheduler), reading.missing
         )
-        task, progress = partial(summarise, source.columns, roles), partial(observer.progress, "profiling")
+        names = roles.flattened(source.columns)
+        task, progress = partial(summarise, names, roles), partial(observer.progress, "profiling")
         total = add_up(opened.scheduler, task, opened.parts(roles), progress)
     if total is None or not total.labels:
         raise StreamclfError(f"{source.name}: has no rows{reading.why_none}.")
-    result = _describe(total, source.columns, roles, top)
+    result = _describe(total, names, roles, top)
     if write_spec is not None:
         with atomic_output(write_spec) as file:
             file.write(spec_text(roles, spec).encode())
@@ -188,6 +235,7 @@ def _column(
         "distinct_exact": not values.error,
         "count_error": values.error,
         "levels": _levels(values, rows, classes, top),
+        "items": summary.items and summary.items.describe(rows, classes, top),
         "coverage": [{"levels": step, "share": float(covered[step - 1])} for step in steps],
         "unreadable": rows - missing - int(numbers.bins.tally.counts.sum()) if numbers else 0,
         **_spread(numbers, role == "time", classes),

@@ -9,8 +9,8 @@ from math import isqrt
 
 import numpy as np
 
-from streamclf.features.block import combine
 from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
+from streamclf.features.words import combine
 from streamclf.jit import kernel
 from streamclf.reading import SLICE_ROWS
 

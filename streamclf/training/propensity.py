@@ -133,6 +133,7 @@ def _confounder_roles(data: Input, spec: Spec, roles: Roles) -> Roles:
     own = infer_roles(
         replace(sample, table=sample.table.select(names)), declared, source.name, roles.notation.missing
     )
+    own = own.without_items()
     for name, role, why in own.describe():
         if role in ("id", "ignored"):
             raise StreamclfError(

@@ -139,7 +139,7 @@ class _Trial:
     def features(
         self, encoder: Encoder, parameters: StreamParameters, vocabularies: tuple[Vocabulary, ...]
     ) -> FeatureMap:
-        features = FeatureMap.fit(self.rows, encoder.has_token)
+        features = FeatureMap.fit(self.rows, encoder.has_token, encoder)
         if parameters.categories.encoding != "hash":
             features = features.coded(self.rows, parameters.categories.encoding, vocabularies)
         return features.with_crosses(features.parse_crosses(parameters.cross, encoder))
@@ -168,5 +168,5 @@ def _table_bits(parameters: StreamParameters, features: FeatureMap, rows: int, m
         if bits > MAX_BITS:
             raise StreamclfError("The columns have too many levels for one table. Lower -p top.")
         return max(bits, parameters.bits or LEAST_EXACT_BITS)
-    wanted = max((rows * features.fields * 4).bit_length(), LEAST_BITS)
+    wanted = max((rows * features.terms * 4).bit_length(), LEAST_BITS)
     return parameters.bits or min(wanted, most + (members == ("linear",)))  # Its table is the only one.

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from streamclf.atomic import check_output
+from streamclf.errors import StreamclfError
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import spelt, stray_classes
 from streamclf.features.roles import Roles
@@ -81,6 +82,10 @@ def train(
         roles = previous.roles if previous else roles or roles_of(opened, spec, observer, classes is not None)
         if not previous and isinstance(checked, StreamParameters):
             roles = roles_for(checked, roles)
+        if not (isinstance(checked, StreamParameters) and checked.categories.encoding == "hash"):
+            if spec.text or spec.list:
+                raise StreamclfError("--text and --list are for the streaming models, with encoding=hash.")
+            roles = roles.without_items()
         own_weight = roles.weight
         if spec.confounders:
             weighting = weighting or fit_weighting(opened, spec, roles, observer)

@@ -98,7 +98,7 @@ def check_same(previous: Model, kind: str | None, spec: Spec, classes: Sequence[
         spec = replace(spec, time=None)
     for name, setting in spec.declared():
         role = own.get(folded(name), "ignored")
-        if role != setting.replace("drop", "ignored"):
+        if role.replace("vector", "numeric") != setting.replace("drop", "ignored"):
             raise _fixed(f"--{setting} {name}", f"has that column as {role}")
     if spec.time and not roles.time:
         raise _fixed(f"--time {spec.time}", "was trained without --time")

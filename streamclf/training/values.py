@@ -83,11 +83,14 @@ def _values(model: Model, field: int, vocabulary: Vocabulary) -> Iterator[dict[s
         levels = own.levels if own is vocabulary else own.codes(vocabulary.tokens)
         weights[: len(levels)] = linear.token_weights(features.level_tokens[field][levels]).tolist()
     counts, positives = vocabulary.counts.tolist(), vocabulary.positives.tolist()
+    encoder = model.encoder
+    column = (encoder.token_names + encoder.item_names)[field]
+    kind = "value" if field < len(encoder.token_names) else "word" if column in model.roles.text else "item"
     for place, name in enumerate((*vocabulary.names, OTHER)):
         yield {
-            "column": model.encoder.token_names[field],
+            "column": column,
             "value": name,
-            "kind": "value" if place < len(vocabulary.names) else "other",
+            "kind": kind if place < len(vocabulary.names) else "other",
             "count": counts[place],
             "positives": positives[place],
             "rate": positives[place] / counts[place] if counts[place] else None,

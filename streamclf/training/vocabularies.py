@@ -1,7 +1,7 @@
 """Build each token column's vocabulary: find which values may be frequent, then count those exactly."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
@@ -39,7 +39,7 @@ def build_vocabularies(
     classes: Sequence[str] | None = None,
     observer: Observer = Observer(),
 ) -> tuple[Vocabulary, ...]:
-    """One for each of `encoder.token_names`, from the labelled rows, in two passes.
+    """One for each of `encoder.token_names` and then `item_names`, from the labelled rows, in two passes.
 
     The result does not depend on where the input is cut: counts are exact, and a value that is too rare for
     the summary to be sure of finding is always left out. By default `classes` are those of the data.
@@ -53,10 +53,10 @@ def build_vocabularies(
     classes = classes or choose_classes(set(labels), encoder.roles.positive, encoder.roles.label)
     if not found:
         raise StreamclfError(f"{data.source.name}: has no rows.")
-    min_count = max(min_count, rows // (capacity + 1) + 1)
-    wanted = [summary.candidates(top, min_count) for summary in heavy]
+    least = [max(min_count, max(rows, summary.total) // (capacity + 1) + 1) for summary in heavy]
+    wanted = [summary.candidates(top, own) for summary, own in zip(heavy, least, strict=True)]
     tallies = reduce_over(partial(_count_piece, encoder.for_naming(), classes, wanted))
-    return _finish(wanted, tallies, top, min_count)
+    return _finish(wanted, tallies, top, least)
 
 
 def for_encoding(
@@ -131,11 +131,11 @@ def with_names(features: FeatureMap, data: Input, encoder: Encoder, classes: Seq
         batches = source.first_batches()  # The sample leaves out files whose types differ.
     unweighted = Encoder(replace(encoder.roles, weight=None), skip_bad_rows=True).for_naming()
     parts = [unweighted.encode(batch) for batch in batches]
-    heavy = [HeavyHitters.of(column, SAMPLE_ROWS) for column in Rows.join(parts).tokens.T]
+    heavy = [HeavyHitters.of(tokens, SAMPLE_ROWS) for _, tokens in _occurrences(encoder, Rows.join(parts))]
     wanted = [summary.candidates(HEAD_TOP, HEAD_MIN_COUNT) for summary in heavy]
     found = [_count(encoder, rows, classes, wanted) for rows in parts]
     tallies = reduce(itemwise, found)
-    return replace(features, vocabularies=_finish(wanted, tallies, HEAD_TOP, HEAD_MIN_COUNT))
+    return replace(features, vocabularies=_finish(wanted, tallies, HEAD_TOP, [HEAD_MIN_COUNT] * len(wanted)))
 
 
 @dataclass
@@ -150,9 +150,20 @@ class _Tally:
 def _survey(encoder: Encoder, capacity: int, piece: Piece, position: Position) -> Subtotal:
     """The labelled rows' number, their labels, and each token column's heavy hitters."""
     rows = piece.rows(encoder)
-    tokens = rows.tokens[rows.label != NO_LABEL]
-    heavy = [HeavyHitters.of(column, capacity) for column in tokens.T]
-    return Subtotal([len(tokens), Counter(rows.label_names.values()), *heavy], len(tokens))
+    used = np.asarray(rows.label != NO_LABEL)
+    heavy = [HeavyHitters.of(tokens[used[at]], capacity) for at, tokens in _occurrences(encoder, rows)]
+    return Subtotal([int(used.sum()), Counter(rows.label_names.values()), *heavy], int(used.sum()))
+
+
+def _occurrences(encoder: Encoder, rows: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each token column and then each column of items, the rows and the tokens, each pair just once."""
+    every = np.arange(len(rows))
+    yield from ((every, tokens) for tokens in rows.tokens.T)
+    if rows.items:
+        pairs = rows.items.rows << 32 | rows.items.tokens
+        for column in range(len(encoder.item_names)):
+            own = np.unique(pairs[rows.items.columns == column])
+            yield own >> 32, own.astype(np.uint32)
 
 
 def _count_piece(
@@ -164,12 +175,10 @@ def _count_piece(
 
 def _count(encoder: Encoder, rows: Rows, classes: Sequence[str], wanted: list[np.ndarray]) -> list[_Tally]:
     codes = class_codes(rows, classes)
-    used = np.flatnonzero(codes >= 0)
-    positive = codes[used] == len(classes) - 1
     tallies = []
-    for field, tokens in enumerate(wanted):
-        places = Vocabulary.numbering(tokens).codes(rows.tokens[used, field])
-        counts = _rows_and_positives(places, positive, len(tokens))
+    for field, (tokens, (at, found)) in enumerate(zip(wanted, _occurrences(encoder, rows), strict=True)):
+        used, places = at[codes[at] >= 0], Vocabulary.numbering(tokens).codes(found[codes[at] >= 0])
+        counts = _rows_and_positives(places, codes[used] == len(classes) - 1, len(tokens))
         first = np.full(len(tokens) + 1, len(rows))
         np.minimum.at(first, places, used)
         seen = np.flatnonzero(counts[0, :-1])
@@ -179,11 +188,11 @@ def _count(encoder: Encoder, rows: Rows, classes: Sequence[str], wanted: list[np
 
 
 def _finish(
-    wanted: list[np.ndarray], tallies: list[_Tally], top: int, min_count: int
+    wanted: list[np.ndarray], tallies: list[_Tally], top: int, least: list[int]
 ) -> tuple[Vocabulary, ...]:
     return tuple(
         Vocabulary.of([tally.names.get(k, "") for k in range(len(tokens))], tokens, *tally.counts).folded(
             top, min_count=min_count
         )
-        for tokens, tally in zip(wanted, tallies, strict=True)
+        for tokens, tally, min_count in zip(wanted, tallies, least, strict=True)
     )

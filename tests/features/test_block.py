@@ -33,7 +33,7 @@ def test_a_block_is_the_rows_in_the_order_asked_for(rows):
     features = FeatureMap.fit(rows, HAS_TOKEN).with_crosses([(0, 3)])
     order, y = np.random.default_rng(1).permutation(ROWS)[:500], np.arange(ROWS) % 2
     whole, block = features.transform(rows, y=y), features.transform(rows, order, y)
-    for name in vars(block).keys() - {"crosses", "group", "items"}:
+    for name in vars(block).keys() - {"crosses", "group", "items", "item_columns", "item_parts"}:
         np.testing.assert_array_equal(getattr(block, name), getattr(whole, name)[order], name)
     np.testing.assert_array_equal(block.tokens[:, :3], rows.tokens[order])
     np.testing.assert_array_equal(block.y, y[order])

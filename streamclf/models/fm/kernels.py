@@ -19,6 +19,7 @@ STARTS = 256  # Distinct random vectors that a token's vector starts from.
 STRENGTH_RATE, STRENGTH_SMOOTHING = 0.1, 1e-3
 STRENGTH_EVERY = 16  # Rows between steps of the strengths, which are few and so learn quickly.
 VECTOR_SMOOTHING = 4.0
+ITEMS_AHEAD = 32
 ROWS_AHEAD = 8  # A row's slots are asked for when it is the last of so many rows to come.
 
 
@@ -88,6 +89,68 @@ def _step_strengths(
             store(strengths, at, load(strengths, at) - step)
 
 
+@inlined
+def _pool_items(
+    table: np.ndarray,
+    shift: np.uint32,
+    items: tuple[np.ndarray, ...],
+    row: np.uint64,
+    vectors: np.ndarray,
+    own: int,
+    count: int,
+) -> np.float32:
+    """Sum each pooled column's vectors into the fields from `own` to `count`. Return the weights' logit."""
+    (offsets, tokens, values, parts), (groups, room, _) = items, vectors.shape
+    start, stop, width, logit = offsets[row], offsets[row + np.uint64(1)], table.shape[1], np.float32(0)
+    for item in range(start + ITEMS_AHEAD, min(stop + ITEMS_AHEAD, len(tokens))):
+        prefetch(table, (tokens[np.uint64(item)] >> shift) * width)
+    for group in range(groups):
+        for field in range(own, count):
+            store(vectors, (group * room + field) * LANES, splat(0))
+    for item in range(np.uint64(start), np.uint64(stop)):
+        slot, x, field = tokens[item] >> shift, values[item], own + parts[item]
+        logit += table[slot, WEIGHT] * x
+        for group in range(groups if field < count else 0):
+            at = (group * room + field) * LANES
+            store(vectors, at, load(vectors, at) + load(table, slot * width + (1 + group) * LANES) * x)
+    return logit
+
+
+@inlined
+def _step_items(
+    table: np.ndarray,
+    shift: np.uint32,
+    items: tuple[np.ndarray, ...],
+    row: np.uint64,
+    error: np.float32,
+    settings: np.ndarray,
+    starts: np.ndarray,
+    contexts: np.ndarray,
+    sizes: np.ndarray,
+    own: int,
+    count: int,
+) -> None:
+    """One item at a time, so that a token which recurs takes every step."""
+    (offsets, tokens, values, parts), (groups, room, _) = items, contexts.shape
+    rate, vector_rate, smoothing = settings[RATE], settings[VECTOR_RATE], settings[SMOOTHING]
+    for item in range(np.uint64(offsets[row]), np.uint64(offsets[row + np.uint64(1)])):
+        slot, gradient, field = tokens[item] >> shift, values[item] * error, own + parts[item]
+        table[slot, WEIGHT_SQUARES] += gradient * gradient
+        table[slot, WEIGHT] -= gradient * rate / np.sqrt(table[slot, WEIGHT_SQUARES] + smoothing)
+        if field >= count:
+            continue
+        before = table[slot, VECTOR_SQUARES]
+        grown = before + sizes[np.uint64(field)] * gradient * gradient / np.float32(LANES) + np.float32(1e-12)
+        table[slot, VECTOR_SQUARES] = grown
+        step = vector_rate * gradient / np.sqrt(grown + smoothing * np.float32(VECTOR_SMOOTHING))
+        for group in range(groups):
+            at = slot * table.shape[1] + (1 + group) * LANES
+            vector = load(table, at) - load(contexts, (group * room + field) * LANES) * step
+            if before == 0:
+                vector = vector + load(starts, (slot % STARTS * groups + group) * LANES)
+            store(table, at, vector)
+
+
 @vector_kernel
 def factorise(
     table: np.ndarray,
@@ -97,6 +160,8 @@ def factorise(
     starts: np.ndarray,
     settings: np.ndarray,
     tokens: np.ndarray,
+    items: tuple[np.ndarray, ...] | None,
+    pooled: int,
     y: np.ndarray,
     weight: np.ndarray,
     logits: np.ndarray,
@@ -104,12 +169,13 @@ def factorise(
     """Score each row, then learn from it unless `y` is empty.
 
     `fields` are those with a weight, the paired ones first. `strengths` is (2, paired, paired padded to whole
-    lanes), and symmetric.
+    lanes), and symmetric. Its last `pooled` fields are the first columns of the items.
     """
     rate, vector_rate, smoothing = settings[RATE], settings[VECTOR_RATE], settings[SMOOTHING]
     start, wait, one = settings[INTERCEPT], int(settings[WAIT]), np.float32(1)
     strengths, (count, room) = borrowed(strengths), strengths.shape[1:]
-    width, groups, size = table.shape[1], starts.shape[1] // LANES, -(-len(fields) // LANES) * LANES
+    width, groups, single = table.shape[1], starts.shape[1] // LANES, count - pooled
+    size = max(-(-len(fields) // LANES) * LANES, room)
     # At a slot's place, `pairs` has its weight and the weight's squares, and `later_pairs` the vector's.
     pairs = borrowed(table).reshape(-1, 2)
     later_pairs = pairs[VECTOR_SQUARES // 2 :]
@@ -118,7 +184,7 @@ def factorise(
     weights, squares = np.zeros(size, np.float32), np.zeros(size, np.float32)
     sizes, steps, before = np.zeros(room, np.float32), np.zeros(room, np.float32), np.zeros(room, np.float32)
     wanted, paired = np.zeros(size, np.float32), np.zeros(room, np.float32)  # 0 for the lanes that pad.
-    wanted[: len(fields)], paired[:count] = 1, 1
+    wanted[: len(fields)], paired[:single] = 1, 1
     places = np.zeros(ROWS_AHEAD * size, np.int64)  # In `pairs`, for a ring of rows. The padding is slot 0.
     for ahead in range(len(tokens) + ROWS_AHEAD - 1):
         if ahead < len(tokens):
@@ -132,9 +198,11 @@ def factorise(
         if ahead < ROWS_AHEAD - 1:
             continue
         row, first = np.uint64(ahead - ROWS_AHEAD + 1), (ahead + 1) % ROWS_AHEAD * size
-        terms = splat(0)
+        terms, logit = splat(0), start
+        if items is not None:
+            logit += _pool_items(table, shift, items, row, vectors, single, count)
         for group in range(groups):
-            for k in range(count):
+            for k in range(single):
                 at = 2 * places[np.uint64(first + k)] + (1 + group) * LANES
                 store(vectors, (group * room + k) * LANES, load(table, at))
             terms = terms + _find_contexts(strengths, vectors, contexts, sizes, group) * 0.5
@@ -143,7 +211,7 @@ def factorise(
             store(weights, k, own)
             store(squares, k, own_squares)
             terms = terms + own * load(wanted, k)
-        logits[row] = logit = start + total(terms)
+        logits[row] = logit = logit + total(terms)
         if len(y) == 0 or weight[row] == 0:
             continue
         error = (one / (one + np.exp(-logit)) - y[row]) * weight[row]
@@ -161,12 +229,14 @@ def factorise(
             moved = load(weights, k) - gradient * rate / sqrt(grown + smoothing)
             scatter_pairs(pairs, places, first + k, moved, grown)
         for group in range(groups):
-            for k in range(count):
+            for k in range(single):
                 place, at = places[np.uint64(first + k)], (group * room + k) * LANES
                 vector = load(vectors, at) - load(contexts, at) * steps[k]
                 if before[k] == 0:  # Until its first step a vector is zero, and adds no noise.
                     vector = vector + load(starts, (2 * place // width % STARTS * groups + group) * LANES)
                 store(table, 2 * place + (1 + group) * LANES, vector)
+        if items is not None:
+            _step_items(table, shift, items, row, error, settings, starts, contexts, sizes, single, count)
         if wait <= 0:
             _step_strengths(strengths, vectors, across, error)
             wait = STRENGTH_EVERY

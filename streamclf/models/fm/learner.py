@@ -66,8 +66,9 @@ class Factorisation(Member):
         paired = np.array(strongest_fields(sample, plain, count), np.int64)
         # A logistic member has weights for the crosses already, and the blend gains from members that differ.
         unweighted = np.arange(plain if "linear" in parameters.member_names() else fields, fields)
-        strengths = np.zeros((2, len(paired), len(paired)), np.float32)
-        strengths[0] = (1 - np.eye(len(paired))) * START_STRENGTH
+        count = len(paired) + min(sample.item_columns, MAX_PAIRED_FIELDS)
+        strengths = np.zeros((2, count, count), np.float32)
+        strengths[0] = (1 - np.eye(count)) * START_STRENGTH
         starts = np.zeros((STARTS, whole_lanes(parameters.fm.rank)), np.float32)
         starts[:, : parameters.fm.rank] = np.random.default_rng(0).normal(
             0, START_SPREAD, (STARTS, parameters.fm.rank)
@@ -77,9 +78,14 @@ class Factorisation(Member):
         table = new_table(parameters.bits, LANES + starts.shape[1], FEWER_BITS)
         return Factorisation(table, paired, unweighted, strengths, starts, np.array(settings, np.float32))
 
+    @property
+    def _count(self) -> int:
+        """The paired fields, and then the text and list columns, each as the sum of its items' vectors."""
+        return self.strengths.shape[1]
+
     def learn(self, block: Block) -> np.ndarray:
         padded = self._padded_strengths()
-        strengths, squares = padded[:, :, : len(self.paired)]
+        strengths, squares = padded[:, :, : self._count]
         squares += self.strengths[1].T
         np.fill_diagonal(squares, np.inf)  # So a field's strength with itself takes no step.
         logits = self._run(block, block.y, padded)
@@ -90,7 +96,7 @@ class Factorisation(Member):
         return self._run(block, block.y[:0], self._padded_strengths())
 
     def _padded_strengths(self) -> np.ndarray:
-        count = len(self.paired)
+        count = self._count
         padded = np.zeros((2, count, whole_lanes(count)), np.float32)
         padded[:, :, :count] = self.strengths
         return padded
@@ -102,7 +108,7 @@ class Factorisation(Member):
         fields = np.concatenate([self.paired, np.flatnonzero(unpaired)])
         factorise(
             self.table, slot_shift(self.table), fields, strengths, self.starts, self.settings,
-            block.tokens, y, block.weight, logits,
+            block.tokens, block.item_arrays, self._count - len(self.paired), y, block.weight, logits,
         )  # fmt: skip
         return logits
 
@@ -137,8 +143,8 @@ class Factorisation(Member):
         self._merge_strengths([shard.strengths for _, shard in shards])
 
     def _merge_strengths(self, shards: list[np.ndarray]) -> None:
-        rule = AdaGrad(0, 1, 1, STRENGTH_SMOOTHING, strength_rate(len(self.paired)) * STRENGTH_STIFFNESS)
-        field, other = np.tril_indices(len(self.paired), -1)
+        rule = AdaGrad(0, 1, 1, STRENGTH_SMOOTHING, strength_rate(self._count) * STRENGTH_STIFFNESS)
+        field, other = np.tril_indices(self._count, -1)
         merged, before, *learned = (own[:, field, other].T.copy() for own in [self.strengths] * 2 + shards)
         for after in learned:
             rule.merge(merged, np.arange(len(merged), dtype=np.uint32), before, after)
@@ -152,15 +158,16 @@ class Factorisation(Member):
         starts = modelfile.take(arrays, "starts", np.float32, (STARTS, None))
         if (
             starts.shape[1] % LANES
-            or len(paired) > features.fields
-            or np.any((named < 0) | (named >= features.fields))
+            or len(paired) > features.token_fields
+            or np.any((named < 0) | (named >= features.token_fields))
         ):
             raise modelfile.damaged("the factorisation machine does not fit the columns")
+        count = len(paired) + min(len(features.items.names), MAX_PAIRED_FIELDS)
         return Factorisation(
             restore_table(arrays, LANES + starts.shape[1]),
             paired,
             unweighted,
-            modelfile.take(arrays, "strengths", np.float32, (2, len(paired), len(paired))),
+            modelfile.take(arrays, "strengths", np.float32, (2, count, count)),
             starts,
             modelfile.take(arrays, "settings", np.float32, (5,)),
         )

@@ -7,7 +7,7 @@ addition per cell and its sums are exact in any order.
 import numpy as np
 
 from streamclf.features.bins import BINS
-from streamclf.features.block import combine
+from streamclf.features.words import combine
 from streamclf.jit import inlined, kernel, prefetch
 from streamclf.models.forest.trees import LEAF, Trees
 

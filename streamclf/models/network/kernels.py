@@ -7,6 +7,7 @@ layer's first unit is the logit. A layer's weights are a flat (inputs + 1, width
 import numpy as np
 
 from streamclf.features.block import NO_TOKEN
+from streamclf.features.items import most_items
 from streamclf.jit import borrowed, inlined, prefetch, vector_kernel
 from streamclf.simd import LANES, clip, load, splat, sqrt, store, total
 
@@ -29,6 +30,42 @@ def _sum_tokens(
             prefetch(table, (tokens[ahead, field] >> shift) * stride + lane)
             value = value + load(table, (tokens[row, field] >> shift) * stride + lane)
         store(sums, lane, value)
+
+
+@inlined
+def _add_items(
+    table: np.ndarray, shift: np.uint32, items: tuple[np.ndarray, ...], row: int, sums: np.ndarray
+) -> None:
+    offsets, tokens, values, _ = items
+    for item in range(offsets[row], offsets[row + 1]):
+        at, ahead = (tokens[item] >> shift) * 3 * len(sums), tokens[min(item + 16, len(tokens) - 1)] >> shift
+        for lane in range(0, len(sums), LANES):
+            prefetch(table, ahead * 3 * len(sums) + lane)
+            store(sums, lane, load(sums, lane) + load(table, at + lane) * values[item])
+
+
+@inlined
+def _add_item_gradients(
+    items: tuple[np.ndarray, ...],
+    row: int,
+    shift: np.uint32,
+    touched: np.ndarray,
+    count: int,
+    place_of: np.ndarray,
+    errors: np.ndarray,
+    gradients: np.ndarray,
+) -> int:
+    """As `_place_tokens`, and add to each place's `gradients` the first layer's `errors`."""
+    offsets, tokens, values, _ = items
+    for item in range(offsets[row], offsets[row + 1]):
+        slot = tokens[item] >> shift
+        if place_of[slot] == 0:
+            touched[count], place_of[slot] = slot, count + 1
+            count += 1
+        for lane in range(0, len(errors), LANES):
+            at = place_of[slot] * len(errors) + lane
+            store(gradients, at, load(gradients, at) + load(errors, lane) * values[item])
+    return count
 
 
 @inlined
@@ -149,6 +186,7 @@ def run_network(
     l2: np.float32,
     tokens: np.ndarray,
     scores: np.ndarray,
+    items: tuple[np.ndarray, ...] | None,
     y: np.ndarray,
     weight: np.ndarray,
     logits: np.ndarray,
@@ -159,13 +197,16 @@ def run_network(
     `table` and `layers` are flat. Only the slots that a batch touches are stepped, as in lazy Adam.
     """
     fields, first, width = tokens.shape[1], sizes[0], sizes[1]
+    most = batch * fields  # Of the slots that a batch touches.
+    if items is not None:
+        most = min(most + min(batch * most_items(items[0]), len(items[1])), len(table) // (3 * width) + 1)
     # Units, errors, and the gradients: the layers', a spare row for NO_TOKEN, then each touched slot's.
-    scratch = np.zeros(2 * len(alive) + len(layers) // 3 + (1 + batch * fields) * width, np.float32)
+    scratch = np.zeros(2 * len(alive) + len(layers) // 3 + (1 + most) * width, np.float32)
     flat, table, layers = borrowed(scratch), borrowed(table), borrowed(layers)
     sizes, alive = borrowed(sizes), borrowed(alive)
     units, errors = flat[: len(alive)], flat[len(alive) : 2 * len(alive)]
     weights, gradients = layers[: len(layers) // 3], flat[2 * len(alive) :]
-    touched, places = np.empty(batch * fields, np.int64), np.empty(fields, np.int64)
+    touched, places = np.empty(most, np.int64), np.empty(fields, np.int64)
     place_of = np.zeros(len(table) // (3 * width) if len(y) else 0, np.uint32)  # In `touched`, from 1.
     count, learned, last = 0, 0, np.count_nonzero(weight)
     for row in range(len(tokens)):
@@ -174,6 +215,8 @@ def run_network(
         for k in range(scores.shape[1]):
             units[k] = scores[row, k]
         _sum_tokens(table, shift, tokens, row, place_of, units[first : first + width])
+        if items is not None:
+            _add_items(table, shift, items, row, units[first : first + width])
         _forward(weights, sizes, activation, alive, units)
         logits[row] = units[len(units) - LANES]
         if len(y) == 0 or weight[row] == 0:
@@ -187,6 +230,9 @@ def run_network(
             for field in range(fields):
                 at = len(weights) + places[field] * width + lane
                 store(gradients, at, load(gradients, at) + error)
+        if items is not None:
+            own, by_slot = errors[first : first + width], gradients[len(weights) :]
+            count = _add_item_gradients(items, row, shift, touched, count, place_of, own, by_slot)
 
         learned += 1
         if learned % batch == 0 or learned == last:

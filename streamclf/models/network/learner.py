@@ -73,7 +73,8 @@ class Network(Member):
         run_network(
             self.table.reshape(-1), slot_shift(self.table), self.layers.reshape(-1), sizes,
             alive.astype(np.float32), activation, batch if len(y) else 0, steps,
-            np.float32(self.settings[L2]), block.tokens, block.scores, y, block.weight, logits,
+            np.float32(self.settings[L2]), block.tokens, block.scores, block.item_arrays,
+            y, block.weight, logits,
         )  # fmt: skip
         return logits
 
