@@ -10,7 +10,12 @@ from bench.programs import STREAMCLF, Model, job, module, of_kind, python_peer
 
 SERVE, SOAK = "`serve`", "`serve` with its model replaced every 3 s"
 DEFAULTS, LONGER = "LightGBM's defaults", "LightGBM given 10x our training time"
-TRAIN, BACKTEST, EVALUATE = "`train`", "`backtest --every 1d`", "`evaluate`"
+EVALUATE = "`evaluate`"
+# Each update has costs of its own, such as its forest, which weigh less in a larger log.
+BACKTESTS = {
+    rows: (f"`backtest`, {size} log", f"`train`, {size} log")
+    for size, rows in (("smaller", 10 * M), ("larger", 30 * M))
+}
 # Many small groups, and then one that holds most of the rows.
 GROUPED = {f"`evaluate --group {column}`": column for column in ("device_ip", "device_id")}
 SPEED_SECONDS, SOAK_SECONDS = 20, 600
@@ -32,14 +37,16 @@ def plan(space: Workspace) -> Plan:
 
     evaluate = job(large, STREAMCLF, "evaluate", ours.path, large.path, after=(ours,))
     listed = {
-        TRAIN: of_kind(space, large, "ensemble").train,
-        BACKTEST: job(large, STREAMCLF, "backtest", large.path, "--spec", "avazu", "--every", "1d"),
         EVALUATE: evaluate,
         **{
             name: replace(evaluate, command=(*evaluate.command, "--group", own))
             for name, own in GROUPED.items()
         },
     }
+    for rows, (backtest, train) in BACKTESTS.items():
+        days = space.log(rows)
+        listed[train] = of_kind(space, days, "ensemble").train
+        listed[backtest] = job(days, STREAMCLF, "backtest", days.path, "--spec", "avazu", "--every", "1d")
     entries = {name: Entry(timed) for name, timed in listed.items()}
     entries[SERVE] = Entry(served(ours, SPEED_SECONDS), ours.predict(test))
     for name, peer in peers.items():
@@ -71,10 +78,10 @@ def _checks(results: Results) -> list[Check]:
         check("Its failed requests", soak["failed"], ".0f", "", at_most=0),
         check("Its 99th percentile", soak["p99_ms"], unit=" ms"),
         check("Its peak memory, last third against first", soak["growth"], at_most=1.1),
-        check(
-            f"{BACKTEST}: time against {TRAIN}", results[BACKTEST].seconds / results[TRAIN].seconds, at_most=2
-        ),
     ]
+    for backtest, train in BACKTESTS.values():
+        ratio = results[backtest].seconds / results[train].seconds
+        checks.append(check(f"{backtest}: time against one training", ratio, at_most=2))
     for name in GROUPED:
         ratio = results[name].seconds / results[EVALUATE].seconds
         checks += [check(f"{name}: time against {EVALUATE}", ratio, at_most=2), peak(results, name, 1)]

@@ -17,8 +17,8 @@ _EXACT_INTEGERS = 2**53  # In a float64.
 
 def record_cells(rows: Sequence[Record], columns: Sequence[str], context: Record) -> dict[str, list[Any]]:
     """Of those `columns` that are given at all: each row's own cell, or else the context's, or else None."""
-    keys = set(context).union(*rows)
-    if others := keys.difference(columns):
+    own = set().union(*rows)
+    if others := own.union(context).difference(columns):
         by_folded = {folded(name): name for name in columns}
         matches = {key: by_folded.get(folded(str(key))) for key in sorted(others, key=str)}
         if respelt := {key: name for key, name in matches.items() if name is not None}:
@@ -26,9 +26,12 @@ def record_cells(rows: Sequence[Record], columns: Sequence[str], context: Record
                 {respelt[key]: row[key] for key in respelt if key in row} | dict(row)
                 for row in (context, *rows)
             )
-            keys.update(respelt.values())
-    shared = {name: context.get(name) for name in columns if name in keys}
-    return {name: [row.get(name, cell) for row in rows] for name, cell in shared.items()}
+            own = set().union(*rows)
+    shared = {name: context.get(name) for name in columns if name in own or name in context}
+    return {
+        name: [row.get(name, cell) for row in rows] if name in own else [cell] * len(rows)
+        for name, cell in shared.items()
+    }
 
 
 def cells_table(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
