@@ -7,6 +7,7 @@ import click
 
 import streamclf
 from streamclf.cli import options
+from streamclf.cli.text import print_json, say
 
 
 @click.command(short_help="Score rows over HTTP.")
@@ -18,7 +19,8 @@ from streamclf.cli import options
     "--max-body", metavar="BYTES", default=8_000_000, show_default=True, help="The largest request to accept."
 )
 @click.option("--skip-bad-rows", is_flag=True, help="Give null for a row that cannot be read, not an error.")
-def serve(model_path: str, **settings: Any) -> None:
+@options.json_option
+def serve(model_path: str, as_json: bool, **settings: Any) -> None:
     """Score rows over HTTP, and take up a new MODEL whenever the file is replaced.
 
     POST /predict takes {"rows": [{...}], "context": {...}} and gives {"probability": [...]}. The context is
@@ -31,5 +33,10 @@ def serve(model_path: str, **settings: Any) -> None:
     """
     from streamclf.cli.progress import watching
 
+    def listening(url: str) -> None:
+        say(f"Serving {model_path} at {url}")
+        if as_json:
+            print_json({"url": url})
+
     with watching() as observer, suppress(KeyboardInterrupt):  # A signal is how a server is meant to end.
-        streamclf.serve(model_path, observer=observer, **settings)
+        streamclf.serve(model_path, listening=listening, observer=observer, **settings)

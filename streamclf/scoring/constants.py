@@ -13,7 +13,6 @@ from streamclf.reading import Batch
 from streamclf.reading.batches import typed_batch
 from streamclf.reading.names import spellings_of
 from streamclf.reading.records import cells_table, text_column
-from streamclf.reading.spans import RawText
 
 
 @dataclass(frozen=True)
@@ -22,18 +21,18 @@ class WithConstants(Encoder):
 
     constants: tuple[tuple[str, str], ...] = ()  # (column, cell)
 
-    def columns(self, *given: Any, **named: Any) -> list[str]:
+    def columns(self) -> list[str]:
         unread = dict(self.constants).keys() - set(self.keep)
-        return [name for name in super().columns(*given, **named) if name not in unread]
+        return [name for name in super().columns() if name not in unread]
 
-    def encode_text(self, text: RawText) -> Rows | None:
-        return None
+    def encode_text(self, *_: Any) -> None:
+        """The scanner fills only the columns that a file has, so pyarrow parses the text."""
 
-    def encode(self, batch: Batch, *given: Any, **named: Any) -> Rows:
+    def encode(self, batch: Batch) -> Rows:
         cells = dict(zip(batch.table.schema.names, batch.table.columns, strict=True))
         cells |= {name: text_column([cell] * batch.table.num_rows) for name, cell in self.constants}
         table = pa.Table.from_arrays([*cells.values()], [*cells])
-        rows = super().encode(replace(batch, table=table), *given, **named)
+        rows = super().encode(replace(batch, table=table))
         return replace(rows, cells=batch.select(self.keep)) if self.keep else rows
 
 

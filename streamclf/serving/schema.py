@@ -19,8 +19,12 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
 
 def openapi(model: Model, max_body: int) -> Schema:
     """With this model's columns and outputs."""
-    used, cell = model.encoder.feature_columns, {"type": ["string", "number", "boolean", "null"]}
-    columns = {name: cell | {"description": role} for name, role, _ in model.roles.describe() if name in used}
+    encoder, plain = model.encoder, ["string", "number", "boolean", "null"]
+    columns = {
+        name: {"type": [*plain, "array"] if name in encoder.item_names else plain, "description": role}
+        for name, role, _ in model.roles.describe()
+        if name in encoder.feature_columns
+    }
     row = {"$ref": "#/components/schemas/Row"}
     query = _object({"rows": _list(row), "context": row}, ["rows"]) | {"additionalProperties": False}
     error = _object({"error": {"type": "string"}}, ["error"])

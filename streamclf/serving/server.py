@@ -9,7 +9,7 @@ from ipaddress import ip_address
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from streamclf.errors import StreamclfError, redacted
+from streamclf.errors import StreamclfError
 from streamclf.running.job import Observer
 
 MAX_BODY = 8_000_000  # Bytes.
@@ -35,12 +35,14 @@ def serve(
     workers: int = 1,
     max_body: int = MAX_BODY,
     skip_bad_rows: bool = False,
+    listening: Callable[[str], None] = lambda url: None,
     observer: Observer = Observer(),
 ) -> None:
     """Answer `POST /predict` with `Scorer.predict`, until the process is told to stop.
 
     `model` is a file, which is followed: a replacement is taken up if it loads and predicts. Port 0 is any
-    free one. `max_body` is in bytes. Replacements and failures are logged to standard error.
+    free one, and `listening` is called with the server's URL once requests can be sent. `max_body` is in
+    bytes. Replacements and failures are logged to standard error.
     """
     if absent := [name for name in _EXTRA if find_spec(name) is None]:
         raise StreamclfError(f"Serving needs {absent[0]}. Install it with: pip install 'streamclf[serve]'")
@@ -49,15 +51,13 @@ def serve(
             raise StreamclfError(f"{flag} is {value}; it must be at least 1.")
     from streamclf.serving.app import create_app
 
-    path = os.fspath(model)
-    factory = partial(create_app, path, max_body, skip_bad_rows)
+    factory = partial(create_app, os.fspath(model), max_body, skip_bad_rows)
     app = factory()  # A bad file is refused, and the kernels are compiled, before anything listens.
     with _listening(host, port) as listener:
         address, port = listener.getsockname()[:2]
         for warning in exposure_warnings(address):
             observer.note(warning)
-        shown = f"[{address}]" if ":" in address else address
-        observer.note(f"Serving {redacted(path)} at http://{shown}:{port}")
+        listening(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
         if workers == 1:
             run(lambda: app, listener)
         else:

@@ -4,8 +4,9 @@ from streamclf.scoring import groups
 
 def test_figures_within_groups_are_the_laptops(model, log, on_cluster, monkeypatch):
     monkeypatch.setattr(groups, "SAMPLES_PER_RANGE", 8)
-    found = streamclf.evaluate(model, log, group="device_id", running=on_cluster)
-    assert found == streamclf.evaluate(model, log, group="device_id")
+    options = {"group": "device_id", "reading": streamclf.Reading(sample=100_000)}
+    found = streamclf.evaluate(model, log, **options, running=on_cluster)
+    assert found == streamclf.evaluate(model, log, **options)
     assert 0.5 < found["group_auc"] < 1
 
 

@@ -44,6 +44,23 @@ def test_a_cell_is_the_rows_or_else_the_contexts_or_else_missing(model):
     assert [scorer.predict([row], {"slot": 2, "price": 1.5})["probability"][0] for row in rows] == wanted
 
 
+def test_cells_may_be_lists_and_objects(clicks, predicted, write):
+    frame = clicks(1000)
+    frame = frame[["click", "price"]].assign(
+        tags=[[site, "all"] for site in frame.site], page=[{"slot": slot} for slot in frame.slot]
+    )
+    model = streamclf.train(frame, streamclf.Spec(label="click"), "linear", {"bits": 12})
+    scorer, rows = streamclf.Scorer(model), frame[:5].to_dict("records")
+    wanted = predicted(model, write(frame[:5], ".parquet")).probability.tolist()
+    assert scorer.predict(rows)["probability"] == pytest.approx(wanted, rel=1e-7)
+    for bare in (
+        {"price": 1},
+        {"price": 1, "tags": None, "page": None},
+        {"price": 1, "tags": [], "page": {}},
+    ):
+        assert scorer.predict([bare])["probability"] == scorer.predict([*rows, bare])["probability"][-1:]
+
+
 def test_an_unreadable_row_is_an_error_or_none(model):
     rows = [{"price": 1}, {"price": "cheap"}]
     with pytest.raises(streamclf.StreamclfError, match="row 2: 'cheap' in the numeric column 'price'"):

@@ -9,6 +9,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from itertools import islice
 from threading import Event
 
 import pytest
@@ -31,16 +32,17 @@ def models(clicks):
 @contextmanager
 def serving(path, *options):
     """Gives the port. The server must then stop cleanly when it is told to."""
-    command = [sys.executable, "-m", "streamclf", "serve", str(path), "--port", "0", *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, "-m", "streamclf", "serve", str(path), "--port", "0", "--json", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
-            line = next(line for line in process.stderr if not line.startswith("Compiling"))
-            yield int(re.fullmatch(r"Serving .* at http://127\.0\.0\.1:(\d+)\n", line)[1])
+            url = json.loads("".join(islice(process.stdout, 3)))["url"]
+            yield int(url.removeprefix("http://127.0.0.1:"))
         finally:
             process.terminate()
             log = process.communicate(timeout=60)[1]
     assert process.returncode == 0
-    assert "Traceback" not in log
+    assert f"at {url}" in log
+    assert "Traceback" not in log and "Warning" not in log
 
 
 def ask(port, path, body=None, headers=()):
