@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from streamclf.atomic import atomic_output
-from streamclf.synth import write_log
+from streamclf.synth import SHAPES, write_log
+from streamclf.synth.files import Format
 
 # Defaults are never tuned on this world.
 SEED = 2718
@@ -44,6 +45,8 @@ class Dataset:
     avazu_columns: bool = False
     floor: float | None = None  # Known only for a generated log.
     classes: int = 2
+    text: tuple[str, ...] = ()
+    lists: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -74,7 +77,7 @@ class Workspace:
 
     def shaped(self, shape: str, rows: int, draw: int = 0) -> Dataset:
         """As many days as the real log of that shape has. Draw 1 gives other rows of the same days."""
-        return self._generated(rows, 0, SHAPE_DAYS[shape], shape, draw)
+        return self._generated(rows, 0, SHAPES[shape].days, shape, draw)
 
     def real(self, name: str, part: str) -> Dataset:
         stem, label = _REAL[name]
@@ -96,12 +99,15 @@ class Workspace:
             if shape == "criteo":
                 _add_header(path, _CRITEO_HEADER)
             summary.write_text(json.dumps({"floor": floor}))
+        formats = SHAPES[shape].formats.items()
         return Dataset(
             path,
             "click",
             rows,
             avazu_columns=shape == "avazu",
             floor=json.loads(summary.read_text())["floor"],
+            text=tuple(name for name, style in formats if style == Format.TEXT),
+            lists=tuple(name for name, style in formats if style == Format.LIST),
         )
 
 

@@ -30,7 +30,7 @@ def letters(data: Dataset) -> dict[str, str]:
 def text_file(data: Dataset, folder: Path, namespaces: bool = False) -> Path:
     """One letter before each value tells columns apart: the least for it to parse.
 
-    Interactions need `namespaces`, which makes each letter a namespace too.
+    Interactions need `namespaces`, which makes each letter a namespace too. Text and lists always are.
     """
     path = folder / f"{data.name}{'-namespaces' * namespaces}.vw"
     if _is_stale(path, data.path):
@@ -40,6 +40,8 @@ def text_file(data: Dataset, folder: Path, namespaces: bool = False) -> Path:
         marks = {
             name: f" |{mark} {mark}" if namespaces else f" {mark}" for name, mark in letters(data).items()
         }
+        for name in data.text + data.lists:  # Last, as a namespace lasts until the next.
+            marks[name] = f" |{marks.pop(name)[-1]} "
         with atomic_output(path) as file:
             for batch in pyarrow.csv.open_csv(data.path, convert_options=as_text):
                 file.write(_lines(batch, data, marks))
@@ -72,8 +74,9 @@ def _lines(batch: pa.RecordBatch, data: Dataset, marks: dict[str, str]) -> pa.Bu
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     labels = (-1, 1) if data.classes == 2 else range(1, data.classes + 1)
     parts = [pa.array(f"{label} |" for label in labels).take(columns.pop(data.label).cast(pa.int64()))]
-    if data.avazu_columns:
+    if data.avazu_columns or data.text:
         columns["hour"] = pc.utf8_slice_codeunits(columns["hour"], 6)
+    columns |= {name: pc.replace_substring(columns[name], "|", " ") for name in data.lists}
     for name, mark in marks.items():
         # After a colon it expects a feature's value.
         cells = columns[name]

@@ -16,6 +16,7 @@ from bench.suites import (
     rivals,
     serial,
     startup,
+    text,
     updates,
 )
 
@@ -30,6 +31,7 @@ SUITES: dict[str, Callable[[Workspace], Plan]] = {
     "cluster": cluster.plan,
     "real": real.plan,
     "rivals": rivals.plan,
+    "text": text.plan,
     "calibration": calibration.plan,
     "updates": updates.plan,
 }

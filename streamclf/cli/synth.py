@@ -18,12 +18,12 @@ from streamclf.cli.text import counted, escaped, print_json, print_lines, table
     type=options.PATH,
     help="A .csv, .tsv or .txt file, with or without .gz, or a .parquet file.",
 )
-@click.option("--shape", metavar="NAME", default="avazu", show_default=True, help="avazu or criteo.")
+@click.option("--shape", metavar="NAME", default="avazu", show_default=True, help="avazu, criteo or shop.")
 @click.option("--rows", metavar="N", type=options.COUNT, default="1M", show_default=True, help="How many.")
 @click.option("--seed", metavar="N", default=0, help="Picks the world: its sites, ads, users and effects.")
 @click.option("--draw", metavar="N", default=0, help="Picks the rows. 1 gives a test file for the same days.")
 @click.option("--first-day", metavar="N", type=click.IntRange(0), default=0, help="Counted from 0.")
-@click.option("--days", metavar="N", type=int, help="Days covered. By default 10 for avazu, 7 for criteo.")
+@click.option("--days", metavar="N", type=int, help="Days covered. By default 10, or 7 for criteo.")
 @click.option("--no-label", is_flag=True, help="Leave the label out.")
 @click.option("--truth-column", is_flag=True, help="Add true_probability as the last column.")
 @click.option(
@@ -31,7 +31,7 @@ from streamclf.cli.text import counted, escaped, print_json, print_lines, table
 )
 @options.json_option
 def synth(output: str, rows: int, no_label: bool, as_json: bool, **settings: Any) -> None:
-    """Generate a click log shaped like Avazu's or Criteo's. The same options always give the same rows.
+    """Generate a click log shaped like Avazu's, Criteo's or a shop's. The same options give the same rows.
 
     \b
     Examples:

@@ -31,7 +31,7 @@ def _draw(random: KeyedRandom, traffic: Traffic) -> Columns:
     publisher = _publisher(random, traffic, user, in_app)
     return {
         "id": random["id"].key(traffic.row),
-        "hour": _timestamps(traffic.hour),
+        "hour": timestamps(traffic.hour),
         "hour_of_day": traffic.hour % 24,
         "user": user,
         **publisher,
@@ -40,7 +40,7 @@ def _draw(random: KeyedRandom, traffic: Traffic) -> Columns:
     }
 
 
-def _timestamps(hour: Ints) -> Ints:
+def timestamps(hour: Ints) -> Ints:
     """YYMMDDHH for hours in rising order."""
     hours = range(hour[0], hour[-1] + 1)
     return np.array([int(f"{_START + timedelta(hours=h):%y%m%d%H}") for h in hours])[hour - hour[0]]

@@ -20,7 +20,8 @@ from streamclf.synth.keyed_random import Ints
 BLANK = -(2**63)
 _WIDEST_FIELD = 21  # Twenty digits, or a sign and nineteen, and the delimiter.
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
-_MINUS, _POINT, _NEWLINE = b"-.\n"
+_CONSONANTS, _VOWELS = np.frombuffer(b"bdfghklmprstvwxz", np.uint8), np.frombuffer(b"aeio", np.uint8)
+_MINUS, _POINT, _NEWLINE, _SPACE, _BAR = b"-.\n |"
 
 
 class Format(IntEnum):
@@ -28,13 +29,17 @@ class Format(IntEnum):
     UNSIGNED = 1  # The same 64 bits, read without a sign.
     HEX = 2  # Eight digits.
     BILLIONTHS = 3  # A fraction below one.
+    TEXT = 8  # This and the next take (words, rows) numbers, and write each as a made-up word.
+    LIST = 9
 
 
 def to_text(columns: Sequence[Ints], formats: Sequence[Format], delimiter: str) -> memoryview:
     """One line per row. `BLANK` gives an empty field."""
-    values = np.stack(columns)
+    values = np.vstack(columns)
     text = np.empty(values.size * _WIDEST_FIELD, np.uint8)
-    length = _write_rows(values, np.array(formats, np.int64), ord(delimiter), text)
+    widths = [len(np.atleast_2d(column)) for column in columns]
+    places = np.concatenate([np.arange(width) for width in widths])
+    length = _write_rows(values, np.repeat(np.array(formats, np.int64), widths), places, ord(delimiter), text)
     return text[:length].data
 
 
@@ -55,15 +60,29 @@ def _width(number: np.uint64) -> int:
     return width
 
 
+@inlined
+def _write_word(number: int, text: NDArray[np.uint8], at: int) -> int:
+    """A syllable for each six bits, and at least two."""
+    for syllable in range(10):
+        if syllable < 2 or number:
+            text[at], text[at + 1] = _CONSONANTS[number & 15], _VOWELS[number >> 4 & 3]
+            at, number = at + 2, number >> 6
+    return at
+
+
 @kernel
-def _write_rows(values: Ints, formats: Ints, delimiter: int, text: NDArray[np.uint8]) -> int:
-    """`values` is (columns, rows). Returns the number of bytes written."""
+def _write_rows(values: Ints, formats: Ints, places: Ints, delimiter: int, text: NDArray[np.uint8]) -> int:
+    """`values` is (columns, rows), and `places` counts the columns of each cell. Returns the length."""
     at = 0
     for row in range(values.shape[1]):
         for column in range(values.shape[0]):
             value, style = values[column, row], formats[column]
+            at -= places[column] > 0  # The delimiter was written too soon.
             if value == BLANK:
                 pass
+            elif style >= Format.TEXT.value:
+                text[at] = _SPACE if style == Format.TEXT.value else _BAR
+                at = _write_word(value, text, at + (places[column] > 0))
             elif style == Format.HEX.value:
                 for place in range(8):
                     text[np.uint64(at + place)] = _DIGITS[value >> (28 - 4 * place) & 15]
@@ -88,7 +107,7 @@ Append = Callable[[Columns], object]
 _ARROW_TYPES = {
     Format.INTEGER: pa.int64(),
     Format.UNSIGNED: pa.uint64(),
-    Format.HEX: pa.string(),
+    **dict.fromkeys((Format.HEX, Format.TEXT, Format.LIST), pa.string()),
     Format.BILLIONTHS: pa.float64(),
 }
 

@@ -15,9 +15,10 @@ from streamclf.synth.avazu import AVAZU
 from streamclf.synth.criteo import CRITEO
 from streamclf.synth.files import Format, open_table
 from streamclf.synth.keyed_random import KeyedRandom
+from streamclf.synth.shop import SHOP
 from streamclf.synth.world import Columns, Timetable, World
 
-SHAPES = {"avazu": AVAZU, "criteo": CRITEO}
+SHAPES = {"avazu": AVAZU, "criteo": CRITEO, "shop": SHOP}
 
 _THREADS = 2
 _TRUTH = "true_probability"
@@ -53,7 +54,8 @@ def write_log(
     Args:
         path: Ends in `.csv`, `.tsv` or `.txt` (the shape's own delimiter), with or without `.gz`, or in
             `.parquet`.
-        shape: "avazu" (ten days, with a header) or "criteo" (seven days, without one).
+        shape: "avazu" (ten days, with a header), "criteo" (seven days, without one) or "shop" (ten days
+            of searches, with text and lists).
         rows: How many rows to write.
         seed: Picks the world: its sites, ads and users, and their effects.
         draw: Picks the rows from that world. `draw=1` gives a test file for the same days.

@@ -1,6 +1,6 @@
 """The world that a log is drawn from: when rows happen, its columns, and the true click probability.
 
-That probability is a logistic function of seven kinds of effect.
+That probability is a logistic function of several kinds of effect.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +18,8 @@ _BURST_SHARE = 0.2
 _WINDOW_ROWS = 2000
 _BURSTS_PER_WINDOW = 80
 
+PAGE_ROWS = 8
+
 _RANK = 4
 _DRIFT_HOURS = 96  # After this long, the drifting part of an effect is new.
 _PILOT_ROWS = 60_000
@@ -31,6 +33,8 @@ class Traffic:
     visit: Ints  # A key shared by the rows of one burst.
     in_burst: NDArray[np.bool_]
     hour: Ints  # Since the start of day 0.
+    page: Ints  # A key shared by a run of up to PAGE_ROWS rows, as of one page of results.
+    place: Ints  # In that run, from 0.
 
 
 class Timetable:
@@ -50,7 +54,8 @@ class Timetable:
         in_burst = random["in burst"].chance(row, _BURST_SHARE)
         place = random["place"].zipf(row, _BURSTS_PER_WINDOW, 0.8)
         burst = random["burst"].key(hour, position // _WINDOW_ROWS, place)
-        return Traffic(row, np.where(in_burst, burst, row), in_burst, hour)
+        page, place = np.divmod(position, PAGE_ROWS)
+        return Traffic(row, np.where(in_burst, burst, row), in_burst, hour, random["page"].key(page), place)
 
 
 def current_holder(random: KeyedRandom, rank: Ints, ranks: int, hour: Ints, lifetime_hours: int) -> Ints:
@@ -137,6 +142,11 @@ def _burst(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic
     return traffic.in_burst * random.normal(traffic.visit)
 
 
+def _appeal(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    """What the shape works out for itself."""
+    return columns["appeal"].astype(np.float64)
+
+
 _EFFECTS: dict[str, Callable[[KeyedRandom, Shape, Columns, Traffic], Floats]] = {
     "main": _main,
     "low rank": _low_rank,
@@ -145,6 +155,7 @@ _EFFECTS: dict[str, Callable[[KeyedRandom, Shape, Columns, Traffic], Floats]] = 
     "drift": _drift,
     "user": _user,
     "burst": _burst,
+    "appeal": _appeal,
 }
 
 
