@@ -21,7 +21,15 @@ from streamclf.features.inference import (
     refuse_quantities,
 )
 from streamclf.features.levels import find_levels
-from streamclf.features.nested import MAX_VECTOR, SEPARATOR, field_at, is_nested, leaves
+from streamclf.features.nested import (
+    MAX_VECTOR,
+    SEPARATOR,
+    field_at,
+    is_nested,
+    item_spans,
+    leaves,
+    word_spans,
+)
 from streamclf.features.notation import Notation
 from streamclf.features.shapes import SEPARATORS, list_counts, list_separator, repeats, vector_width
 from streamclf.features.spec import ONE_COLUMN, Spec
@@ -68,6 +76,7 @@ class Roles:
     separators: tuple[tuple[str, str], ...] = ()  # (column, separator) of the lists that were written out
     vectors: tuple[tuple[str, int], ...] = ()  # (column, length)
     paths: tuple[tuple[str, ...], ...] = ()  # To each field of a struct. Its name is the path joined by dots.
+    items_per_row: int = 0  # In the sample. Blocks of longer rows have fewer of them.
 
     @cached_property
     def _path_of(self) -> dict[str, tuple[str, ...]]:
@@ -110,6 +119,7 @@ class Roles:
             text=(),
             lists=(),
             separators=(),
+            items_per_row=0,
         )
 
     def declarations(self) -> dict[str, tuple[str, ...]]:
@@ -176,6 +186,8 @@ class Roles:
             elif name in ("times", "reasons", "words", "separators"):
                 _require(isinstance(value, list) and all(_is_texts(p) and len(p) == 2 for p in value), name)
                 value = tuple(map(tuple, value))
+            elif name == "items_per_row":
+                _require(type(value) is int and value >= 0, name)
             elif name in ("paths", "vectors"):
                 fits = _is_vector if name == "vectors" else lambda path: _is_texts(path) and len(path) > 1
                 _require(isinstance(value, list) and all(map(fits, value)), name)
@@ -288,7 +300,11 @@ def infer_roles(
     has_user = len(user) > 1 and folded(spec.user or "") in tokens
     separators = {name: list_separator(arrays[name], surveys.get(name)) for name in named("list")}
     recurring = [name for name in named("text") if name in surveys and repeats(surveys[name].counts)]
-    recurring += [name for name in named("list") if repeats(list_counts(arrays[name], separators[name]))]
+    items = sum(2 * len(word_spans(arrays[name], 0).edges) for name in named("text"))
+    for name, mark in separators.items():
+        spans = item_spans(arrays[name], mark or SEPARATOR, 0)
+        items += len(spans.edges)
+        recurring += [name] * repeats(list_counts(spans, arrays[name].type))
     return Roles(
         categorical=tuple(sorted([*named("categorical"), *recurring], key=folded)),
         numeric=named("numeric"),
@@ -298,6 +314,7 @@ def infer_roles(
         lists=named("list"),
         separators=tuple((name, mark) for name, mark in separators.items() if mark),
         vectors=tuple((name, vector_width(arrays[name])) for name in named("vector")),
+        items_per_row=items // max(sample.table.num_rows, 1),
         paths=tuple(paths[name] for name in names if name in paths),
         user=user if has_user else (),
         user_placeholder=spec.user_placeholder if has_user else None,

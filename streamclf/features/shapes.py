@@ -13,9 +13,9 @@ from streamclf.features.nested import (
     element_type,
     is_nested,
     is_spark_vector,
-    item_spans,
     vector_entries,
 )
+from streamclf.features.splitting import Spans
 from streamclf.features.survey import Survey
 from streamclf.features.tokenising import cell_tokens, tokenise
 
@@ -89,12 +89,10 @@ def repeats(counts: np.ndarray) -> bool:
     return bool(len(counts) < (1 - _REPEATED_SHARE) * counts.sum())
 
 
-def list_counts(array: pa.Array, separator: str) -> np.ndarray:
+def list_counts(spans: Spans, kind: pa.DataType) -> np.ndarray:
     """The rows of each distinct list. Maps and sparse vectors are never taken whole, and have none."""
-    kind = value_type(array.type)
-    if pa.types.is_map(kind) or pa.types.is_struct(kind):
+    if pa.types.is_map(value_type(kind)) or pa.types.is_struct(value_type(kind)):
         return np.empty(0, np.int64)
-    spans = item_spans(array, separator or SEPARATOR, 0)
     tokens = cell_tokens(tokenise([spans], ("",), 0), 0, "")
     return np.unique(tokens[spans.counts > 0], return_counts=True)[1]
 

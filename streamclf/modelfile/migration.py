@@ -42,4 +42,4 @@ def _migrate_roles(roles: dict[str, Any]) -> None:
     roles["notation"] = {"columns": {}, "missing": None, "per_file": True}
     roles["strict"] = roles["numeric"]
     roles.update(dates=[], ages=[], offsets=[], mixed=[], words=[])
-    roles.update(text=[], lists=[], separators=[], vectors=[], paths=[])
+    roles.update(text=[], lists=[], separators=[], vectors=[], paths=[], items_per_row=0)

@@ -161,8 +161,8 @@ def test_structs_vectors_and_maps_are_learned():
         "probability": [pytest.approx(probabilities(model, data)[0])]
     }
     assert [each["column"] for each in streamclf.profile(data, spec)["columns"][:2]] == [
-        "event.y",
         "event.score",
+        "event.y",
     ]
     with pytest.raises(StreamclfError, match="'vector' does not have 2 numbers"):
         streamclf.Scorer(model).predict({"vector": [1.0]})
