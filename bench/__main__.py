@@ -8,7 +8,7 @@ import time
 import traceback
 from pathlib import Path
 
-from bench import report
+from bench import release, report
 from bench.datasets import SIZES, Unavailable, Workspace
 from bench.jobs import Runner
 from bench.measured import Results
@@ -27,6 +27,11 @@ def _parse() -> argparse.Namespace:
     add("--results-dir", type=Path, default=ROOT / "bench" / "results", help="gets one JSON file per suite")
     add("--page", type=Path, default=ROOT / "docs" / "benchmarks.md", help="the page whose tables to rewrite")
     add("--only", metavar="REGEX", help="run the rows whose names match, and keep the others' saved results")
+    add(
+        "--released",
+        metavar="COMMIT",
+        help="a git revision, or a checkout's folder, for the headline to beat",
+    )
     add("--resume", action="store_true", help="run the rows that have no saved result")
     add("--prepare", action="store_true", help="only generate and convert the data")
     arguments = parser.parse_args()
@@ -42,6 +47,7 @@ def _run_suite(name: str, space: Workspace, runner: Runner, arguments: argparse.
     if arguments.prepare:
         return
     command = f"python -m bench {name} --size {arguments.size} --repeats {arguments.repeats}"
+    command += f" --released {arguments.released}" * (name == "headline" and bool(arguments.released))
     saved = arguments.results_dir / f"{name}.json"
     results = report.load(saved, command) if arguments.only or arguments.resume else Results()
     wanted = {
@@ -65,9 +71,17 @@ def main() -> int:
     arguments = _parse()
     data_dir = arguments.data_dir.resolve()
     data_dir.mkdir(parents=True, exist_ok=True)
+    released = release.checkout(arguments.released, data_dir) if arguments.released else None
     runner, broken = Runner(arguments.repeats), False
     with tempfile.TemporaryDirectory(prefix="run-", dir=data_dir) as scratch:
-        space = Workspace(arguments.size, data_dir, arguments.real_dir.resolve(), Path(scratch))
+        space = Workspace(
+            arguments.size,
+            data_dir,
+            arguments.real_dir.resolve(),
+            Path(scratch),
+            arguments.only or "",
+            released,
+        )
         for name in arguments.suites or SUITES:
             print(name, file=sys.stderr)
             start = time.perf_counter()

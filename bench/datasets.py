@@ -59,6 +59,9 @@ class Workspace:
     data_dir: Path  # Kept between runs.
     real_dir: Path
     scratch: Path  # Models and predictions, removed after the run.
+    only: str = ""  # A regular expression for the names of the rows that will run.
+    released: Path | None = None  # The source to compare with.
+    checkout: Path | None = None  # The source that `programs.streamclf` runs, if not the installed one.
 
     def rows(self, at_full_size: int) -> int:
         return max(at_full_size // SIZES[self.size], K)

@@ -41,6 +41,17 @@ def parquet(data: Dataset) -> Dataset:
     return _kept(data, ".parquet", write)
 
 
+def quoted(data: Dataset) -> Dataset:
+    """Every cell in quotes, and CRLF line ends. No cell of `data` may be quoted already."""
+
+    def write(path: Path) -> None:
+        with data.path.open("rb") as rows, path.open("wb") as file:
+            while lines := rows.read(1 << 22) + rows.readline():
+                file.write(b'"' + lines.replace(b",", b'","').replace(b"\n", b'"\r\n"')[:-1])
+
+    return _kept(data, ".quoted.csv", write)
+
+
 def in_files(data: Dataset, count: int) -> Dataset:
     """A folder of equal files, each with the header."""
 

@@ -77,8 +77,8 @@ class Runner:
             if job.reads is not None:
                 _pull_into_page_cache(job.reads)
             command, environment = (*job.command, *self._allowed(job)), dict(job.environment)
-            before, usage = _last_compiled(), measure(command, environment)
-            runs.append(usage if _last_compiled() == before else measure(command, environment))
+            before, usage = _last_compiled(environment), measure(command, environment)
+            runs.append(usage if _last_compiled(environment) == before else measure(command, environment))
         return runs
 
     def _allowed(self, job: Job) -> tuple[str, ...]:
@@ -96,9 +96,9 @@ class Runner:
         return self._scores[job]
 
 
-def _last_compiled() -> float:
+def _last_compiled(environment: Mapping[str, str]) -> float:
     """When numba last cached a kernel. A run that compiled one does not count."""
-    cache = Path(os.environ.get("NUMBA_CACHE_DIR") or streamclf.__path__[0])
+    cache = Path(os.environ.get("NUMBA_CACHE_DIR") or environment.get("PYTHONPATH") or streamclf.__path__[0])
     return max((path.stat().st_mtime for path in cache.rglob("*.nbi")), default=0)
 
 

@@ -32,6 +32,10 @@ class Result:
         return self["seconds"]
 
     @property
+    def best_seconds(self) -> float:
+        return min((run["seconds"] for run in self.runs), default=nan)
+
+    @property
     def peak_gb(self) -> float:
         return self["peak_gb"]
 

@@ -43,8 +43,11 @@ def job(data: Dataset, *command: str | Path, after: tuple[Model, ...] = ()) -> J
 
 def streamclf(space: Workspace, data: Dataset, *options: str | Path) -> Model:
     """`options` go to `streamclf train`, and include the column roles."""
-    path = _model_path(space, "streamclf", data, *options)
-    return saved(path, job(data, STREAMCLF, "train", data.path, *options, "-o", path))
+    path = _model_path(space, "streamclf", data, *options, space.checkout)
+    train = job(data, STREAMCLF, "train", data.path, *options, "-o", path)
+    return saved(
+        path, replace(train, environment=(("PYTHONPATH", str(space.checkout)),)) if space.checkout else train
+    )
 
 
 def of_kind(space: Workspace, data: Dataset, kind: str, *options: str) -> Model:
@@ -124,7 +127,7 @@ def _model(
     def predict(test: Dataset) -> Job:
         out = Predictions(path.with_name(f"{path.stem}-{test.path.name}.csv"), test, vowpal_wabbit)
         reads, *command = predicting(test, out.path)
-        return Job(tuple(command), test.rows, Path(reads), (train,), predictions=out)
+        return Job(tuple(command), test.rows, Path(reads), (train,), train.environment, predictions=out)
 
     return Model(path, train, predict)
 

@@ -39,9 +39,10 @@ def save(path: Path, command: str, plan: Plan, results: Results) -> None:
 
 
 def load(path: Path, command: str) -> Results:
-    """The saved results, if the same command gave them."""
+    """The saved results, if the same command gave them, with any number of repeats."""
     record = json.loads(path.read_text()) if path.exists() else {}
-    saved = record["results"] if record.get("command") == command else {}
+    earlier, wanted = (own.partition(" --repeats")[0] for own in (record.get("command", ""), command))
+    saved = record["results"] if earlier == wanted else {}
     return Results({name: Result(**result) for name, result in saved.items()})
 
 

@@ -51,8 +51,8 @@ def _checks(results: Results) -> list[Check]:
     short, long = (results[name]["worker_gb"] for name in (SHORT, LONG))
     cost = results[TWO].seconds / results[THREADS].seconds
     return [
-        speed_up(results, TWO, ONE, at_least=1.6),
-        speed_up(results, LONG, ONE_LONG, at_least=1.6),
+        speed_up(results, TWO, ONE, at_least=1.7),
+        speed_up(results, LONG, ONE_LONG, at_least=1.7),
         check(f"{TWO}: time against threads", cost, at_most=1.35),
         check("A worker's peak memory", max(long, short), unit=" GB", under=2),
         check("The same, long log against short", long / short, at_most=1.15),

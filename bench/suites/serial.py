@@ -3,25 +3,22 @@
 from functools import partial
 from math import nan
 
-from bench import report, tables
-from bench.datasets import M, Workspace
+from bench import report
+from bench.datasets import Workspace
 from bench.jobs import Entry
 from bench.measured import Results
 from bench.plan import Plan
-from bench.programs import of_kind
 from bench.suites import headline
-from bench.suites.headline import ENSEMBLE, GZIP, ISAL, LINEAR, PREDICT
+from bench.suites.headline import ENSEMBLE, GLM, GZIP, ISAL, LINEAR, PREDICT
 
 _LAPTOP_CORES = 16
-_GLM = "`glm`"
-_SHARED = (LINEAR, ENSEMBLE, GZIP, PREDICT[LINEAR], PREDICT[ENSEMBLE])
+_SHARED = (LINEAR, ENSEMBLE, GZIP, PREDICT[LINEAR], PREDICT[ENSEMBLE], GLM)
 
 
 def plan(space: Workspace) -> Plan:
     main = headline.plan(space).entries
     entries = {name: Entry(main[name].timed) for name in (*_SHARED, ISAL)}
-    entries[_GLM] = Entry(of_kind(space, tables.numeric(space, 5 * M), "glm").train)
-    data = f"The headline's runs, and the ranking's largest {_GLM}. The last two columns are extrapolated."
+    data = "The headline's runs. The last two columns are extrapolated."
     return Plan(data, entries, table=partial(_table, report.cores()))
 
 
@@ -41,4 +38,4 @@ def _table(cores: int, results: Results) -> str:
 
     laptop = f"On {_LAPTOP_CORES} cores"
     header = ("Run", "Serial (s)", "Share of its time", f"{laptop}, at least (s)", "Gain, at most")
-    return report.table(header, map(row, (*_SHARED, _GLM)))
+    return report.table(header, map(row, _SHARED))
