@@ -18,15 +18,14 @@ import numpy as np
 from streamclf.jit import inlined, kernel, prefetch, vector_kernel
 from streamclf.models.ftrl import L1, L2, RATE, SMOOTHING
 from streamclf.models.online import L
-
-SLOTS_AHEAD = 16
+from streamclf.models.replicas import SLOTS_AHEAD, contents
 
 
 def with_snapshot(
     learner: L, shards: Sequence[tuple[np.ndarray, L]]
 ) -> list[tuple[np.ndarray, np.ndarray, L]]:
     """Each shard's slots, what they held in the snapshot, and the shard."""
-    return [(slots, learner.table.take(slots, 0), shard) for slots, shard in shards]
+    return [(slots, contents(learner.table, slots), shard) for slots, shard in shards]
 
 
 def crowding(gained: np.ndarray) -> np.float32:

@@ -9,7 +9,6 @@ import numpy as np
 
 from streamclf import modelfile
 from streamclf.features.block import Block
-from streamclf.jit import kernel
 from streamclf.models.settings import MAX_BITS
 
 L = TypeVar("L", bound="OnlineLearner")
@@ -71,51 +70,6 @@ class Member(OnlineLearner):
 
     def steady(self, tokens: np.ndarray, squares: float) -> None:
         """Slow these tokens' steps, as if their squared gradients already added up to `squares`."""
-
-
-def slots_of(table: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
-    """uint32, ascending: the only slots of the table that learning these blocks can change."""
-    used = np.zeros(len(table), bool)
-    for block in blocks:
-        for tokens in (block.tokens, *([block.items.tokens] if block.items else [])):
-            _mark(tokens.ravel(), slot_shift(table), used)
-    return np.flatnonzero(used).astype(np.uint32)
-
-
-@kernel
-def _mark(tokens: np.ndarray, shift: np.uint32, used: np.ndarray) -> None:
-    for token in tokens:
-        used[token >> shift] = True
-
-
-def excerpt(learner: L, slots: np.ndarray) -> tuple[np.ndarray, L]:
-    """The slots, and a copy of the learner whose table has only those."""
-    rest = {name: own.copy() for name, own in learner.arrays().items() if name != "table"}
-    return slots, type(learner)(**rest | {"table": learner.table.take(slots, 0)})
-
-
-def changes(shard: L, slots: np.ndarray, before: np.ndarray) -> tuple[np.ndarray, L]:
-    """An `excerpt` of those of the slots that no longer hold what they did `before`."""
-    differs = np.empty(len(slots), bool)
-    _compare(shard.table.view(np.uint64), slots, before.view(np.uint64), differs)
-    return excerpt(shard, slots[differs])
-
-
-@kernel
-def _compare(table: np.ndarray, slots: np.ndarray, before: np.ndarray, differs: np.ndarray) -> None:
-    for row, slot in enumerate(slots):
-        bits = np.uint64(0)
-        for k in range(table.shape[1]):
-            bits |= table[slot, k] ^ before[row, k]
-        differs[row] = bits != 0
-
-
-def caught_up(replica: L, slots: np.ndarray, latest: L) -> L:
-    """The replica, whose table is used up, with an `excerpt` of every slot in which it is behind."""
-    whole_slot = np.dtype((np.void, replica.table.strides[0]))
-    replica.table.view(whole_slot).put(slots, latest.table.view(whole_slot))
-    rest = {name: own.copy() for name, own in latest.arrays().items() if name != "table"}
-    return type(replica)(**rest | {"table": replica.table})
 
 
 def blended(left: L, right: L, share: float, in_place: bool) -> L:

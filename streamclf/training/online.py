@@ -18,16 +18,9 @@ from streamclf.features.rows import Rows
 from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.forest.chunk import Chunk
 from streamclf.models.history import Span, span_of
-from streamclf.models.online import (
-    Member,
-    OnlineLearner,
-    blended,
-    caught_up,
-    changes,
-    copied,
-    excerpt,
-    slots_of,
-)
+from streamclf.models.online import Member, OnlineLearner, blended, copied
+from streamclf.models.replicas import caught_up, changes, contents, excerpt, slots_of, union
+from streamclf.running.allocator import give_back
 from streamclf.running.graph import BRIEF, CHAINED, Graph, back
 from streamclf.training import forests
 from streamclf.training.curve import Curve, block_losses, extend
@@ -89,6 +82,7 @@ def learn(config: Config, state: State) -> None:
             )
             observer.progress("training", rows / plan.rows / passes, rows, mean or None)
 
+    give_back()  # The survey's arrays were of other sizes than the blocks will be.
     while (done := state.progress.chunks_done) < passes * chunks:
         size = min(max(done, 1), CHUNKS_PER_CHECKPOINT) if checkpoint else plan.sizes.graph
         if (shards := config.data.running.shards or 1) > 1:
@@ -280,7 +274,7 @@ def _learn_shard(
         replica = caught_up(replica, *merged)
         replica.age(keep)
     slots = slots_of(replica.table, [prepared.block for prepared in blocks])
-    before = replica.table.take(slots, 0)
+    before = contents(replica.table, slots)
     known = [
         _learn_block(replica, prepared.block, step) for prepared, step in zip(blocks, steps, strict=True)
     ]
@@ -293,10 +287,7 @@ def _merge(
     """Return the learner and the news. Ageing changes every slot, so each replica does that for itself."""
     learner = learner if in_place else copied(learner)
     learner.merge(shards)
-    changed = np.zeros(len(learner.table), bool)
-    for slots, _ in shards:
-        changed[slots] = True
-    merged = excerpt(learner, np.flatnonzero(changed).astype(np.uint32))
+    merged = excerpt(learner, union(len(learner.table), [slots for slots, _ in shards]))
     learner.age(keep)
     return learner, (merged, keep)
 

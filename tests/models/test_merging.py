@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from streamclf.models.ensemble import ONLINE_MEMBERS
-from streamclf.models.online import caught_up, changes, excerpt, slots_of
+from streamclf.models.replicas import caught_up, changes, excerpt, slots_of
 from streamclf.models.settings import EnsembleParameters, LinearParameters
 from streamclf.models.statistics import Statistics
 from streamclf.simd import LANES
