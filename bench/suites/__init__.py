@@ -10,6 +10,7 @@ from bench.suites import (
     ensemble,
     headline,
     memory,
+    production,
     python,
     ranking,
     real,
@@ -36,4 +37,5 @@ SUITES: dict[str, Callable[[Workspace], Plan]] = {
     "text": text.plan,
     "calibration": calibration.plan,
     "updates": updates.plan,
+    "production": production.plan,
 }
