@@ -22,6 +22,7 @@ from streamclf.models.online import Member, OnlineLearner, blended, copied
 from streamclf.models.replicas import caught_up, changes, contents, excerpt, slots_of, union
 from streamclf.running.allocator import give_back
 from streamclf.running.graph import BRIEF, CHAINED, Graph, back
+from streamclf.running.scheduler import Scheduler
 from streamclf.training import forests
 from streamclf.training.curve import Curve, block_losses, extend
 from streamclf.training.fading import HalfLife
@@ -93,6 +94,14 @@ def learn(config: Config, state: State) -> None:
         _Pass(config, state, number, keeps).run(range(first, min(first + size, chunks)), show)
         if checkpoint:
             checkpoint.save(state)
+    state.progress.held_out = _joined(state.progress.held_out, config.scheduler)
+
+
+def _joined(parts: list[Any], scheduler: Scheduler) -> list[Any]:
+    """As one part, so that the many are let go before the next stage makes its own copy of the rows."""
+    give_back()
+    graph = Graph()
+    return scheduler.run(graph, [], keep=[graph.call(Rows.join, parts)])[1]
 
 
 _EVERY_ROW = ("rows", "bad_rows", "blank_labels", "late_rows", "copies")
