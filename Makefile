@@ -7,7 +7,7 @@ BENCH_ARGS ?= --size quick
 
 BIN := $(VENV)/bin
 DEMO := data/demo
-KERNEL_TESTS := tests/formats $(addprefix tests/reading/test_,round_trip.py slices.py scanner.py) \
+KERNEL_TESTS := tests/formats $(addprefix tests/reading/test_,round_trip.py slices.py scanner.py sparse.py) \
 	$(addprefix tests/features/test_,hashing.py arrow_layouts.py numbers.py bins.py block.py items.py splitting.py) \
 	$(addprefix tests/models/,test_linear.py test_statistics.py forest) tests/writing/test_decimals.py \
 	tests/writing/test_output.py tests/models/exact/test_class_geometry.py
@@ -34,9 +34,9 @@ test-lowest: $(LOWEST)/.installed-lowest
 bounds: $(VENV)/.installed-dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist loadfile $(KERNEL_TESTS)
 
-# Not part of CI. The cell scanner against pyarrow, on new random inputs each time; a failure gives its seed.
+# Not part of CI. The cell scanner and the line parsers, on new random inputs each time; a failure gives its seed.
 fuzz: $(VENV)/.installed-dev
-	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest -s tests/reading/test_scanner.py
+	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest -s tests/reading/test_scanner.py tests/reading/test_sparse.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

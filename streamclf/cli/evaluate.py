@@ -76,6 +76,9 @@ def measuring_options(command: Command) -> Command:
     weight = click.option(
         "--weight", metavar="COL", help="How much each row counts. By default, as in training."
     )
+    trials = click.option(
+        "--trials", metavar="COL", help="How many rows each stands for. By default, as in training."
+    )
     slices = click.option(
         "--slice",
         "slices",
@@ -83,7 +86,7 @@ def measuring_options(command: Command) -> Command:
         multiple=True,
         help="Break the figures down by a column. Repeatable.",
     )
-    return threshold(weight(slices(group_option(command))))
+    return threshold(weight(trials(slices(group_option(command)))))
 
 
 def comparing_options(command: Command) -> Command:

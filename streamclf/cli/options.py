@@ -91,6 +91,7 @@ _ROLES = (
     _option("--time", "COL|none", "The rows' time. By default, a time column that the rows are sorted by."),
     _option("--time-format", "FORMAT", "How times are written: iso, YYMMDDHH, or a pattern like %d/%m/%Y."),
     _option("--weight", "COL", "How much each row counts."),
+    _option("--trials", "COL", "How many rows each stands for. The label then counts the positives."),
     _option("--group", "COL", "Rows that share its value stay together: held out, or in a split."),
     _option("--drop", "COL,...", "Columns to leave out. Repeatable.", multiple=True),
     _option("--categorical", "COL,...", "Columns that hold categories. Repeatable.", multiple=True),
@@ -104,6 +105,8 @@ _ROLES = (
     _option("--truncate", "PERCENT", "Raise those probabilities to at least this percentile.", type=float),
 )
 role_options = _option_group("spec", _spec, *_ROLES)
+# For a command whose own --trials is also a number of candidates.
+tuning_role_options = _option_group("spec", _spec, *(each for each in _ROLES if each[0] != "--trials"))
 # For a command whose own --group is that of the ranking figures.
 ungrouped_role_options = _option_group("spec", _spec, *(each for each in _ROLES if each[0] != "--group"))
 

@@ -44,7 +44,13 @@ def _grid(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -
     callback=_grid,
     help="Values to try, or with --trials a range LOW:HIGH. Repeatable, up to 1,000 combinations.",
 )
-@click.option("--trials", metavar="N", type=int, help="Try N combinations at random, not all of them.")
+@click.option(
+    "--trials",
+    metavar="N|COL",
+    multiple=True,
+    help="Try N combinations at random, not all of them. A name is the column of trials, as in train. "
+    "Give it twice for both.",
+)
 @click.option("--folds", metavar="N", type=int, help="By default 3: stratified, or forward with --time.")
 @click.option("--validation", metavar="FILE", type=options.PATH, help="Score on this file, not on folds.")
 @click.option(
@@ -63,7 +69,7 @@ def _grid(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -
     help="Draw the metric by parameter: .html, .png, .svg or .pdf.",
 )
 @model_options
-@options.role_options
+@options.tuning_role_options
 @options.reading_options
 @options.running_options
 @options.json_option
@@ -71,6 +77,7 @@ def tune(
     data: tuple[str, ...],
     kind: str,
     spec: "streamclf.Spec",
+    trials: tuple[str, ...],
     output: str | None,
     plot: str | None,
     as_json: bool,
@@ -87,6 +94,11 @@ def tune(
       streamclf tune clicks.csv --spec avazu --model linear --grid C=0.001:10 --trials 20
       streamclf tune monday.csv --spec avazu --model network --grid hidden=32,64x32 --validation tuesday.csv
     """
+    for each in trials:
+        if each.strip().lstrip("+-").isdecimal():
+            rest["trials"] = click.INT(each)
+        else:
+            spec = spec.overridden_by(streamclf.Spec(trials=each))
     from streamclf.atomic import check_output
     from streamclf.cli.progress import watching
 

@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 
 from streamclf.errors import StreamclfError
 from streamclf.estimators.classes import checked_labels, in_order, label_values, spellings
-from streamclf.estimators.inputs import Access, Layout, checked
+from streamclf.estimators.inputs import Access, Layout, checked, is_paths
 from streamclf.estimators.settings import Settings
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import BLANK, class_codes
@@ -25,14 +25,16 @@ from streamclf.models.kinds import KINDS
 from streamclf.models.model import Model
 from streamclf.reading import Batch
 from streamclf.reading.memory import is_dask, numbered
-from streamclf.reading.names import folded
+from streamclf.reading.names import folded, spellings_of
+from streamclf.running.roles import with_own_roles
 from streamclf.training.train import train
 
 
 class Classifier(ClassifierMixin, Settings):
     """X is a path or several, a Dask DataFrame or array, a pandas frame, an Arrow table, an array or a dict.
 
-    `y` and `sample_weight` are each a column's name or a value for every row. A Dask X gives a lazy result.
+    The array may be a SciPy sparse one. `y` and `sample_weight` are each a column's name or a value for
+    every row. A Dask X gives a lazy result.
     """
 
     model_: Model
@@ -68,10 +70,13 @@ class Classifier(ClassifierMixin, Settings):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy over the rows that have a label."""
-        model, X = self._fitted(), checked(X)
+        model, X = self._fitted(), checked(X, sparse=True)
         access = self._access(model)
         spec, added = _targets(access, X, Spec(label=model.roles.label), y, sample_weight)
-        model = replace(model, roles=replace(model.roles, label=str(spec.label), weight=spec.weight))
+        trials = model.roles.trials
+        trials = trials if trials and spellings_of(trials, access.columns(X)) else None
+        roles = replace(model.roles, label=str(spec.label), weight=spec.weight, trials=trials)
+        model = replace(model, roles=roles)
         with access.source(X, added, model.roles.label) as (source, _):
             count = partial(_hits, model, self.skip_bad_rows)
             hits, total = np.sum(access.stream(source, count, model.encoder.columns()) or [(0, 0)], axis=0)
@@ -85,7 +90,7 @@ class Classifier(ClassifierMixin, Settings):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -93,7 +98,7 @@ class Classifier(ClassifierMixin, Settings):
         super().__setstate__(deepcopy(state))
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, previous: Model | None, classes: Any) -> Self:
-        X, spec = checked(X), self._spec()
+        X, spec = checked(X, sparse=True), self._spec()
         if previous is not None:
             spec = replace(previous.spec, weight=previous.roles.weight)
         access = replace(self._access(previous), spec=spec, running=self._running(training=True))
@@ -121,14 +126,18 @@ class Classifier(ClassifierMixin, Settings):
                 running=access.running,
                 **options,
             )
-            seen = seen or labels or spellings(model.classes, source, model.roles.label)
+            seen = (
+                [0, 1]
+                if model.roles.trials
+                else seen or labels or spellings(model.classes, source, model.roles.label)
+            )
         values = label_values(model.classes, seen)
         return self._adopt(_as_saved(model, values, spec.weight in added), values)
 
     def _adopt(self, model: Model, values: Sequence[Any]) -> Self:
         roles = model.roles
         columns = list(model.column_order) or [name for name, _, _ in roles.describe()]
-        features = [name for name in columns if name not in (roles.label, roles.weight)]
+        features = [name for name in columns if name not in (roles.label, roles.weight, roles.trials)]
         self._columns = model.encoder.feature_columns
         # By `skip_bad_rows`. They are made once, as making one is a tenth of the time to predict a row.
         self._encoders = [
@@ -151,17 +160,20 @@ class Classifier(ClassifierMixin, Settings):
 
     def _access(self, model: Model | None) -> Access:
         layout = Layout(type(self).__name__, self._orders if model else ())
-        return Access(layout, model.spec if model else Spec(), self._reading(), self._running(training=False))
+        spec, roles = (model.spec, model.roles) if model else (Spec(), None)
+        return Access(layout, spec, self._reading(), self._running(training=False), roles)
 
     def _apply(self, X: Any, output: Callable[..., np.ndarray]) -> Any:
         model = self._fitted()
         function = partial(output, model, self._order, self._encoders[bool(self.skip_bad_rows)])
-        return self._access(model).apply(checked(X), function, self._columns, np.concatenate)
+        return self._access(model).apply(checked(X, sparse=True), function, self._columns, np.concatenate)
 
 
 def _targets(access: Access, X: Any, spec: Spec, y: Any, weights: Any) -> tuple[Spec, dict[str, Any]]:
     """The spec with its label and weight settled, and the columns to add to X for them."""
     added: dict[str, Any] = {}
+    if spec.label is None and y is None and is_paths(X):
+        spec = with_own_roles(access.files(X), spec)
     for role, values in (("label", y), ("weight", weights)):
         name = values if isinstance(values, str) else getattr(spec, role)
         if values is not None and not isinstance(values, str):

@@ -14,6 +14,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from streamclf.errors import StreamclfError
+from streamclf.features.roles import Roles
 from streamclf.features.spec import Spec
 from streamclf.reading import Batch, Piece, Source
 from streamclf.reading.batches import typed_batch
@@ -26,10 +27,12 @@ from streamclf.reading.memory import (
     is_streamed,
     numbered,
     origin,
+    sparse_names,
     tables_of,
     to_table,
 )
 from streamclf.reading.names import positions
+from streamclf.reading.sparse import UNNAMED
 from streamclf.running.inputs import Input
 from streamclf.running.job import Reading, Running
 from streamclf.running.scheduler import Position, Threads
@@ -43,8 +46,11 @@ def is_paths(X: Any) -> bool:
     return bool(items) and all(isinstance(item, str | os.PathLike) for item in items)
 
 
-def checked(X: Any) -> Any:
-    """Paths, a Dask collection, a stream of batches, an Arrow table, a pandas frame or a 2-D array."""
+def checked(X: Any, sparse: bool = False) -> Any:
+    """Paths, a Dask collection, a stream of batches, an Arrow table, a pandas frame or a 2-D array.
+
+    With `sparse`, also a CSR matrix.
+    """
     X = in_hand(X)
     if isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch) or is_paths(X) or is_streamed(X):
         return X
@@ -57,7 +63,7 @@ def checked(X: Any) -> Any:
         return X
     if isinstance(X, list | tuple):  # NumPy would make floats of a row's long ids.
         X = np.array(X, object)
-    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    return check_array(X, "csr" if sparse else False, dtype=None, ensure_all_finite=False, input_name="X")
 
 
 def width(X: Any) -> int:
@@ -75,6 +81,8 @@ class Layout:
 
     def names(self, X: Any) -> Sequence[str]:
         names, count = column_names(X), width(X)
+        if issparse(X) and (not self.orders or UNNAMED in self.orders[0]):
+            return [UNNAMED] if self.orders else sparse_names(X)
         if not self.orders:
             return names or numbered(count)
         first = self.orders[0]
@@ -97,9 +105,10 @@ class Access:
     spec: Spec
     reading: Reading
     running: Running
+    roles: Roles | None = None  # Of the fitted model.
 
     def files(self, paths: Any) -> Source:
-        with Input.open(paths, self.spec, self.reading, self.running) as opened:
+        with Input.open(paths, self.spec, self.reading, self.running, self.roles) as opened:
             return opened.source
 
     def columns(self, X: Any) -> Sequence[str]:
@@ -123,7 +132,7 @@ class Access:
     def stream(self, data: Any, function: Callable[[Batch], Any], columns: Sequence[str]) -> list[Any]:
         """The results of `function` for the pieces of paths or a source, in order."""
         results: list[Any] = []
-        with Input.open(data, self.spec, self.reading, self.running) as opened:
+        with Input.open(data, self.spec, self.reading, self.running, self.roles) as opened:
             parts = opened.source.parts(opened.scheduler.map)
             opened.scheduler.stream(partial(_on_piece, function, columns), parts, results.append)
         return results
@@ -144,9 +153,10 @@ class Access:
         if is_streamed(X):
             results = [_on_rows(function, names, columns, table) for table in tables_of(X)]
             return join(results or [_on_rows(function, names, columns, _no_rows(names))])
-        if len(X) <= _ROWS_AT_ONCE:
+        rows = X.shape[0] if issparse(X) else len(X)
+        if rows <= _ROWS_AT_ONCE:
             return _on_rows(function, names, columns, X)
-        table, starts = to_table(X, _spelt(names, columns)), range(0, len(X), _ROWS_AT_ONCE)
+        table, starts = to_table(X, _spelt(names, columns)), range(0, rows, _ROWS_AT_ONCE)
         batches = [typed_batch(table.slice(row, _ROWS_AT_ONCE), _NAME, row) for row in starts]
         return join(Threads(self.running.threads).map(function, batches))
 

@@ -4,6 +4,7 @@ import os
 
 from streamclf.estimators.classes import label_values
 from streamclf.estimators.classifier import Classifier
+from streamclf.features.spec import ONE_COLUMN
 from streamclf.models.model import Model
 from streamclf.training.propensity import WEIGHTING
 
@@ -58,7 +59,7 @@ def load(path: str | os.PathLike[str]) -> Classifier:
     roles = model.roles
     estimator = next(each for each in Classifier.__subclasses__() if each.kind == model.kind)
     # With its roles, so that a clone learns from the same columns in the same way.
-    declared = {role: getattr(roles, role) for role in ("label", "positive", "id", "time", "weight")}
+    declared = {role: getattr(roles, role) for role in (*ONE_COLUMN, "positive")}
     lists = roles.declarations()
     unfitted = estimator(
         **model.parameters.to_json(),

@@ -30,6 +30,7 @@ class _Shared:
     time: str | None = None
     time_format: str | None = None
     weight: str | None = None
+    trials: str | None = None
     group: str | None = None
     drop: Columns = None
     categorical: Columns = None

@@ -35,7 +35,7 @@ class Survey:
     levels: tuple[dict[int, str], ...]  # For each token column, its values' names by token.
     rows: int
     present: np.ndarray  # int64 (numbers,)
-    sums: np.ndarray  # float64 (numbers,)
+    sums: np.ndarray  # float64 (2, numbers): of the numbers that are present and of 1, over the trials.
     words: Counter[str]  # As in `Rows`.
 
     @staticmethod
@@ -51,14 +51,14 @@ class Survey:
         counts = np.full(numbers.shape[1], len(used))
         if (present := _present(numbers)) is not None:
             numbers, counts = np.where(present, numbers, 0), present.sum(axis=0)
-        labels = frozenset(rows.label_names.values())
-        return Survey(
-            encoder, labels, tuple(levels), len(used), counts, np.ones(len(used)) @ numbers, rows.words
-        )
+        trials = np.ones(len(used)) if rows.count is None else rows.count[used].astype(np.float64)
+        totals = np.full(len(counts), trials.sum()) if present is None else trials @ present
+        labels, sums = frozenset(rows.label_names.values()), np.array([trials @ numbers, totals])
+        return Survey(encoder, labels, tuple(levels), len(used), counts, sums, rows.words)
 
     def __post_init__(self) -> None:
         sizes = Counter(dict(zip(self.encoder.token_names, map(len, self.levels), strict=True)))
-        if len(self.sums) + sizes.total() - len(sizes) > MAX_TERMS:
+        if len(self.present) + sizes.total() - len(sizes) > MAX_TERMS:
             [(name, size)] = sizes.most_common(1) or [("", 0)]
             cause = f"the column {name!r} alone has at least {size:,} levels. Leave it out with --drop"
             raise StreamclfError(
@@ -106,7 +106,7 @@ class Design:
             tokens = sorted(levels, key=lambda token: (not levels[token], label_order(levels[token])))[1:]
             names = [levels[token] for token in tokens]
             vocabularies.append(Vocabulary.numbering(np.array(tokens, np.uint32), names))
-        means = survey.sums / np.maximum(survey.present, 1)
+        means = survey.sums[0] / np.maximum(survey.sums[1], 1)
         gapped = np.flatnonzero(survey.present < survey.rows)
         place = {name: index for index, name in enumerate(column_order)}
         unordered = _terms(survey.encoder, gapped, vocabularies)

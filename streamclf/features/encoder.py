@@ -22,6 +22,7 @@ from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
 from streamclf.features.splitting import Spans
 from streamclf.features.times import UNREADABLE, read_times
 from streamclf.features.tokenising import cell_tokens, item_texts, tokenise
+from streamclf.features.trials import Outcomes
 from streamclf.jit import kernel
 from streamclf.reading.layout import TextFile
 from streamclf.reading.names import positions
@@ -56,6 +57,7 @@ class Encoder:
     skip_bad_rows: bool = False
     keep: tuple[str, ...] = ()  # Columns to give as they were written too, in `Rows.cells`.
     weighting: RowWeights | None = None  # In place of the weight column.
+    by_outcome: bool = True  # Whether a labelled row with trials becomes a negative and a positive row.
 
     @cached_property
     def token_names(self) -> tuple[str, ...]:
@@ -113,7 +115,8 @@ class Encoder:
     @cached_property
     def encoded_columns(self) -> list[str]:
         roles = self.roles
-        targets = [roles.label, None if self.weighting else roles.weight, roles.group] * self.labelled
+        targets = [roles.label, None if self.weighting else roles.weight, roles.group, roles.trials]
+        targets *= self.labelled
         return list(dict.fromkeys([*self.features, *filter(None, targets)]))
 
     def columns(self) -> list[str]:
@@ -127,7 +130,7 @@ class Encoder:
         return replace(self, keep=tuple(roles.stored(roles.categorical + roles.integer + self.item_names)))
 
     def encode(self, batch: Batch) -> Rows:
-        """One row for each row of `batch`, which may hold other columns besides `columns()`."""
+        """The rows of `batch`, which may hold other columns besides `columns()`."""
         return self._encode(batch, None)
 
     def encode_text(self, texts: Sequence[RawText]) -> Rows | None:
@@ -145,6 +148,7 @@ class Encoder:
         done = frozenset(hashed + parsed).intersection(stored if notation.takes_as_written(style) else ())
         done = done.difference(roles.lists)
         as_cells = {*roles.text, roles.label, roles.weight, roles.group, *self.keep, *dict(roles.times)}
+        as_cells.add(roles.trials)
         as_cells.update(self.weighting.columns() if self.weighting else ())
         others = [name for name in wanted if name not in done or name in as_cells]
         copied, seeds = [name for name in others if name in fields], seeds_of(self.token_names).tolist()
@@ -185,7 +189,13 @@ class Encoder:
             numbers, words = self._numbers(columns, days, rows, style, reject, filled)
             if not self.labelled:
                 return Rows(tokens, numbers, bad, time=time, items=items, cells=cells, words=words)
-            label, label_names = encode_labels(columns[roles.label], roles.label, rules(roles.label, style))
+            if outcomes := Outcomes.of(batch, roles) if roles.trials else None:
+                reject(outcomes.unreadable, outcomes.problem)
+                label, label_names = outcomes.labels()
+            else:
+                label, label_names = encode_labels(
+                    columns[roles.label], roles.label, rules(roles.label, style)
+                )
         except StreamclfError:
             _refuse_nested(batch, [n for n in present if n not in (*self.item_names, *dict(roles.vectors))])
             raise
@@ -204,7 +214,8 @@ class Encoder:
         if roles.group:
             group = hash_column(columns[roles.group], roles.group, rules(roles.group, style))
             group[group == missing_token(roles.group)] = 0
-        return Rows(tokens, numbers, bad, label, weight, time, label_names, group, None, items, cells, words)
+        found = Rows(tokens, numbers, bad, label, weight, time, label_names, group, None, items, cells, words)
+        return outcomes.split(found, self.precision) if outcomes and self.by_outcome else found
 
     def value_names(self, batch: Batch, field: int, tokens: np.ndarray, rows: np.ndarray) -> list[str]:
         """The text behind `tokens`, which token column `field` has at these `rows` of the batch.

@@ -253,8 +253,9 @@ def refuse_quantities(survey: Survey, label: str, source_name: str) -> None:
     else:
         return
     raise StreamclfError(
-        f"{source_name}: the label {label!r} holds {holds}, not a class. Give each outcome a row labelled 0 "
-        f"or 1, with its count in a --weight column. If the values are classes, add --categorical {label}."
+        f"{source_name}: the label {label!r} holds {holds}, not a class. If it counts positives, name the "
+        "column of their totals with --trials. Or give each outcome a row labelled 0 or 1, with its count in "
+        f"a --weight column. If the values are classes, add --categorical {label}."
     )
 
 

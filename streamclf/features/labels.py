@@ -2,9 +2,10 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 
@@ -153,9 +154,10 @@ def _too_many(label_column: str) -> StreamclfError:
 
 
 def tally(rows: Rows, codes: np.ndarray) -> Counter[str]:
-    """How many rows are used, and how many are left out for each reason."""
+    """How many rows are used, and how many are left out for each reason. `entries` are those held."""
     masks = {"rows": codes >= 0, "positives": codes == 1, "bad_rows": rows.bad, "late_rows": codes == LATE}
     masks["blank_labels"] = (codes == BLANK) & ~rows.bad
     if rows.copy is not None:
-        masks = {name: mask & ~rows.copy for name, mask in masks.items()} | {"copies": rows.copy}
-    return Counter({name: int(np.count_nonzero(mask)) for name, mask in masks.items()})
+        masks = {name: mask & ~rows.copy for name, mask in masks.items()}
+    total: Callable[[np.ndarray], Any] = np.count_nonzero if rows.count is None else rows.count.dot
+    return Counter({name: int(total(mask)) for name, mask in masks.items()} | {"entries": len(rows)})

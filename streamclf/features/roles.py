@@ -60,6 +60,7 @@ class Roles:
     ignored: tuple[str, ...] = ()
     user: tuple[str, ...] = ()  # The user key, then the columns that stand in where it is unknown.
     user_placeholder: str | None = None
+    trials: str | None = None
     group: str | None = None  # Rows that share its value are held out together.
     reasons: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # (column, why)
     notation: Notation = field(default_factory=Notation)
@@ -137,6 +138,11 @@ class Roles:
         """The numeric columns that could be declared so, since the sample showed no words in them."""
         return tuple(name for name in self.numeric if not self.words_in(name))
 
+    @property
+    def class_column(self) -> str:
+        """The label, unless it holds counts."""
+        return "" if self.trials else self.label
+
     def words_in(self, column: str) -> list[str]:
         return [word for name, word in self.words if name == column]
 
@@ -155,7 +161,7 @@ class Roles:
 
     def describe(self) -> list[tuple[str, str, str]]:
         """(column, role, why) for every column."""
-        roles = [(self.label, "label"), (self.id, "id"), (self.weight, "weight")]
+        roles = [(self.label, "label"), (self.id, "id"), (self.weight, "weight"), (self.trials, "trials")]
         roles += [(name, "time") for name, _ in self.times]
         split = dict.fromkeys(self.text, "text") | dict.fromkeys(self.lists, "list")
         roles += [(n, role) for role in _LISTS for n in getattr(self, role) if n not in split]
@@ -247,10 +253,10 @@ def infer_roles(
         for name, array in arrays.items()
         if has_text_form(array.type) and declared.get(name) != "drop"
     }
-    rules = column_rules(surveys, sample.style.separator, label)
+    rules = column_rules(surveys, sample.style.separator, None if spec.trials else label)
     notation = replace(notation, columns=tuple(rules.items()))
     surveys = {name: each.under(notation.token_rules(name, sample.style)) for name, each in surveys.items()}
-    if check_label and not spec.declares_classes and label in surveys:
+    if check_label and not (spec.declares_classes or spec.trials) and label in surveys:
         refuse_quantities(surveys[label], label, source_name)
 
     guesses: dict[str, Guess] = {}
@@ -324,6 +330,7 @@ def infer_roles(
         id=next(iter(named("id")), None),
         time=time,
         weight=next(iter(named("weight")), None),
+        trials=next(iter(named("trials")), None),
         times=tuple((name, guesses[name].time_format) for name in named("time")),
         reasons=tuple((name, guess.why) for name, guess in guesses.items()),
         notation=replace(
@@ -443,6 +450,7 @@ def spec_text(roles: Roles, given: Spec) -> str:
         "time": roles.time or given.time,
         "time_format": given.time_format,
         "weight": roles.weight,
+        "trials": roles.trials,
         "group": roles.group,
         "user": next(iter(roles.user), None),
         "user_fallback": roles.user[1:],

@@ -18,7 +18,10 @@ NO_TIME = np.iinfo(np.int64).min
 
 @dataclass(frozen=True)
 class Rows:
-    """One entry per input row. Every array is C-contiguous; one that does not apply is None."""
+    """One entry per input row, or per outcome of its trials.
+
+    Every array is C-contiguous; one that does not apply is None.
+    """
 
     tokens: np.ndarray  # uint32 (rows, token columns)
     numbers: np.ndarray  # float (rows, number columns); NaN where missing, and possibly infinite
@@ -33,6 +36,7 @@ class Rows:
     # These two are of a piece as it was read. Taking or joining rows leaves them behind.
     cells: Batch | None = None  # The columns that the encoder was to `keep`, as they were written.
     words: Counter[str] = field(default_factory=Counter)  # By numeric column, cells of text taken as missing.
+    count: np.ndarray | None = None  # int64 (rows,); the trials that each stands for. `weight` includes it.
 
     def __len__(self) -> int:
         return len(self.bad)

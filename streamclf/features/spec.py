@@ -11,7 +11,7 @@ from typing import Any
 from streamclf.errors import StreamclfError, suggestion
 from streamclf.reading.names import folded
 
-ONE_COLUMN = ("label", "id", "time", "weight")
+ONE_COLUMN = ("label", "id", "time", "weight", "trials")
 MANY_COLUMNS = ("drop", "categorical", "numeric", "text", "list")
 NO_TIME_COLUMN = "none"  # As `time`, unless a column has that name.
 
@@ -43,6 +43,7 @@ class Spec:
     group: str | None = None  # Rows that share its value are held out together. It keeps its own role too.
     text: tuple[str, ...] = ()
     list: tuple[str, ...] = ()
+    trials: str | None = None  # With it, a row stands for so many, of which the label counts the positives.
 
     def __post_init__(self) -> None:
         for setting in _LISTS:
@@ -66,6 +67,8 @@ class Spec:
                 raise StreamclfError(
                     f"Column {name!r} is given as both --{role} and --confounders. Choose one."
                 )
+        if self.trials and self.confounders:
+            raise StreamclfError("--confounders needs a row for each outcome, so it cannot go with --trials.")
         if self.truncate is not None and not (isinstance(self.truncate, Real) and 0 <= self.truncate <= 50):
             raise StreamclfError(f"--truncate is {self.truncate!r}; it must be a percentile from 0 to 50.")
 

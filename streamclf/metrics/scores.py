@@ -1,7 +1,7 @@
 """How good a model's outputs are, for two classes or more. docs/metrics.md defines each figure."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,10 @@ class BinaryScores:
             confusion=np.array(confusion),
             histogram=ScoreHistogram.of(positive, probability, weight),
         )
+
+    def of_rows(self, counts: np.ndarray) -> "BinaryScores":
+        """The same, where the weights stood for so many rows of each class."""
+        return replace(self, rows=int(counts.sum()), positives=int(counts[1]))
 
     def __add__(self, other: "BinaryScores") -> "BinaryScores":
         if self.threshold != other.threshold:
@@ -162,6 +166,9 @@ class ClassScores:
             for k in ranked
         }
         return cls(counts, loss_sum, confusion, histograms)
+
+    def of_rows(self, counts: np.ndarray) -> "ClassScores":
+        return replace(self, counts=counts)
 
     def __add__(self, other: "ClassScores") -> "ClassScores":
         return ClassScores(

@@ -44,20 +44,25 @@ class Standings:
         weight: np.ndarray | None,
         threshold: float,
         group: np.ndarray | None = None,
+        count: np.ndarray | None = None,
     ) -> "Standings":
+        """`count` is the number of rows that each stands for, which `weight` includes."""
         scores = {
             name: BinaryScores.of(y, np.ascontiguousarray(each.values[:, 1]), weight, threshold)
             if each.are_probabilities and each.values.shape[1] == 2
             else ClassScores.of(y, each.values, weight, each.are_probabilities)
             for name, each in outputs.items()
         }
+        if count is not None:
+            counts = np.bincount(y, count, 2).astype(np.int64)
+            scores = {name: each.of_rows(counts) for name, each in scores.items()}
         names = [name for name, each in outputs.items() if each.are_probabilities]
         losses = {name: row_losses(y, outputs[name].values) for name in names if len(names) > 1}
         pairs = combinations(names, 2)
         return cls(
-            len(y),
+            len(y) if count is None else int(count.sum()),
             scores,
-            {(b, a): PairedDifference.of(losses[b] - losses[a], weight, group) for a, b in pairs},
+            {(b, a): PairedDifference.of(losses[b] - losses[a], weight, group, count) for a, b in pairs},
         )
 
     def __add__(self, other: "Standings") -> "Standings":
@@ -96,16 +101,20 @@ class PairedDifference:
 
     @classmethod
     def of(
-        cls, difference: np.ndarray, weight: np.ndarray | None = None, group: np.ndarray | None = None
+        cls,
+        difference: np.ndarray,
+        weight: np.ndarray | None = None,
+        group: np.ndarray | None = None,
+        count: np.ndarray | None = None,
     ) -> "PairedDifference":
-        """`group` holds hashes, and 0 for a row that has none."""
+        """`group` holds hashes, and 0 for a row that has none. `count` is as for `Standings`."""
         w = np.ones(len(difference)) if weight is None else weight.astype(np.float64)
         wd = w * difference
         if group is None:
-            return cls(_sums(w, wd), np.zeros((2, 1)))
+            return cls(_sums(w, wd, count), np.zeros((2, 1)))
         alone = group == 0
         clusters = [np.bincount(group % _CLUSTERS, term * ~alone, _CLUSTERS) for term in (w, wd)]
-        return cls(_sums(w[alone], wd[alone]), np.array(clusters))
+        return cls(_sums(w[alone], wd[alone], None if count is None else count[alone]), np.array(clusters))
 
     def __add__(self, other: "PairedDifference") -> "PairedDifference":
         return PairedDifference(self.sums + other.sums, self.clusters + other.clusters)
@@ -121,6 +130,7 @@ class PairedDifference:
         return {"difference": mean, "low": mean - reach, "high": mean + reach}
 
 
-def _sums(w: np.ndarray, wd: np.ndarray) -> np.ndarray:
+def _sums(w: np.ndarray, wd: np.ndarray, count: np.ndarray | None = None) -> np.ndarray:
     """Of 1, w, w d, w^2, w^2 d and w^2 d^2, over the draws whose weight w is above 0."""
-    return np.array([term.sum() for term in (w > 0, w, wd, w * w, w * wd, wd * wd)], np.float64)
+    draws, each, each_d = (w > 0, w, wd) if count is None else ((w > 0) * count, w / count, wd / count)
+    return np.array([term.sum() for term in (draws, w, wd, each * w, each * wd, each_d * wd)], np.float64)

@@ -38,7 +38,7 @@ def migrate(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
 
 
 def _migrate_roles(roles: dict[str, Any]) -> None:
-    roles["group"] = None
+    roles["group"] = roles["trials"] = None
     roles["notation"] = {"columns": {}, "missing": None, "per_file": True}
     roles["strict"] = roles["numeric"]
     roles.update(dates=[], ages=[], offsets=[], mixed=[], words=[])

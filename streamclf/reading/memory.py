@@ -14,6 +14,7 @@ from streamclf.reading.batches import without_views
 from streamclf.reading.names import spellings_of
 from streamclf.reading.records import text_column
 from streamclf.reading.source import Source
+from streamclf.reading.sparse import UNNAMED, is_dense
 from streamclf.reading.tables import table_source
 
 # Up to this many rows, writing every cell as text is quicker than converting each column by its type.
@@ -58,6 +59,16 @@ def numbered(width: int) -> list[str]:
 
 def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__")
+
+
+def is_sparse(data: Any) -> bool:
+    return _is_a(data, "scipy.sparse", "sparray") or _is_a(data, "scipy.sparse", "spmatrix")
+
+
+def sparse_names(matrix: Any) -> list[str]:
+    """As for a libsvm file: a column for each of a few that are filled, or else one of items."""
+    rows, width = matrix.shape
+    return numbered(width) if is_dense(width, rows, matrix.nnz) else [UNNAMED]
 
 
 def is_streamed(data: Any) -> bool:
@@ -114,13 +125,17 @@ def from_records(data: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> pa.Ta
 
 
 def to_table(data: Any, names: Sequence[str], brief: bool = False) -> pa.Table:
-    """An Arrow table, a pandas frame or a 2-D array, under these names.
+    """An Arrow table, a pandas frame, a 2-D array or a sparse matrix, under these names.
 
     With `brief`, a few rows may come back as text, which gives the same tokens and numbers sooner.
     """
     if isinstance(data, pa.Table | pa.RecordBatch):
         table = data if isinstance(data, pa.Table) else pa.Table.from_batches([data])
         return table if table.schema.names == names else table.rename_columns(list(names))
+    if is_sparse(data):
+        if list(names) == [UNNAMED]:
+            return pa.table([_items(data.tocsr())], [UNNAMED])
+        data = data.toarray(order="F")
     is_frame = isinstance(data, pd.DataFrame)
     if brief and 0 < len(data) <= _FEW_ROWS:
         cells = (data.to_numpy(object) if is_frame else data).T.ravel().tolist()
@@ -155,6 +170,12 @@ def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
 def check_rows(name: str, rows: int, wanted: int) -> None:
     if rows != wanted:
         raise StreamclfError(f"Inconsistent numbers of samples: {rows:,} of {name!r} for {wanted:,} rows.")
+
+
+def _items(matrix: Any) -> pa.Array:
+    """Each row of a CSR matrix as a map from its columns' numbers to its values."""
+    indices, values = pa.array(matrix.indices).cast(pa.string()), pa.array(matrix.data.astype(np.float64))
+    return pa.MapArray.from_arrays(pa.array(matrix.indptr, pa.int32()), indices, values)
 
 
 def _is_a(data: Any, module: str, name: str) -> bool:

@@ -326,7 +326,7 @@ def _is_index(data: np.ndarray, start: int, stop: int) -> bool:
 
 
 @inlined
-def _next_break(data: np.ndarray, at: int) -> int:
+def _next_break(data: np.ndarray, at: Any) -> int:
     return _next_of(data, at, _BAR)
 
 
@@ -336,7 +336,7 @@ def _next_mark(data: np.ndarray, at: int) -> int:
 
 
 @inlined
-def _next_of(data: np.ndarray, at: int, mark: int) -> int:
+def _next_of(data: np.ndarray, at: Any, mark: int) -> int:
     """The offset of the next blank, line end, colon or `mark`, found a word at a time."""
     while True:
         word = load_word(data, at)
@@ -385,7 +385,7 @@ def _past_blanks(data: np.ndarray, at: int) -> int:
 
 
 @inlined
-def _byte(data: np.ndarray, at: Any) -> int:
+def _byte(data: np.ndarray, at: Any) -> Any:
     return np.int64(data[np.uint64(at)])
 
 

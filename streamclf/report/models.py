@@ -44,6 +44,7 @@ def write_report(
     costs: Mapping[str, float] | None = None,
     min_recall: float | None = None,
     weight: str | None = None,
+    trials: str | None = None,
     slices: Sequence[str] = (),
     group: str | None = None,
     reading: Reading = Reading(),
@@ -60,7 +61,7 @@ def write_report(
     columns = [*times, *([slices] if isinstance(slices, str) else slices)]
     width = max(len(model.encoder.feature_columns) for model in named.values())
     rows = min(max(CELLS // width, FEWEST_ROWS), MOST_ROWS)
-    request = Request(threshold, weight, columns, baseline_column, rows, group)
+    request = Request(threshold, weight, columns, baseline_column, rows, group, trials=trials)
     measured = measure(named, data, request, reading, running, observer)
     standings = measured.measurement.standings
     facts = measured.comparison()

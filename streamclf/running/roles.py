@@ -41,10 +41,12 @@ def with_own_roles(source: Source, spec: Spec) -> Spec:
 
 
 def trained_columns(roles: Roles | None) -> tuple[TrainedColumn, ...]:
-    paths = {".".join(path): path for path in getattr(roles, "paths", ())}
+    if roles is None:
+        return ()
+    paths = {".".join(path): path for path in roles.paths}
     return tuple(
         TrainedColumn(paths.get(name, (name,)), role not in _NOT_FEATURES, role == "list")
-        for name, role, _ in (roles.describe() if roles else ())
+        for name, role, _ in roles.describe()
     )
 
 

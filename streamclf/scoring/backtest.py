@@ -256,7 +256,7 @@ def _measure(
         outputs[_BASELINE] = Outputs.of_positive(extras.numbers[:, 0])
     outputs[_MODEL] = Outputs(model.probabilities(rows))
     runs = Runs.of(spill, extras.tokens[:, 0], codes, outputs, rows.weight) if spill else Runs({})
-    return Standings.of(codes, outputs, rows.weight, 0.5, rows.group), runs
+    return Standings.of(codes, outputs, rows.weight, 0.5, rows.group, rows.count), runs
 
 
 @dataclass

@@ -22,6 +22,7 @@ def evaluate(
     *,
     threshold: float = 0.5,
     weight: str | None = None,
+    trials: str | None = None,
     slices: Sequence[str] = (),
     group: str | None = None,
     importance: bool = False,
@@ -40,7 +41,9 @@ def evaluate(
     """
     model = as_model(model)
     choosing = has_goal([model], costs, min_recall)
-    request = Request(threshold, weight, slices, sample_rows=SAMPLE_ROWS * importance, group=group)
+    request = Request(
+        threshold, weight, slices, sample_rows=SAMPLE_ROWS * importance, group=group, trials=trials
+    )
     measured = measure({"": model}, data, request, reading, running, observer)
     found = measured.measurement
     report = measured.figures("") | measured.facts()
@@ -68,6 +71,7 @@ def compare(
     baseline_column: str | None = None,
     threshold: float = 0.5,
     weight: str | None = None,
+    trials: str | None = None,
     slices: Sequence[str] = (),
     group: str | None = None,
     reading: Reading = Reading(),
@@ -75,7 +79,7 @@ def compare(
     observer: Observer = Observer(),
 ) -> dict[str, Any]:
     """Measure models or their files, their average and a column of probabilities, on the same rows."""
-    request = Request(threshold, weight, slices, baseline_column, group=group)
+    request = Request(threshold, weight, slices, baseline_column, group=group, trials=trials)
     measured = measure(named_models(models), data, request, reading, running, observer)
     report = measured.comparison()
     if slices:

@@ -62,7 +62,7 @@ def permutation_importance(model: Model, sample: RowSample, seed: int) -> dict[s
         if items and column in encoder.item_names:
             items = items.with_column(encoder.item_names.index(column), items.take(order))
         after = losses(replace(rows, tokens=tokens, numbers=numbers, items=items))
-        rise = PairedDifference.of(after - before, rows.weight).report()
+        rise = PairedDifference.of(after - before, rows.weight, count=rows.count).report()
         records.append({"column": column, "increase": rise.pop("difference"), **rise})
     return {
         "metric": "log_loss" if model.has_probabilities else "error_rate",

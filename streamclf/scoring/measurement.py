@@ -21,7 +21,7 @@ from streamclf.models.history import Overlap
 from streamclf.models.model import Model
 from streamclf.reading import Part, Piece, Source
 from streamclf.reading.grammar import ANY_NUMBER
-from streamclf.reading.names import folded
+from streamclf.reading.names import folded, spellings_of
 from streamclf.reading.source import Batch
 from streamclf.running.inputs import Data, Input
 from streamclf.running.job import Observer, Reading, Running
@@ -47,6 +47,7 @@ class Request:
     baseline_column: str | None = None
     sample_rows: int = 0  # How many rows to keep a uniform sample of.
     group: str | None = None  # For the ranking figures.
+    trials: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +125,9 @@ def measure(
         for name, model in models.items():
             need_columns(source, model.encoder.feature_columns, name)
         weight, notes = (request.weight, []) if request.weight else _trained_weight(models, source.columns)
-        request = _spelt_as(source, replace(request, weight=weight))
+        trained = (name for own in roles for name in spellings_of(own.trials or "", source.columns))
+        trials = request.trials or next(trained, None)
+        request = _spelt_as(source, replace(request, weight=weight, trials=trials))
         slicers = [choose_slicer(column, source.sample(), roles) for column in request.slices]
         changed: list[dict[str, Any]] = []
         for model in models.values():
@@ -171,6 +174,7 @@ def _spelt_as(source: Source, request: Request) -> Request:
         baseline_column=request.baseline_column and found(request.baseline_column, "--baseline-column"),
         group=request.group and found(request.group, "--group"),
         weight=request.weight and found(request.weight, "--weight"),
+        trials=request.trials and found(request.trials, "--trials"),
         slices=list(dict.fromkeys(found(name, "--slice") for name in slices)),
     )
 
@@ -187,7 +191,10 @@ def _check(models: Mapping[str, Model], request: Request) -> None:
                 "Compare models of one label."
             )
     check_threshold(request.threshold)
-    need_two_classes(first.classes, {"--baseline-column": request.baseline_column, "--group": request.group})
+    need_two_classes(
+        first.classes,
+        {"--baseline-column": request.baseline_column, "--group": request.group, "--trials": request.trials},
+    )
     if request.threshold != 0.5 and not any(map(is_binary, models.values())):
         need_binary([first], "--threshold")
 
@@ -232,14 +239,15 @@ class Measurer:
             chosen = {name: each.take(places) for name, each in outputs.items()}
             weight = None if rows.weight is None else rows.weight[places]
             group = None if rows.group is None else rows.group[places]
-            return Standings.of(codes[places], chosen, weight, self.request.threshold, group)
+            count = None if rows.count is None else rows.count[places]
+            return Standings.of(codes[places], chosen, weight, self.request.threshold, group, count)
 
         used, samples = np.flatnonzero(codes != BLANK), {}
         if size := self.request.sample_rows:
             lots = np.random.default_rng((self.seed, *position)).random(len(used))
             kept = lowest(lots, size)
             for encoder, each in encoded.items():
-                drawn = replace(each, weight=rows.weight).take(used[kept])
+                drawn = replace(each, weight=rows.weight, count=rows.count).take(used[kept])
                 samples[encoder] = RowSample(drawn, codes[used[kept]], lots[kept], size)
         overlaps = {
             name: model.history.compare(
@@ -264,7 +272,7 @@ class Measurer:
         others = {each: replace(each, labelled=False, skip_bad_rows=self.skip_bad_rows) for each in rest}
         keep = [slicer.column for slicer in self.slicers] + [name for e in rest for name in e.feature_columns]
         keep += filter(None, [self.request.baseline_column, self.request.group])
-        roles = replace(first.roles, weight=self.request.weight, group=None)
+        roles = replace(first.roles, weight=self.request.weight, trials=self.request.trials, group=None)
         labelled = replace(first, roles=roles, skip_bad_rows=self.skip_bad_rows, keep=(*dict.fromkeys(keep),))
         return labelled, others
 

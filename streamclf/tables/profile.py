@@ -109,16 +109,17 @@ class Summary:
 
 
 def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Position) -> Subtotal:
-    notation = roles.notation
+    notation, label = roles.notation, roles.class_column
     batch = roles.prepared(piece.read(roles.stored(columns)), columns).select(columns)
     capacity = min(max(_VALUES_IN_ALL // len(columns), _FEWEST_VALUES), _MOST_VALUES)
     good: Any = well_formed(batch) if len(batch.malformed) else slice(None)
-    classes, codes = label_codes(batch, roles.label, notation)
+    classes, codes = label_codes(batch, label, notation)
     codes = codes[good]
     labels = Counter(dict(zip(classes, np.bincount(codes, minlength=len(classes)).tolist(), strict=True)))
     if len(classes) > MAX_CLASSES_APART + 1:
         classes, codes = POOLED, np.zeros_like(codes)
     quantities, times = {*roles.numeric, *roles.integer, roles.weight}, dict(roles.times)
+    quantities.update((roles.label, roles.trials) if roles.trials else ())
     encoder = Encoder(roles)
 
     def of_column(name: str, cells: pa.Array) -> ColumnSummary:
@@ -148,7 +149,7 @@ def summarise(columns: tuple[str, ...], roles: Roles, piece: Piece, position: Po
     summaries = [
         of_column(name, whole(cells)) for name, cells in zip(columns, batch.table.columns, strict=True)
     ]
-    summary = Summary(roles.label, +labels, len(batch.malformed), summaries)
+    summary = Summary(label, +labels, len(batch.malformed), summaries)
     return Subtotal(summary, len(codes))
 
 
@@ -211,7 +212,7 @@ def _describe(total: Summary, names: tuple[str, ...], roles: Roles, top: int) ->
         "bad_rows": total.bad_rows,
         "label": roles.label or None,
         "positive": classes[-1] if len(classes) == 2 else None,
-        "blank_labels": total.labels[""] if roles.label else 0,
+        "blank_labels": total.labels[""] if roles.class_column else 0,
         "classes": [
             {"class": name, "rows": total.labels[name], "share": total.labels[name] / labelled}
             for name in classes

@@ -132,7 +132,7 @@ def _way(by: str, group: str | None, roles: Roles, opened: Input) -> Way:
     if by == "random":
         return AtRandom(source.columns[0], "", seed)
     if by == "stratified":
-        if not roles.label:
+        if not roles.class_column:
             raise StreamclfError("--by stratified needs the classes. Name their column with --label.")
         return AtRandom(roles.label, roles.label, seed)
     clock = opened.clock(roles)

@@ -173,8 +173,14 @@ class Counts:
         """Where there would be too many copies, each stands for several rows."""
         assert rows.weight is not None
         counts = np.where(rows.weight >= self.least, rows.weight.astype(np.float64) / self.unit, 0)
+        counts = counts if rows.count is None else rows.count
         room = min(max(LEAST_COPIES, COPIES_PER_ROW * len(rows)), MOST_ROWS - 2 * len(rows))
         copies = np.maximum(counts * min(1, max(room, 0) / max(counts.sum(), 1)) + 0.5, 1).astype(np.int64)
         source = np.repeat(np.arange(len(rows)), copies)
         shared = (rows.weight / copies).astype(rows.weight.dtype)
-        return replace(replace(rows, weight=shared).take(source), copy=np.diff(source, prepend=-1) == 0)
+        split = replace(rows, weight=shared).take(source)
+        if rows.count is None:
+            return replace(split, copy=np.diff(source, prepend=-1) == 0)
+        each, extra = np.divmod(rows.count, copies)
+        rank = np.arange(len(source)) - (np.cumsum(copies) - copies)[source]
+        return replace(split, count=each[source] + (rank < extra[source]))

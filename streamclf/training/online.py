@@ -74,7 +74,7 @@ def learn(config: Config, state: State) -> None:
 
     def show(summaries: list[Summary]) -> None:
         for summary in summaries:
-            shown["rows"] += sum(summary.tally[key] for key in _EVERY_ROW)
+            shown["rows"] += summary.tally["entries"]
             for _, loss, weight in summary.losses:
                 shown.update({"loss": loss, "weight": weight})
             rows, mean = (
@@ -102,9 +102,6 @@ def _joined(parts: list[Any], scheduler: Scheduler) -> list[Any]:
     give_back()
     graph = Graph()
     return scheduler.run(graph, [], keep=[graph.call(Rows.join, parts)])[1]
-
-
-_EVERY_ROW = ("rows", "bad_rows", "blank_labels", "late_rows", "copies")
 
 
 class _Pass:

@@ -120,6 +120,8 @@ class Sample:
 
     def _counts(self, config: Config) -> Counts | None:
         call = config.scheduler.call
+        if config.encoder.roles.trials:
+            return Counts(1.0, 0.0)
         if not config.encoder.roles.weight or not (counts := call(Counts.suspected, self.rows)):
             return None
         return call(counts.confirmed, self.rows, *self._by_keys(config, [None]))

@@ -80,7 +80,8 @@ class Stored(Input):
 def open_store(data: Input, encoder: Encoder, passes: int, spill: Spill, observer: Observer) -> Store:
     if isinstance(data, Stored):
         return data.store
-    if passes <= MOST_PARSES and (index := data.slice_index()) is not None:
+    # By outcome, a slice of the input is not a slice of rows.
+    if passes <= MOST_PARSES and not encoder.roles.trials and (index := data.slice_index()) is not None:
         return _SliceStore(index, data.encoder(encoder), data.scheduler)
     return spill_store(data, encoder, spill, observer)
 

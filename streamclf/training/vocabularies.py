@@ -109,16 +109,24 @@ def _count_learned(
     wanted: Sequence[np.ndarray], preparer: Preparer, rows: Rows, slices: np.ndarray
 ) -> list[np.ndarray]:
     codes, learned, _ = preparer.split(rows, slices)
+    count = None if rows.count is None else rows.count[learned]
     return [
         _rows_and_positives(
-            Vocabulary.numbering(tokens).codes(rows.tokens[learned, field]), codes[learned] == 1, len(tokens)
+            Vocabulary.numbering(tokens).codes(rows.tokens[learned, field]),
+            codes[learned] == 1,
+            len(tokens),
+            count,
         )
         for field, tokens in enumerate(wanted)
     ]
 
 
-def _rows_and_positives(places: np.ndarray, positive: np.ndarray, values: int) -> np.ndarray:
-    return np.array([np.bincount(own, minlength=values + 1) for own in (places, places[positive])])
+def _rows_and_positives(
+    places: np.ndarray, positive: np.ndarray, values: int, count: np.ndarray | None
+) -> np.ndarray:
+    sides = (slice(None), positive)
+    totals = [np.bincount(places[own], None if count is None else count[own], values + 1) for own in sides]
+    return np.array(totals, np.int64)
 
 
 def with_names(features: FeatureMap, data: Input, encoder: Encoder, classes: Sequence[str]) -> FeatureMap:
@@ -178,7 +186,8 @@ def _count(encoder: Encoder, rows: Rows, classes: Sequence[str], wanted: list[np
     tallies = []
     for field, (tokens, (at, found)) in enumerate(zip(wanted, _occurrences(encoder, rows), strict=True)):
         used, places = at[codes[at] >= 0], Vocabulary.numbering(tokens).codes(found[codes[at] >= 0])
-        counts = _rows_and_positives(places, codes[used] == len(classes) - 1, len(tokens))
+        count = None if rows.count is None else rows.count[used]
+        counts = _rows_and_positives(places, codes[used] == len(classes) - 1, len(tokens), count)
         first = np.full(len(tokens) + 1, len(rows))
         np.minimum.at(first, places, used)
         seen = np.flatnonzero(counts[0, :-1])

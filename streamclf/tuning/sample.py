@@ -40,7 +40,7 @@ def read_sample(
         observer.progress("sampling", done, sum(map(len, targets)))
 
     keep = tuple(dict.fromkeys([*Encoder(roles).columns(), *extra]))
-    encoder = Encoder(roles, skip_bad_rows=data.reading.skip_bad_rows, keep=keep)
+    encoder = Encoder(roles, skip_bad_rows=data.reading.skip_bad_rows, keep=keep, by_outcome=False)
     data.scheduler.stream(partial(_labelled, encoder, extra), data.parts(roles), consume)
     if not sum(map(len, targets)):
         raise StreamclfError(f"{name}: no labelled rows to tune on{data.reading.why_none}.")

@@ -1,11 +1,21 @@
+import os
+import random
+import time
+from itertools import count
+
 import numpy as np
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from streamclf.errors import StreamclfError
 from streamclf.reading import Reading, open_source
+from streamclf.reading.jsonlines import JsonLines
 from streamclf.reading.options import TrainedColumn
+from streamclf.reading.sparse import SparseLines
+
+FUZZ_SECONDS = float(os.environ.get("FUZZ_SECONDS", 0))
 
 
 def table_of(tmp_path, lines, **options):
@@ -19,18 +29,16 @@ def items_of(*names):
 
 def test_vowpal_wabbit_lines_are_read_as_its_own_parser_reads_them(tmp_path):
     vowpalwabbit = pytest.importorskip("vowpalwabbit")
-    random = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     prefixes = ["1 ", "-1 2.5 ", "1 'tag ", "-1 0.5 zebra", "1 3 0 't-1 ", "7", " ", "1 2"]
     names = ["x", "long_name_of_a_feature", "naïve", "12", "a=b", "#1"]
     values = ["", "", ":2", ":-.5", ":1e-3", ":0", ":+4.25"]
     lines = []
     for row in range(200):
         line = prefixes[row % len(prefixes)]
-        for namespace in random.choice(["", "a", "user", "b:3", "user:0.5"], random.integers(1, 4)):
-            features = [random.choice(names) + random.choice(values) for _ in range(random.integers(4))]
-            line += (
-                f"|{namespace} " + random.choice([" ", "\t", "  "]).join(features) + random.choice(["", " "])
-            )
+        for namespace in rng.choice(["", "a", "user", "b:3", "user:0.5"], rng.integers(1, 4)):
+            features = [rng.choice(names) + rng.choice(values) for _ in range(rng.integers(4))]
+            line += f"|{namespace} " + rng.choice([" ", "\t", "  "]).join(features) + rng.choice(["", " "])
         lines.append(line)
     table = table_of(tmp_path, lines, trained=items_of("features", "a", "user", "b"))
     workspace = vowpalwabbit.Workspace(quiet=True, noconstant=True, b=24)
@@ -126,3 +134,46 @@ def test_what_is_not_supported_is_refused_by_name(tmp_path, good, bad, words):
 def test_a_table_with_bars_is_still_a_table(tmp_path, header):
     rows = [" | ".join([str(at)] * (header.count("|") + 1)) for at in range(5)]
     assert table_of(tmp_path, [header, *rows]).column_names[0] == "y"
+
+
+EXAMPLES = [
+    ["1 2 t|a:2 x y:3 c:d |b a_name_of_more_than_sixteen_bytes", "-1 | é 1:.5e1", "|a x"],
+    ["1 qid:3 1:2 7:-1e-2 # note", "0 123456789012:1", "1"],
+    ["1 0:1:1 1:2:0.5 1:3:1", "0 22:33:4"],
+    ['{"a": 1, "b": {"c": [1, 2.5], "d": "x"}}', '{"a": true, "e": [{"f": null}], "b": {}}'],
+]
+NOISE = [*" \t|:#',-.019e\0\x0bé[]{}\"", "nan", "qid:", "1e400", "9" * 70, '"\\ud800"', "null", "x" * 300]
+
+
+def mutated(rng, line):
+    for _ in range(rng.choice([0, 1, 1, 2, 6])):
+        at = rng.randrange(len(line) + 1)
+        line = line[:at] + rng.choice(["", *NOISE]) + line[at + rng.choice([0, 0, 1, 3, 99]) :]
+    return line if line.strip(" \t") else "1"
+
+
+def test_any_line_is_a_row_or_a_fault_whatever_its_neighbours():
+    first, deadline, faults, rows = int(time.time() * 1000) if FUZZ_SECONDS else 0, None, 0, 0
+    for seed in count(first):
+        rng, form = random.Random(seed), seed % len(EXAMPLES)
+        sample, lines = ([mutated(rng, rng.choice(EXAMPLES[form])) for _ in range(8)] for _ in range(2))
+        sample += EXAMPLES[form]
+        parser = SparseLines.of(form, sample, ()) if form < 3 else JsonLines.for_each([sample], ())[0]
+        fields = rng.sample(range(len(parser.fields)), rng.randint(1, len(parser.fields)))
+        text = "".join(line + rng.choice(["\n", "\r\n", "\n \n"]) for line in lines)
+        columns, found = parser.parse(pa.py_buffer(text.encode()), len(lines), fields)
+        for column in columns:
+            column.validate(full=True)
+            assert len(column) == len(lines), seed
+        for row, line in enumerate(lines if form < 3 else ()):
+            alone, fault = parser.parse(pa.py_buffer(line.encode()), 1, fields)
+            assert fault.get(0) == found.get(row), seed
+            assert repr([own[0].as_py() for own in alone]) == repr([own[row].as_py() for own in columns]), (
+                seed
+            )
+        faults, rows = faults + len(found), rows + len(lines)
+        deadline = deadline or time.monotonic() + FUZZ_SECONDS  # From when the kernels are compiled.
+        if seed - first >= 200 and time.monotonic() > deadline:
+            break
+    print(f"{rows} lines, {faults} faults")
+    assert 0.1 < faults / rows < 0.9

@@ -1,5 +1,6 @@
 """What an exact model is given, and what it gives back."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeVar
@@ -21,6 +22,7 @@ class Terms:
     x: np.ndarray  # float64 (rows, terms), C-contiguous; there is no column for an intercept
     y: np.ndarray  # int16 (rows,); an index into the classes
     weight: np.ndarray | None  # float64 (rows,)
+    count: np.ndarray | None = None  # int64 (rows,); the trials that each stands for. `weight` includes it.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -33,6 +35,7 @@ class Dataset(Protocol):
     columns: tuple[str, ...]  # The input column behind each term.
     classes: tuple[str, ...]
     inverse_probability: bool  # The weights are inverse probabilities, not counts of rows.
+    tally: Counter[str]  # Of the last pass, as `features.labels.tally` gives it.
 
     def reduce(self, summarise: Callable[[Terms], S], stage: str) -> S:
         """Summarise all the rows, a few at a time and in parallel, and add the summaries in order with `+`.

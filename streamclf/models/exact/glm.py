@@ -89,7 +89,7 @@ class GLMParameters(ExactParameters):
         deviance, terms = sum(fit.deviance for fit in fits), ("intercept", *data.terms)
         # Only the ratios of sampling weights have a meaning, so the AIC takes them with a mean of 1.
         sampled = errors == "robust" or data.inverse_probability
-        scale = data.rows / problem.basis.weight if sampled else 1
+        scale = data.tally["rows"] / problem.basis.weight if sampled else 1
         facts = {
             "coefficients": rows,
             "errors": errors,
@@ -115,7 +115,7 @@ class GLMParameters(ExactParameters):
         start = _warm_start(problem, loss, penalty)
         if self.solver == "bfgs":
             start = _bfgs(partial(objective, second=Second.NOTHING), start, self.max_steps)
-        tolerance = _LOGIT_TOLERANCE / math.sqrt(problem.data.rows)
+        tolerance = _LOGIT_TOLERANCE / math.sqrt(problem.data.tally["rows"])
         found = minimise(objective, start, tolerance, self.max_steps, smooth=True, may_level_out=not self.C)
         log_loss = found.there.value - penalty.at(found.point).value
         to_terms = np.kron(np.eye(len(mixing)), basis.to_terms())

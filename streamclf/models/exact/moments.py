@@ -21,7 +21,9 @@ class Moments:
     @staticmethod
     def of(classes: int, rows: Terms) -> "Moments":
         terms = rows.x.shape[1]
-        counts = np.bincount(rows.y if rows.weight is None else rows.y[rows.weight > 0], minlength=classes)
+        used = slice(None) if rows.weight is None else rows.weight > 0
+        trials = None if rows.count is None else rows.count[used]
+        counts = np.bincount(rows.y[used], trials, classes).astype(np.int64)
         moments = Moments(
             np.zeros(classes), np.zeros((classes, terms)), np.zeros((classes, terms, terms)), counts
         )

@@ -111,9 +111,11 @@ class Points:
     z: np.ndarray  # (1 + kept terms, rows); the first coordinate is 1
     y: np.ndarray
     weight: np.ndarray  # Shares of the weight of all rows.
+    count: np.ndarray | None = None  # As in `Terms`.
 
     def take(self, rows: slice | np.ndarray) -> "Points":
-        return Points(self.z[:, rows], self.y[rows], self.weight[rows])
+        count = None if self.count is None else self.count[rows]
+        return Points(self.z[:, rows], self.y[rows], self.weight[rows], count)
 
     def reduce(self, summarise: Callable[["Points"], S]) -> S:
         starts = range(0, max(len(self.y), 1), _ROWS_AT_ONCE)
@@ -143,7 +145,8 @@ class Basis:
         return self._weighed(z, rows)
 
     def _weighed(self, z: np.ndarray, rows: Terms) -> Points:
-        return Points(z, rows.y, (np.ones(len(rows)) if rows.weight is None else rows.weight) / self.weight)
+        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        return Points(z, rows.y, weight / self.weight, rows.count)
 
     def to_terms(self) -> np.ndarray:
         """The matrix that takes a point to the intercept and the terms' coefficients."""
@@ -176,7 +179,7 @@ class Problem:
         self.basis = Basis(_central_row(sample, axes), axes, weight)
         points = self.basis.points(sample)
         self.whole = len(sample) == data.rows  # The sample is all of the rows.
-        self.sample = Points(points.z, points.y, points.weight / (points.weight.sum() or 1))
+        self.sample = Points(points.z, points.y, points.weight / (points.weight.sum() or 1), points.count)
 
     def reduce(self, summarise: Callable[[Points], S]) -> S:
         if self.whole:
@@ -248,6 +251,8 @@ def soft_hinge(
     gradient = np.dot(rows.z, slope)
     if second is Second.NOTHING:
         return Quadratic(value, gradient, np.zeros(()))
+    if rows.count is not None:  # Each trial has a score of its own.
+        slope /= np.sqrt(rows.count)
     root = slope if second is Second.SCORES else likelier * np.sqrt(rows.weight * odds / smoothing)
     scaled = rows.z * root
     return Quadratic(value, gradient, np.dot(scaled, scaled.T))

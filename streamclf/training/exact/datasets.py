@@ -63,9 +63,8 @@ class _Coder:
         for start in range(0, len(rows), size):
             own = slice(start, start + size)
             x = self.design.matrix(rows.tokens[own], rows.numbers[own], surveyed=True)
-            total += _Total(
-                summarise(Terms(x, codes[own], None if rows.weight is None else rows.weight[own]))
-            )
+            weight, count = (None if each is None else each[own] for each in (rows.weight, rows.count))
+            total += _Total(summarise(Terms(x, codes[own], weight, count)))
         return total
 
 
@@ -116,7 +115,7 @@ def spill_and_survey(
         nonlocal total
         store.add(result[0])
         total = result[1] if total is None else total + result[1]
-        check_size(total.rows, len(total.sums) + sum(len(each) - 1 for each in total.levels if each))
+        check_size(total.rows, len(total.present) + sum(len(each) - 1 for each in total.levels if each))
 
     data.scheduler.stream(partial(_survey_and_spill, encoder, spill), data.parts(encoder.roles), consume)
     return store, total
@@ -152,7 +151,7 @@ class SpilledRows(_Rows):
             ticks.append(graph.call(_rows_in, so_far, priority=BRIEF))
 
         def show(rows: int) -> None:
-            self._observer.progress(stage, rows / self.rows, rows)
+            self._observer.progress(stage, min(rows / self._store.rows, 1), rows)
 
         [total], _ = scheduler.run(graph, [so_far], watchers=dict.fromkeys(ticks, show))
         self.tally = total.tally
@@ -170,4 +169,4 @@ class SpilledRows(_Rows):
 
 
 def _rows_in(total: _Total) -> int:
-    return total.tally["rows"]
+    return total.tally["entries"]
