@@ -54,6 +54,14 @@ def _parse(path: Path) -> None:
     _on_every_core(lambda piece: csv.read_csv(pa.BufferReader(piece), reading, None, converting), rows)
 
 
+def _parse_json(path: Path) -> None:
+    """pyarrow on every core, with the types of the first row. Nothing is kept."""
+    pa, json = import_module("pyarrow"), import_module("pyarrow.json")
+    schema = json.read_json(pa.BufferReader(next(_pieces(path)))).schema
+    options = json.ReadOptions(use_threads=False), json.ParseOptions(schema)
+    _on_every_core(lambda piece: json.read_json(pa.BufferReader(piece), *options), _pieces(path))
+
+
 def _pieces(path: Path) -> Iterator[bytes | memoryview]:
     """The header, and then runs of whole lines."""
     if path.suffix == ".gz":
@@ -99,7 +107,7 @@ def _on_every_core(read: Callable[[Any], Any], pieces: Iterable[Any]) -> None:
             future.result()
 
 
-_FLOORS = {"inflate": _inflate, "parse": _parse, "decode": _decode, "copy": _copy}
+_FLOORS = {"inflate": _inflate, "parse": _parse, "json": _parse_json, "decode": _decode, "copy": _copy}
 
 if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # An idle BLAS thread spins.

@@ -41,6 +41,17 @@ def parquet(data: Dataset) -> Dataset:
     return _kept(data, ".parquet", write)
 
 
+def json_lines(data: Dataset) -> Dataset:
+    """Numbers are bare, and the id and the codes are strings."""
+
+    def write(path: Path) -> None:
+        import polars
+
+        polars.scan_csv(data.path, schema_overrides={"id": polars.String}).sink_ndjson(path)
+
+    return _kept(data, ".jsonl", write)
+
+
 def quoted(data: Dataset) -> Dataset:
     """Every cell in quotes, and CRLF line ends. No cell of `data` may be quoted already."""
 
