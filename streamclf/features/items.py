@@ -49,6 +49,12 @@ class Items:
         _gather(starts, *self.arrays[1:], *taken.arrays)
         return taken
 
+    def distinct(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and tokens of a column's items, each pair just once."""
+        pairs = np.sort((self.rows << 32 | self.tokens)[self.columns == column])
+        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+        return pairs >> 32, pairs.astype(np.uint32)
+
     def with_column(self, column: int, other: "Items") -> "Items":
         """With that column's items from the same rows of `other`."""
         kept, given = self.columns != column, other.columns == column

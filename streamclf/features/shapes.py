@@ -21,9 +21,10 @@ from streamclf.features.tokenising import cell_tokens, tokenise
 
 SEPARATORS = ("|", ";", ",")
 
-_CELLS = 2000  # Distinct cells that are looked at.
+_CELLS = 1000  # Distinct cells that are looked at.
 _LEAST_LISTS, _LEAST_TEXTS = 8, 30  # With fewer distinct cells, each is learned well enough whole.
 _RARE_ROWS, _RARE_SHARE = 5, 0.05  # Words pay where this share of the rows have a cell of so few rows.
+_MANY_TEXTS = 500  # Or where there are so many cells, as each query is on every row of its results.
 _REPEATED_SHARE = 0.02
 _WORDY = re.compile(r"\w\W*\s\W*\w|://|^/\w|^www\.|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]{3}")
 _BRACKETED = re.compile(r"\[.*\]", re.DOTALL)
@@ -63,7 +64,8 @@ def written_shape(survey: Survey) -> Shape | None:
             return _vectors(width)
         return Shape("list", "lists" if bracketed else f"items between {separator!r}")
     rare = survey.counts[survey.counts <= _RARE_ROWS].sum() >= _RARE_SHARE * survey.filled_rows
-    if rare and len(cells) >= _LEAST_TEXTS and sum(map(bool, map(_WORDY.search, cells))) >= 0.3 * len(cells):
+    varied = len(survey.rows) >= (_LEAST_TEXTS if rare else _MANY_TEXTS)
+    if varied and sum(map(bool, map(_WORDY.search, cells))) >= 0.3 * len(cells):
         return Shape("text", "words")
     return None
 

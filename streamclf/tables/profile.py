@@ -59,9 +59,8 @@ class ItemSummary:
     def of(
         spans: Spans, name: str, good: Any, classes: tuple[str, ...], codes: np.ndarray, capacity: int
     ) -> "ItemSummary":
-        items = tokenise([spans], (name,), 0).take(good)
-        pairs = np.unique(items.rows << 32 | items.tokens)
-        tally, _ = Tally.of_rows(classes, pairs.astype(np.uint32), codes[pairs >> 32])
+        rows, tokens = tokenise([spans], (name,), 0).take(good).distinct(0)
+        tally, _ = Tally.of_rows(classes, tokens, codes[rows])
         names = text_array(item_texts(spans, name, False, tally.keys.astype(np.uint32)))
         counts = spans.counts[good]
         return ItemSummary(Values.of(tally, names, capacity), int(counts.sum()), int(counts.max(initial=0)))

@@ -168,10 +168,7 @@ def _occurrences(encoder: Encoder, rows: Rows) -> Iterator[tuple[np.ndarray, np.
     every = np.arange(len(rows))
     yield from ((every, tokens) for tokens in rows.tokens.T)
     if rows.items:
-        pairs = rows.items.rows << 32 | rows.items.tokens
-        for column in range(len(encoder.item_names)):
-            own = np.unique(pairs[rows.items.columns == column])
-            yield own >> 32, own.astype(np.uint32)
+        yield from map(rows.items.distinct, range(len(encoder.item_names)))
 
 
 def _count_piece(
