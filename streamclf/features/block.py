@@ -155,7 +155,7 @@ class FeatureMap:
             return numbers + [own._replace(kind="number") for own in tokens]
         lists = [Feature("pool", name, (name,)) for name in self.items.names]
         numbers += [
-            Feature("number", f"{lists[column].name}.#{token:08x}", lists[column].columns)
+            Feature("number", self._key_name(token, column), lists[column].columns)
             for token, column in self.items.keys.tolist()
         ]
         plain = tokens + [numbers[column]._replace(kind="level") for column in self.levelled]
@@ -173,6 +173,13 @@ class FeatureMap:
             for pool in POOLS
         ]
         return plain + crosses + pools + numbers
+
+    def _key_name(self, token: int, column: int) -> str:
+        known = self.vocabularies[self.columns + column :][:1]
+        names = {
+            own: name for each in known for own, name in zip(each.tokens.tolist(), each.names, strict=True)
+        }
+        return f"{self.items.names[column]}.{names.get(token, f'#{token:08x}')}"
 
     def parse_crosses(self, text: str, encoder: Encoder) -> list[tuple[int, ...]]:
         """Read crosses such as "a:b,c:d:e". An integer column is crossed by its code, a time by its hour."""
@@ -209,15 +216,15 @@ class FeatureMap:
         limit = SCORE_LIMIT if self.encoding == "hash" else LINEAR_LIMIT
         bins, scores = self.bins.transform(self._numbers(rows), limit, order)
         tokens = np.empty((len(order), self.token_fields), np.uint32)
-        items, plain = rows.items and self.items.scaled(rows.items, order), self.plain_fields
-        if items and len(self.items.overlaps):
-            tokens[:, plain - len(self.items.overlaps) : plain] = self.items.overlap_tokens(items)
+        scaled, plain = rows.items and self.items.scaled(rows.items, order), self.plain_fields
+        if scaled and len(self.items.overlaps):
+            tokens[:, plain - len(self.items.overlaps) : plain] = self.items.overlap_tokens(*scaled)
         if self.encoding == "hash":
             _fill_tokens(rows.tokens, order, bins, self.bins.levels, self.levelled, self.crosses, tokens)
         elif self.encoding != "ordinal":
             for at, codes in enumerate(self._codes(rows)):
                 tokens[:, at] = self.level_tokens[at].take(codes[order])
-        ragged = items and self.items.crossed(items, tokens), len(self.items.names), self.items.parts
+        ragged = scaled and self.items.crossed(*scaled, tokens), len(self.items.names), self.items.parts
         if y is None:
             nothing = np.empty(0, np.float32)
             return Block(tokens, bins, scores, nothing, nothing, len(self.crosses), None, *ragged)

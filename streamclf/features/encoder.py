@@ -89,6 +89,11 @@ class Encoder:
         entries = tuple(name for name, width in roles.vectors for _ in range(width))
         return roles.numeric + roles.integer + roles.dates + roles.ages + entries
 
+    @property
+    def width(self) -> int:
+        """A row's size, counted in columns. An item has a value and a column number besides its token."""
+        return len(self.token_names) + len(self.number_names) + 5 * self.roles.items_per_row // 2
+
     @cached_property
     def has_token(self) -> list[bool]:
         """For each of `number_names`, whether its exact value is a token too."""

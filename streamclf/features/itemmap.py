@@ -13,10 +13,9 @@ import numpy as np
 from streamclf import modelfile
 from streamclf.features.hashing import seeds_of
 from streamclf.features.items import Items, offsets_of
-from streamclf.features.segments import signed
 from streamclf.features.vocabulary import Vocabulary
 from streamclf.features.words import combine
-from streamclf.jit import inlined, kernel
+from streamclf.jit import inlined, kernel, prefetch
 
 POOLS = ("mean", "highest", "lowest")  # The trees see a part through these of its items' rates.
 FULL_ITEMS = 4  # The items of a longer part are scaled down, to the length of a vector of so many ones.
@@ -25,6 +24,7 @@ MAX_OVERLAPS, OVERLAP_COLUMNS, OVERLAP_SHARE = 8, 8, 0.005
 MOST_SHARED = 5  # Larger overlaps are alike.
 MAX_NUMBERS, NUMBER_SHARE = 256, 0.02  # A key with varying values in this share of the rows is a number too.
 
+_ROWS_AHEAD, _LINE_ITEMS = 8, 16
 _SEEN_BITS = 14
 _CODES, _ODD = np.uint32(4 * MOST_SHARED + 4), np.uint32(0x9E3779B1)
 
@@ -56,14 +56,14 @@ class ItemMap:
         top = top[counts[top] >= max(NUMBER_SHARE * rows, 2)]
         keys = np.column_stack([tokens[top], sample.columns[valued[first[top]]]]).astype(np.int64)
         fitted = ItemMap(names, texts, units, keys, per_row=len(sample.tokens) / rows)
-        return fitted._with_overlaps(fitted.scaled(sample, np.arange(min(len(sample.offsets) - 1, 20_000))))
+        return fitted._with_overlaps(*fitted.scaled(sample, np.arange(min(len(sample.offsets) - 1, 20_000))))
 
-    def _with_overlaps(self, sample: Items) -> "ItemMap":
+    def _with_overlaps(self, sample: Items, runs: np.ndarray) -> "ItemMap":
         """Those of the pairs of the longest columns that most often share an item."""
-        sizes = np.bincount(sample.columns, minlength=len(self.names))[: len(self.names)]
+        sizes = runs[:, :, 1].sum(axis=0)
         longest = np.sort(np.argsort(-sizes, kind="stable")[:OVERLAP_COLUMNS])
         pairs = np.array(list(combinations(longest, 2)), np.int64).reshape(-1, 2)
-        shared = replace(self, overlaps=pairs).shared(sample)
+        shared = replace(self, overlaps=pairs).shared(sample, runs)
         rows = np.count_nonzero(shared, axis=0)
         best = np.argsort(-rows, kind="stable")[:MAX_OVERLAPS]
         return replace(self, overlaps=pairs[np.sort(best[rows[best] > OVERLAP_SHARE * len(shared)])])
@@ -82,21 +82,24 @@ class ItemMap:
     def _key_places(self) -> Vocabulary:
         return Vocabulary.numbering(self.keys[:, 0].astype(np.uint32))
 
-    def scaled(self, items: Items, order: np.ndarray) -> Items:
-        """The items of the rows at `order`, in parts but for the crosses."""
-        taken = items.take(order)
-        _scale(taken.offsets, taken.values, taken.columns, self.units, self.texts)
-        return taken
+    def scaled(self, items: Items, order: np.ndarray) -> tuple[Items, np.ndarray]:
+        """The items of the rows at `order`, in parts but for the crosses, and their `runs_of`."""
+        taken = Items.allocate(offsets_of(np.diff(items.offsets)[order]))
+        runs = np.empty((len(order), len(self.names), 2), np.int64)
+        _take_scaled(items.arrays, order, self.units, self.texts, taken.arrays, runs)
+        return taken, runs
 
-    def shared(self, items: Items) -> np.ndarray:
+    def shared(self, items: Items, runs: np.ndarray) -> np.ndarray:
         """uint32 (rows, overlaps): 0 for no item in common, or a code for how many, and what share of all."""
         codes = np.empty((len(items.offsets) - 1, len(self.overlaps)), np.uint32)
         salts = (seeds_of(self.names) >> np.uint64(32)).astype(np.uint32)
-        _count_shared(runs_of(items, len(self.names)), items.tokens, salts, self.overlaps, codes)
+        _count_shared(runs, items.tokens, salts, self.overlaps, codes)
         return codes
 
-    def overlap_tokens(self, items: Items) -> np.ndarray:
-        return (self.shared(items) + np.arange(1, 1 + len(self.overlaps), dtype=np.uint32) * _CODES) * _ODD
+    def overlap_tokens(self, items: Items, runs: np.ndarray) -> np.ndarray:
+        return (
+            self.shared(items, runs) + np.arange(1, 1 + len(self.overlaps), dtype=np.uint32) * _CODES
+        ) * _ODD
 
     def with_crosses(self, crosses: list[tuple[int, ...]], plain: int) -> "ItemMap":
         """`crosses` are ascending pairs, in which the columns are numbered after the `plain` fields."""
@@ -105,11 +108,10 @@ class ItemMap:
         )
         return replace(self, crosses=np.array(list(pairs), np.int64).reshape(-1, 2))
 
-    def crossed(self, items: Items, tokens: np.ndarray) -> Items:
+    def crossed(self, items: Items, runs: np.ndarray, tokens: np.ndarray) -> Items:
         """With the crosses added. `tokens` are the block's."""
         if not len(self.crosses):
             return items
-        runs = runs_of(items, len(self.names))
         return cross_items(items, runs, tokens, self.crosses, len(self.names) + self.texts, True)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -170,25 +172,48 @@ def run_end(columns: np.ndarray, start: np.uint64, stop: np.uint64) -> np.uint64
 
 
 @kernel
-def _scale(
-    offsets: np.ndarray, values: np.ndarray, columns: np.ndarray, units: np.ndarray, texts: int
+def _take_scaled(
+    items: tuple[np.ndarray, ...],
+    order: np.ndarray,
+    units: np.ndarray,
+    texts: int,
+    taken: tuple[np.ndarray, ...],
+    runs: np.ndarray,
 ) -> None:
-    """Above its column's unit a value grows as its logarithm, so that no outlier swamps a row."""
-    one = np.float32(1)
-    for row in range(len(offsets) - 1):
-        start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-        while start < stop:
-            column, end = columns[start], run_end(columns, start, stop)
-            count = signed(end - start)
-            count = (count + 1) // 2 if column < texts else count
-            scale, per_unit = np.sqrt(np.float32(FULL_ITEMS / max(count, FULL_ITEMS))), one / units[column]
-            for item in range(start, end):
-                size = abs(values[item]) * per_unit
-                size = size if size <= one else one + np.log(min(size, np.float32(1e6)))
-                values[item] = np.copysign(size * scale, values[item])
-            for item in range(start + np.uint64(count), end):
-                columns[item] = len(units) + column
-            start = end
+    """Each loop is over a whole row or over the columns, as one for each cell would be mispredicted."""
+    (offsets, tokens, values, columns), (starts, new_tokens, new_values, parts) = items, taken
+    width, one = len(units), np.float32(1)
+    ends, splits, scales = np.zeros(width, np.int64), np.zeros(width, np.int64), np.ones(width, np.float32)
+    for row in range(len(order)):
+        prefetch(offsets, order[min(row + 2 * _ROWS_AHEAD, len(order) - 1)])
+        ahead = offsets[order[min(row + _ROWS_AHEAD, len(order) - 1)]]
+        for k in range(0, 3 * _LINE_ITEMS, _LINE_ITEMS):
+            prefetch(tokens, ahead + k)
+            prefetch(values, ahead + k)
+            prefetch(columns, ahead + k)
+        old, new, start = offsets[order[row]], starts[row], 0
+        for k in range(starts[row + 1] - new):
+            ends[columns[np.uint64(old + k)]] = k + 1
+        for column in range(width):
+            end = max(ends[column], start)
+            count = (end - start + 1) >> 1 if column < texts else end - start
+            runs[row, column, 0], runs[row, column, 1] = new + start, count
+            scales[column] = np.sqrt(np.float32(FULL_ITEMS) / np.float32(max(count, FULL_ITEMS)))
+            splits[column], ends[column], start = start + count, 0, end
+        for k in range(starts[row + 1] - new):
+            source, item = np.uint64(old + k), np.uint64(new + k)
+            column, value = columns[source], values[source]
+            if value != one or units[column] != one:
+                value = _tamed(value / units[column])
+            new_tokens[item], new_values[item] = tokens[source], value * scales[column]
+            parts[item] = column + width * (k >= splits[column])
+
+
+@inlined
+def _tamed(value: np.float32) -> np.float32:
+    """Beyond 1 a value grows as its logarithm, so that no outlier swamps a row."""
+    size = min(abs(value), np.float32(1e6))
+    return value if size <= 1 else np.copysign(np.float32(1) + np.log(size), value)
 
 
 @kernel

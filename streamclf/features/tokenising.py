@@ -27,6 +27,7 @@ def tokenise(columns: Sequence[Spans], names: tuple[str, ...], texts: int) -> It
         for at, own in enumerate(columns)
     ]
     items = Items.allocate(offsets_of(sum(counts[1:], counts[0])))
+    items.values.fill(1)
     places = items.offsets[:-1].copy()
     for at, (own, seed) in enumerate(zip(columns, seeds_of(names), strict=True)):
         values = _NO_VALUES if own.values is None else own.values
@@ -74,14 +75,12 @@ def _fill(
         count = min(offsets[row + 1] - offsets[row], most)
         for item in range(first, first + np.uint64(count)):
             state = item_hash(data, signed(edges[item, 0]), signed(edges[item, 1]))
-            tokens[at], values[at], columns[at] = (
-                salted(state, seed),
-                given[item] if len(given) else 1,
-                column,
-            )
+            tokens[at], columns[at] = salted(state, seed), column
+            if len(given):
+                values[at] = given[item]
             if paired and item > first:
                 pair = at + np.uint64(count - 1)
-                tokens[pair], values[pair], columns[pair] = salted(before * _PAIR + state, seed), 1, column
+                tokens[pair], columns[pair] = salted(before * _PAIR + state, seed), column
             at, before = at + one, state
         places[row] += max(2 * count - 1, 0) if paired else count
 
@@ -93,7 +92,5 @@ def _hash_cells(
     for row in range(len(cells)):
         state = np.uint64(0)
         for item in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            if columns[item] == column:
-                state += mixed(np.uint64(tokens[item]))
-        if state:
-            cells[row] = state >> np.uint64(32)
+            state += np.uint64(tokens[item]) * np.uint64(columns[item] == column)
+        cells[row] = mixed(state) >> np.uint64(32) if state else cells[row]

@@ -177,7 +177,7 @@ def plan_for(config: Config, store: Store, holdout: float) -> Plan:
     encoder, running = config.encoder, config.data.running
     return Plan(
         rows=store.rows,
-        columns=len(encoder.token_names) + len(encoder.number_names) + encoder.roles.items_per_row,
+        columns=encoder.width,
         seed=running.seed,
         heads=store.heads() if encoder.roles.time else None,
         chunk_rows=running.chunk_rows,
