@@ -18,7 +18,7 @@ from streamclf.cli.text import counted, escaped, print_json, print_lines, table
     type=options.PATH,
     help="A .csv, .tsv or .txt file, with or without .gz, or a .parquet file.",
 )
-@click.option("--shape", metavar="NAME", default="avazu", show_default=True, help="avazu, criteo or shop.")
+@click.option("--shape", metavar="NAME", default="avazu", show_default=True, help="Or criteo, shop, numeric.")
 @click.option("--rows", metavar="N", type=options.COUNT, default="1M", show_default=True, help="How many.")
 @click.option("--seed", metavar="N", default=0, help="Picks the world: its sites, ads, users and effects.")
 @click.option("--draw", metavar="N", default=0, help="Picks the rows. 1 gives a test file for the same days.")
@@ -31,7 +31,7 @@ from streamclf.cli.text import counted, escaped, print_json, print_lines, table
 )
 @options.json_option
 def synth(output: str, rows: int, no_label: bool, as_json: bool, **settings: Any) -> None:
-    """Generate a click log shaped like Avazu's, Criteo's or a shop's. The same options give the same rows.
+    """Generate a click log like Avazu's, Criteo's or a shop's, or a table of numbers, from a seed.
 
     \b
     Examples:

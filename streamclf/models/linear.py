@@ -1,6 +1,6 @@
 """Online logistic regression by FTRL-Proximal (McMahan et al., 2013) on hashed tokens and standard scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,9 +28,8 @@ class Linear(Member):
     @staticmethod
     def start(parameters: StreamParameters, sample: Block) -> "Linear":
         own = parameters.linear
-        return Linear.at_rate(
-            own.rate or pick_rate(own, parameters.bits, sample), own, parameters.bits, sample
-        )
+        rate = own.rate or pick_rate(own, parameters.bits, sample)
+        return Linear.at_rate(rate, own, parameters.bits, sample)
 
     @staticmethod
     def at_rate(rate: float, parameters: LinearParameters, bits: int | None, sample: Block) -> "Linear":
@@ -127,14 +126,18 @@ class Linear(Member):
 
 
 def pick_rate(parameters: LinearParameters, bits: int | None, sample: Block) -> float:
+    bits = min(bits or TRIAL_BITS, TRIAL_BITS)
+    return best_rate(lambda rate: Linear.at_rate(rate, parameters, bits, sample), sample)
+
+
+def best_rate(start: Callable[[float], Member], sample: Block) -> float:
     """Walk along `RATES` while the progressive loss on the later half of the sample falls."""
     late = slice(len(sample) // 2, None)
     losses: dict[int, float] = {}
 
     def loss(step: int) -> float:
         if step not in losses:
-            trial = Linear.at_rate(RATES[step], parameters, min(bits or TRIAL_BITS, TRIAL_BITS), sample)
-            logits = trial.progressive(sample)
+            logits = start(RATES[step]).progressive(sample)
             losses[step] = log_loss(sample.y[late], logits[late], sample.weight[late])
         return losses[step]
 

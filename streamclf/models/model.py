@@ -71,7 +71,7 @@ class Model:
     @property
     def streamed(self) -> Ensemble:
         """For what only a streaming model of two classes can do."""
-        if not isinstance(self.predictor, Ensemble):
+        if not isinstance(self.predictor, Ensemble) or len(self.classes) > 2:
             raise StreamclfError(
                 f"--values needs a streaming model of two classes, and this {self.kind} model of "
                 f"{len(self.classes)} classes is not one. 'evaluate --importance' ranks any model's columns."

@@ -30,7 +30,7 @@ class OneVsRest:
         return np.log(sigmoid(logits))
 
     def describe(self, encoder: Encoder) -> dict[str, Any]:
-        if self.members[0].bag is None:
+        if not self.members[0].bags:
             return {}
         return {"note": "Each class has forests of its own. Rank the columns with 'evaluate --importance'."}
 
@@ -74,7 +74,7 @@ def restore_predictor(
         return ExactPredictor(
             design, parameters.restore(modelfile.group(arrays, "fitted"), len(design.order), classes)
         )
-    if classes > 2:
+    if classes > 2 and not (parameters.suits_softmax and modelfile.group(arrays, "features")):
         groups = (modelfile.group(arrays, f"class{k}") for k in range(classes))
         return OneVsRest(tuple(Ensemble.restore(own, parameters, encoder) for own in groups))
-    return Ensemble.restore(arrays, parameters, encoder)
+    return Ensemble.restore(arrays, parameters, encoder, classes)

@@ -10,7 +10,8 @@ from streamclf.models.forest.trees import MAX_DEPTH
 from streamclf.models.network.kernels import ACTIVATIONS
 from streamclf.models.parameters import Parameters, parameter
 
-MEMBERS = ("linear", "fm", "network", "forest")
+MEMBERS = ("linear", "fm", "network", "forest", "trees", "mlp")
+GROWN = MEMBERS[3:]  # On chunks. The others learn online.
 MAX_BITS = 28
 MAX_UNITS, MAX_LAYERS, MAX_BATCH = 1024, 8, 4096
 TOP, MIN_COUNT = 10_000, 10
@@ -83,12 +84,16 @@ class NetworkParameters(Parameters):
 
 @dataclass(frozen=True)
 class ForestParameters(Parameters):
-    trees: int | None = parameter(None, "trees per chunk; by default 25, or more if boosted", 1, 10_000)
-    depth: int | None = parameter(None, "greatest depth; by default 10, or 6 if boosted", 1, MAX_DEPTH)
+    trees: int | None = parameter(
+        None, "trees per chunk; by default 25, or as many as pay if boosted", 1, 10_000
+    )
+    depth: int | None = parameter(None, "greatest depth; by default 10, or 5 to 12 if boosted", 1, MAX_DEPTH)
     leaf_size: int | None = parameter(None, "fewest rows in a leaf; by default, by the chunk's size", 1)
     column_share: float | None = parameter(None, "share of the inputs tried at each split", 0, 1)
     row_share: float | None = parameter(None, "share of a chunk's rows that a tree sees", 1e-6, 1)
-    tree_budget: int | None = parameter(None, "most trees kept; by default 200, or 1,500 if small", 1, 1e5)
+    tree_budget: int | None = parameter(
+        None, "most trees kept for a member; by default 200 if random", 1, 1e5
+    )
 
 
 @dataclass(frozen=True)
@@ -125,13 +130,24 @@ class StreamParameters(Parameters):
     def member_names(self) -> tuple[str, ...]:
         return tuple(name for name in MEMBERS if name in self.groups_offered)
 
-    def settled(self, rows: int) -> Self:
+    def settled(self, rows: int, classes: int) -> Self:
         """These parameters with the members decided, for an input of so many rows."""
         return self
 
-    def boosting(self) -> float | None:
-        """The learning rate of boosted forests, None to choose one, or 0 for random forests."""
-        return 0
+    @property
+    def grows(self) -> bool:
+        return not set(GROWN).isdisjoint(self.member_names())
+
+    @property
+    def boosts(self) -> bool:
+        """If not, any forests are random ones."""
+        return False
+
+    @property
+    def suits_softmax(self) -> bool:
+        """Whether many classes can be learned together. If not, each is learned against the rest."""
+        online = [name for name in self.member_names() if name not in GROWN]
+        return online == ["linear"] and self.categories.encoding == "hash" and self.boosts == self.grows
 
 
 class LinearAlone(StreamParameters):
@@ -152,9 +168,12 @@ class ForestAlone(StreamParameters):
 
 @dataclass(frozen=True)
 class EnsembleParameters(StreamParameters):
-    groups_offered: ClassVar[tuple[str, ...]] = ("categories", *MEMBERS)
+    groups_offered: ClassVar[tuple[str, ...]] = ("categories", *MEMBERS[:4])
 
-    members: str | None = parameter(None, "of linear,fm,network,forest; by default fm only for large inputs")
+    effort: str = parameter(
+        "normal", "how much work goes into trees and perceptrons", choices=("low", "normal", "high")
+    )
+    members: str | None = parameter(None, "of linear,fm,network,forest,trees,mlp; by default, those that pay")
     crosses: int | None = parameter(None, "most column crosses to find; by default 8 to 64", 0, 256)
     boost_rate: float | None = parameter(None, "learning rate within a forest; 0 for random forests", 0, 1)
 
@@ -166,12 +185,15 @@ class EnsembleParameters(StreamParameters):
                     f"Parameter members has {name!r}.{suggestion(name, MEMBERS)} "
                     f"Choose from {', '.join(MEMBERS)}."
                 )
+        if self.boost_rate == 0 and {"trees", "mlp"} & set(named):
+            raise StreamclfError("boost_rate=0 gives random forests, so members cannot include trees or mlp.")
         return tuple(name for name in MEMBERS if name in named)
 
-    def settled(self, rows: int) -> Self:
-        return replace(
-            self, members=self.members or ("linear,fm,forest" if rows > FM_ROWS else "linear,forest")
-        )
+    def settled(self, rows: int, classes: int) -> Self:
+        online = "linear,fm" if rows > FM_ROWS and classes == 2 else "linear"
+        grown = "forest" if self.effort == "low" or self.boost_rate == 0 else "forest,trees,mlp"
+        return replace(self, members=self.members or f"{online},{grown}")
 
-    def boosting(self) -> float | None:
-        return 0 if self.member_names() == ("forest",) else self.boost_rate
+    @property
+    def boosts(self) -> bool:
+        return self.grows and self.member_names() != ("forest",) and self.boost_rate != 0

@@ -44,17 +44,19 @@ def learning_cards(models: Mapping[str, Model], colours: Mapping[str, str]) -> l
 def bag_losses(predictor: Ensemble, sample: RowSample) -> dict[int, float]:
     """The loss with the bag's oldest members alone, by their number. With none, the online members' mean."""
     ensemble, block, losses = predictor, predictor.features.transform(sample.rows), {}
-    assert ensemble.bag is not None
-    if online := list(replace(ensemble, bag=None).member_logits(block).values()):
+    if online := list(replace(ensemble, bags={}, random=False).member_logits(block).values()):
         losses[0] = log_loss(sample.y, np.mean(online, axis=0), sample.rows.weight)
-    for size in np.unique(np.geomspace(1, len(ensemble.bag.members), BAG_STEPS).round().astype(int)).tolist():
-        logit = replace(ensemble, bag=Bag(ensemble.bag.members[:size])).predict(block)
+    most = max(len(bag.members) for bag in ensemble.bags.values())
+    for size in np.unique(np.geomspace(1, most, BAG_STEPS).round().astype(int)).tolist():
+        logit = replace(
+            ensemble, bags={name: Bag(bag.members[:size]) for name, bag in ensemble.bags.items()}
+        ).predict(block)
         losses[size] = log_loss(sample.y, logit, sample.rows.weight)
     return losses
 
 
 def bag_cards(name: str, model: Model, sample: RowSample, colour: str) -> list[Html]:
-    if not isinstance(model.predictor, Ensemble) or model.predictor.bag is None:
+    if not isinstance(model.predictor, Ensemble) or not model.predictor.bags:
         return []
     losses = bag_losses(model.predictor, sample)
     axes = charts.new_axes("Members of the bag", "Log loss", left=0.7)

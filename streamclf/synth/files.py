@@ -29,6 +29,7 @@ class Format(IntEnum):
     UNSIGNED = 1  # The same 64 bits, read without a sign.
     HEX = 2  # Eight digits.
     BILLIONTHS = 3  # A fraction below one.
+    THOUSANDTHS = 4
     TEXT = 8  # This and the next take (words, rows) numbers, and write each as a made-up word.
     LIST = 9
 
@@ -91,10 +92,14 @@ def _write_rows(values: Ints, formats: Ints, places: Ints, delimiter: int, text:
                 text[at], text[at + 1] = _DIGITS[0], _POINT
                 at = _write_digits(np.uint64(value), 9, text, at + 2)
             else:
-                if value < 0 and style == Format.INTEGER.value:
+                if value < 0 and style != Format.UNSIGNED.value:
                     text[at] = _MINUS
                     at, value = at + 1, -value
-                at = _write_digits(np.uint64(value), _width(np.uint64(value)), text, at)
+                whole = np.uint64(value // 1000 if style == Format.THOUSANDTHS.value else value)
+                at = _write_digits(whole, _width(whole), text, at)
+                if style == Format.THOUSANDTHS.value:
+                    text[at] = _POINT
+                    at = _write_digits(np.uint64(value), 3, text, at + 1)
             text[at] = delimiter
             at += 1
         text[at - 1] = _NEWLINE
@@ -109,6 +114,7 @@ _ARROW_TYPES = {
     Format.UNSIGNED: pa.uint64(),
     **dict.fromkeys((Format.HEX, Format.TEXT, Format.LIST), pa.string()),
     Format.BILLIONTHS: pa.float64(),
+    Format.THOUSANDTHS: pa.float64(),
 }
 
 

@@ -15,10 +15,11 @@ from streamclf.synth.avazu import AVAZU
 from streamclf.synth.criteo import CRITEO
 from streamclf.synth.files import Format, open_table
 from streamclf.synth.keyed_random import KeyedRandom
+from streamclf.synth.numeric import NUMERIC
 from streamclf.synth.shop import SHOP
 from streamclf.synth.world import Columns, Timetable, World
 
-SHAPES = {"avazu": AVAZU, "criteo": CRITEO, "shop": SHOP}
+SHAPES = {"avazu": AVAZU, "criteo": CRITEO, "shop": SHOP, "numeric": NUMERIC}
 
 _THREADS = 2
 _TRUTH = "true_probability"
@@ -54,8 +55,8 @@ def write_log(
     Args:
         path: Ends in `.csv`, `.tsv` or `.txt` (the shape's own delimiter), with or without `.gz`, or in
             `.parquet`.
-        shape: "avazu" (ten days, with a header), "criteo" (seven days, without one) or "shop" (ten days
-            of searches, with text and lists).
+        shape: "avazu" (ten days, with a header), "criteo" (seven days, without one), "shop" (ten days
+            of searches, with text and lists) or "numeric" (20 numbers).
         rows: How many rows to write.
         seed: Picks the world: its sites, ads and users, and their effects.
         draw: Picks the rows from that world. `draw=1` gives a test file for the same days.

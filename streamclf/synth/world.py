@@ -4,7 +4,7 @@ That probability is a logistic function of several kinds of effect.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,12 +76,13 @@ class Shape:
     # Gives every written column but the label, the hidden "user", and any others that the effects name.
     draw: Callable[[KeyedRandom, Traffic], Columns]
     strengths: Mapping[str, float]  # Each kind of effect's standard deviation, in logits.
-    categories: Mapping[str, float]  # Columns with an effect per value, and its relative size.
-    quantities: Sequence[str]  # Columns with a smooth effect.
-    low_rank: Sequence[str]  # Every two of these interact through latent vectors.
-    thresholds: Sequence[Mapping[str, int]]  # A step where each of a few columns is above its cut.
-    triples: Sequence[tuple[str, str, str]]  # An effect per combination of three values.
-    drifting: Sequence[str]  # Columns whose effects wander from day to day.
+    categories: Mapping[str, float] = field(default_factory=dict)  # With an effect per value, and its size.
+    quantities: Sequence[str] = ()  # Columns with a smooth effect.
+    low_rank: Sequence[str] = ()  # Every two of these interact through latent vectors.
+    thresholds: Sequence[Mapping[str, int]] = ()  # A step where each of a few columns is above its cut.
+    triples: Sequence[tuple[str, str, str]] = ()  # An effect per combination of three values.
+    drifting: Sequence[str] = ()  # Columns whose effects wander from day to day.
+    smooth: Sequence[tuple[str, ...]] = ()  # A product of waves, one in each of a few columns of thousandths.
 
 
 def _main(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
@@ -111,6 +112,15 @@ def _threshold(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Tra
     signs = random.choice(np.arange(len(shape.thresholds)), (-1, 1), (1, 1))
     for sign, cuts in zip(signs, shape.thresholds, strict=True):
         total += sign * np.all([columns[name] > cut for name, cut in cuts.items()], axis=0)
+    return total
+
+
+def _smooth(random: KeyedRandom, shape: Shape, columns: Columns, traffic: Traffic) -> Floats:
+    total = np.zeros(len(traffic.row))
+    for names in shape.smooth:
+        stretches, phases = random["*".join(names)].normal(np.arange(2 * len(names))).reshape(2, -1)
+        waves = zip(names, np.exp(0.3 * stretches) / 1000, 3 * phases, strict=True)
+        total += np.prod([1.4 * np.sin(columns[name] * pace + phase) for name, pace, phase in waves], axis=0)
     return total
 
 
@@ -151,6 +161,7 @@ _EFFECTS: dict[str, Callable[[KeyedRandom, Shape, Columns, Traffic], Floats]] = 
     "main": _main,
     "low rank": _low_rank,
     "threshold": _threshold,
+    "smooth": _smooth,
     "three-way": _three_way,
     "drift": _drift,
     "user": _user,

@@ -8,13 +8,21 @@ import numpy as np
 
 from streamclf.features.block import Block
 from streamclf.metrics import BinaryScores
-from streamclf.metrics.loss import logit_losses
+from streamclf.metrics.loss import logit_losses, row_losses
 from streamclf.metrics.standings import PairedDifference
-from streamclf.models.blend import fit_blend, has_moved, intercept_change
+from streamclf.models.blend import (
+    GROWN_SPREAD,
+    LOOSE_SPREAD,
+    WEIGHT_SPREAD,
+    fit_blend,
+    has_moved,
+    intercept_change,
+)
 from streamclf.models.ensemble import Ensemble, Learners
 from streamclf.models.forest.bag import Bag
-from streamclf.models.logits import logit_of, sigmoid
+from streamclf.models.logits import logit_of, sigmoid, softmax
 from streamclf.models.online import Member, OnlineLearner, copied
+from streamclf.models.softmax import Softmax
 from streamclf.running.allocator import give_back
 from streamclf.running.graph import Graph
 from streamclf.running.scheduler import Scheduler
@@ -33,32 +41,72 @@ class Scored(NamedTuple):
     probabilities: dict[str, np.ndarray]  # By model. Empty if no row has any weight.
 
 
-def blend(config: Config, state: State, bag: Bag | None) -> tuple[Ensemble, Scored]:
+def blend(config: Config, state: State, bags: dict[str, Bag]) -> tuple[Ensemble, Scored]:
     give_back()
     graph, learners, earlier, rate = Graph(), state.learners, state.earlier, state.progress.base_rate
     rows = graph.call(state.preparer.held_out_block, state.features, state.progress.held_out)
+    progress, parameters = state.progress, state.parameters
     learned = [
-        graph.call(_learn_held_out, name, learner, rows, state.calibration, rate, config.scheduler.in_place)
+        graph.call(
+            _learn_held_out,
+            name,
+            learner,
+            rows,
+            state.calibration,
+            rate,
+            config.scheduler.in_place,
+            bool(progress.unseen),
+        )
         for name, learner in zip([*learners.members, ""], learners.chains(), strict=False)
     ]
+    names: dict[str, Any] = dict.fromkeys(learners.members)
     kept = earlier.blend if earlier and config.online_only else None
-    outline = Ensemble(state.features, Learners(dict.fromkeys(learners.members), None), bag, kept)  # type: ignore[arg-type]
+    outline = Ensemble(
+        state.features,
+        Learners(names, None),
+        bags,
+        kept,
+        parameters.grows and not parameters.boosts,
+    )
     compared = None if config.in_place else earlier
-    finished = graph.call(_blend, config.kind, outline, learned, rows, state.calibration, rate, compared)
+    finished = graph.call(
+        _blend,
+        config.kind,
+        outline,
+        learned,
+        rows,
+        state.calibration,
+        rate,
+        compared,
+        progress.weights,
+        progress.unseen,
+    )
     return config.scheduler.run(graph, [finished])[0][0]
 
 
 def _learn_held_out(
-    name: str, learner: OnlineLearner, rows: Block, calibration: Calibration, base_rate: float, in_place: bool
+    name: str,
+    learner: OnlineLearner,
+    rows: Block,
+    calibration: Calibration,
+    base_rate: float,
+    in_place: bool,
+    has_learned: bool,
 ) -> tuple[OnlineLearner, np.ndarray]:
     """The learner having learned the rows, and what it said of them before that."""
     learner = learner if in_place else copied(learner)
-    if isinstance(learner, Member):
+    has_mean = isinstance(learner, Member) and not isinstance(learner, Softmax)
+    if isinstance(learner, Member) and has_mean:
         calibration.set_mean(name, learner, rows, base_rate)
     known = learner.predict(rows)
-    learner.learn(rows)
+    if not has_learned:
+        learner.learn(rows)
     # A timed log's latest rows may have a rate of their own, which is then kept.
-    if isinstance(learner, Member) and not (calibration.timed and has_moved(known, rows.y, rows.weight)):
+    if (
+        isinstance(learner, Member)
+        and has_mean
+        and not (calibration.timed and has_moved(known, rows.y, rows.weight))
+    ):
         calibration.set_mean(name, learner, rows, base_rate)
     calibration.fill_unseen(learner)
     return learner, known
@@ -72,21 +120,32 @@ def _blend(
     calibration: Calibration,
     base_rate: float,
     earlier: Ensemble | None,
+    weights: dict[str, float],
+    out_of_fold: dict[str, np.ndarray],
 ) -> tuple[Ensemble, Scored]:
     """The `outline` lacks only its learners, and its blend unless an earlier one is kept."""
     ensemble = replace(outline, learners=outline.learners.replaced([learner for learner, _ in learned]))
     known, half, trust = [output for _, output in learned], 0, 0.0
-    logits = ensemble.logits_from(rows, known)
-    if outline.blend is None and (
-        ensemble.needs_blend or _better(base_rate, ensemble, logits, rows) is not None
-    ):
-        half = len(rows) // 2
-        trust = _fit(ensemble, logits, rows, half, calibration, base_rate)
-    rest, unseen = _part(logits, slice(half, None)), rows[half:]
-    probabilities = {"constant": np.full(len(unseen), base_rate)}
-    probabilities |= {"earlier": sigmoid(earlier.predict(unseen))} if earlier else {}
-    probabilities |= {name: sigmoid(logit.astype(np.float64)) for name, logit in rest.items()}
-    probabilities[kind] = sigmoid(ensemble.blended(rest))
+    constant = (
+        np.float64(logit_of(np.array(base_rate), 1e-9)) if ensemble.constant is None else ensemble.constant
+    )
+    if out_of_fold:
+        half, rest = len(rows) // 2, out_of_fold
+        ensemble.blend = np.array([weights[name] for name in ("intercept", *rest)])
+        if (better := _better(constant, ensemble, rest, rows[half:])) is not None:
+            ensemble.blend = better
+    else:
+        logits = ensemble.logits_from(rows, known)
+        if outline.blend is None and (
+            ensemble.needs_blend or _better(constant, ensemble, logits, rows) is not None
+        ):
+            half = len(rows) // 2
+            trust = _fit(ensemble, logits, rows, half, calibration, constant, weights)
+        rest = _part(logits, slice(half, None))
+    unseen, table = rows[half:], {"constant": np.broadcast_to(constant, (len(rows) - half, *constant.shape))}
+    table |= ({"earlier": earlier.predict(unseen)} if earlier else {}) | rest | {kind: ensemble.blended(rest)}
+    to_probabilities = sigmoid if ensemble.constant is None else softmax
+    probabilities = {name: to_probabilities(logit.astype(np.float64)) for name, logit in table.items()}
     some = probed(rows)
     if trust and ensemble.blend is not None and rows.weight[some].any():
         ensemble.blend[0] -= trust * _move(ensemble, [own[some] for own in known], rows[some])
@@ -101,22 +160,31 @@ def _fit(
     rows: Block,
     half: int,
     calibration: Calibration,
-    base_rate: float,
+    constant: Any,
+    weights: dict[str, float],
 ) -> float:
     """Give the ensemble its blend. Return how far its mean prediction follows these rows, from 0 to 1."""
-    # A forest that corrects the online members holds their mean already.
-    prior = np.array([ensemble.bag is None or name == "forest" for name in logits], float)
+    # The bags hold what the online members know already.
+    grown = np.array([name in ensemble.bags or not ensemble.bags for name in logits])
+    prior = (
+        np.array([weights[name] for name in logits])
+        if len(ensemble.bags) > 1 and weights
+        else grown / grown.sum()
+    )
+    spreads = np.where(grown & (len(ensemble.bags) > 1), GROWN_SPREAD, WEIGHT_SPREAD)
     fit = partial(
         fit_blend,
-        np.column_stack(list(logits.values()))[:half],
+        [own[:half] for own in logits.values()],
         rows.y[:half],
         rows.weight[:half],
-        prior / prior.sum(),
+        prior,
+        constant=ensemble.constant,
     )
-    judge = partial(_better, base_rate, ensemble, _part(logits, slice(half, None)), rows[half:])
-    ensemble.blend, trust = fit(calibration.anchor.offset if calibration.anchor else 0)
+    judge = partial(_better, constant, ensemble, _part(logits, slice(half, None)), rows[half:])
+    offset = weights["intercept"] if len(ensemble.bags) > 1 and weights else 0
+    ensemble.blend, trust = fit(spreads, offset + (calibration.anchor.offset if calibration.anchor else 0))
     if (better := judge()) is not None and not better[1:].any():  # The members may be of use, if less sure.
-        ensemble.blend, trust = fit(loose=True)
+        ensemble.blend, trust = fit(LOOSE_SPREAD)
         better = judge()
     if better is not None:
         ensemble.blend = better
@@ -125,14 +193,17 @@ def _fit(
 
 
 def _better(
-    base_rate: float, ensemble: Ensemble, logits: dict[str, np.ndarray], rows: Block
+    constant: Any, ensemble: Ensemble, logits: dict[str, np.ndarray], rows: Block
 ) -> np.ndarray | None:
     """The blend that stands for the constant or for one member, if one of those wins beyond noise."""
-    blends = np.diag([float(logit_of(np.array(base_rate), 1e-9)), *np.ones(len(logits))])
-    own = logit_losses(rows.y > 0, ensemble.blended(logits))
+    blends = np.diag([1.0 if constant.ndim else constant, *np.ones(len(logits))])
+    own, constants = (
+        logit_losses(rows.y, ensemble.blended(logits)),
+        np.broadcast_to(constant, (len(rows), *constant.shape)),
+    )
     best, most = None, 0.0
-    for blend, logit in zip(blends, [np.full(len(rows), blends[0, 0]), *logits.values()], strict=True):
-        gain = PairedDifference.of(own - logit_losses(rows.y > 0, logit), rows.weight).report()
+    for blend, logit in zip(blends, [constants, *logits.values()], strict=True):
+        gain = PairedDifference.of(own - logit_losses(rows.y, logit), rows.weight).report()
         is_plain = len(rows) >= LEAST_JUDGED_ROWS and (gain["low"] or 0) > BEYOND_NOISE * (
             gain["difference"] or 0
         )
@@ -160,11 +231,17 @@ def _part(logits: dict[str, np.ndarray], rows: slice) -> dict[str, np.ndarray]:
 
 
 def score_table(scored: Scored, scheduler: Scheduler) -> list[dict[str, Any]]:
-    """For two classes: a row of figures for each model."""
+    """A row of figures for each model."""
     reports = scheduler.map(partial(figures, scored.y, scored.weight), list(scored.probabilities.values()))
     return [{"model": name, **report} for name, report in zip(scored.probabilities, reports, strict=True)]
 
 
 def figures(y: np.ndarray, weight: np.ndarray, probability: np.ndarray) -> dict[str, float]:
+    if probability.ndim == 2:
+        mean = partial(np.average, weights=weight.astype(np.float64))
+        return {
+            "log_loss": float(mean(row_losses(y.astype(np.intp), probability))),
+            "accuracy": float(mean(probability.argmax(axis=1) == y)),
+        }
     report = BinaryScores.of(y, probability, weight).report()
     return {figure: report[figure] for figure in FIGURES}

@@ -94,7 +94,8 @@ def prepare(config: Config, state: State) -> Any:
     """A `Calibration`, or on a cluster its future. The earlier model must not have been changed yet."""
     sample, encoder, graph = state.sample, config.encoder, Graph()
     anchor, stand_ins, next_day = None, np.empty((0, 2), np.uint32), None
-    if len(slices := _anchor_slices(sample, state.earlier is not None)):
+    binary = len(sample.classes) == 2
+    if binary and len(slices := _anchor_slices(sample, state.earlier is not None)):
         seen, positives = config.history.counts["rows"], config.history.counts["positives"]
         known = min(positives * (1 - positives / max(seen, 1)), MOST_EARLIER_INFORMATION)
         rows = sample.rows if slices is sample.plan.sample else sample.read(graph, slices, [])
@@ -103,7 +104,12 @@ def prepare(config: Config, state: State) -> Any:
         if encoder.roles.times and state.earlier is None:
             stand_ins = graph.call(_stand_ins, sample.rows, state.preparer, sample.plan, encoder)
         time, rates = encoder.roles.time, sample.rates
-        if time and len(rates) and (ratio := late.next_day_ratio(joined(config.history.rates, rates))):
+        if (
+            binary
+            and time
+            and len(rates)
+            and (ratio := late.next_day_ratio(joined(config.history.rates, rates)))
+        ):
             hour = (int(rates[-1, 0]) // DAY + 1 + THURSDAY) % 7 * 24
             next_day = encoder.token_names.index(f"{time}.weekday"), int(clock_tokens(time)[1][hour]), ratio
     made = graph.call(Calibration, sample.plan.timed, anchor, stand_ins, next_day)
@@ -114,7 +120,7 @@ def keep_mean(
     ensemble: Ensemble, logits: dict[str, np.ndarray], rows: Block, half: int, trust: float
 ) -> float:
     """The members' mean was set on far more rows than the blend's `half`, which may move it only a little."""
-    members = [own for name, own in logits.items() if name != "forest"]
+    members = [own for name, own in logits.items() if name not in ensemble.bags]
     if ensemble.blend is None or not members or half < LEAST_PROBE_ROWS or not rows.weight[:half].any():
         return trust
     logit, y, weight = np.mean(members, axis=0), rows.y[:half], rows.weight[:half]
@@ -171,7 +177,7 @@ def _anchor(
     if earlier is None or not known:
         return Anchor(probe, dict.fromkeys(ONLINE_MEMBERS, rate), 0.0)
     logits = earlier.member_logits(probe)
-    forest = logits.pop("forest", None)
+    grown = [logits.pop(name) for name in earlier.bags]
     expected = {name: np.average(sigmoid(own), weights=probe.weight) for name, own in logits.items()}
     means = {}
     for name, mean in expected.items():
@@ -180,9 +186,13 @@ def _anchor(
         means[name] = float(
             sigmoid(logit_of(mean, 1e-9) + move * max(information / (information + known), plain))
         )
-    if forest is None or not expected:
+    if not grown or not expected:
         return Anchor(probe, means, 0.0)
-    return Anchor(probe, means, intercept_gap(forest, float(np.mean([*expected.values()])), probe.weight))
+    return Anchor(
+        probe,
+        means,
+        intercept_gap(np.mean(grown, axis=0), float(np.mean([*expected.values()])), probe.weight),
+    )
 
 
 def _stand_ins(sample: Rows, preparer: Preparer, plan: Plan, encoder: Encoder) -> np.ndarray:

@@ -22,10 +22,9 @@ from streamclf.errors import StreamclfError
 from streamclf.features.block import FeatureMap
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
-from streamclf.models.ensemble import Learners
+from streamclf.models.ensemble import Learners, bag_arrays, restore_bags
 from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.forest.bag import Bag
-from streamclf.models.forest.chunk import input_count
 from streamclf.models.model import Model
 from streamclf.models.settings import StreamParameters
 from streamclf.reading import Piece
@@ -89,7 +88,7 @@ class Checkpoint:
         if not self.found or self.found["classes"] != list(self.named or state.sample.classes):
             return False
         graph = Graph()
-        read = graph.call(_read, self.path, state.parameters, state.features)
+        read = graph.call(_read, self.path, state.parameters, state.features, len(state.sample.classes))
         light, *heavy = (
             graph.call(getitem, read, place) for place in range(2 + len(state.learners.chains()))
         )
@@ -154,10 +153,13 @@ def _write(
     )
     groups = {
         "held_out": rows.all_arrays,
-        "bag": Bag(tuple(progress.trees)).arrays() if progress.trees else {},
+        "grown": bag_arrays({name: Bag(tuple(own)) for name, own in progress.members.items() if own}),
+        "unseen": progress.unseen,
         "fingerprints": progress.fingerprints.arrays(),
     }
-    header = header | {name: getattr(progress, name) for name in ("chunks_done", "tally", "span", "curve")}
+    header = header | {
+        name: getattr(progress, name) for name in ("chunks_done", "tally", "span", "curve", "weights")
+    }
     modelfile.write(
         path,
         header | {"label_names": list(rows.label_names.items())},
@@ -165,13 +167,16 @@ def _write(
     )
 
 
-def _read(path: str, parameters: StreamParameters, features: FeatureMap) -> tuple[Any, ...]:
+def _read(path: str, parameters: StreamParameters, features: FeatureMap, classes: int) -> tuple[Any, ...]:
     """What the client holds of the progress, then the held-out rows, then each learner."""
     header, arrays = modelfile.read(path)
-    learners, bag = Learners.restore(arrays, parameters, features), modelfile.group(arrays, "bag")
+    learners = Learners.restore(arrays, parameters, features, classes)
+    bags = restore_bags(modelfile.group(arrays, "grown"), features, len(learners.members), classes)
     progress = Progress(
         chunks_done=header["chunks_done"],
-        trees=list(Bag.restore(bag, input_count(features, len(learners.members))).members) if bag else [],
+        members={name: list(bag.members) for name, bag in bags.items()},
+        weights=header["weights"],
+        unseen=modelfile.group(arrays, "unseen"),
         tally=Counter(header["tally"]),
         curve=header["curve"],
         span=tuple(header["span"]),

@@ -16,10 +16,10 @@ Curve = list[list[float]]  # Each point is rows, weighted loss and weight.
 
 def block_losses(block: Block, logits: Sequence[np.ndarray], stride: int = 1) -> Curve:
     """Sums over each part of a block. `logits` are the online members', for one row in `stride`."""
-    step = stride * (1 + len(block) // stride // SCORED_ROWS)
+    step = stride * (1 + logits[0].size // SCORED_ROWS)
     logit = np.array([each[:: step // stride] for each in logits], np.float64).mean(axis=0)
     weight = block.weight[::step].astype(np.float64)
-    loss = np.nan_to_num(logit_losses(block.y[::step] > 0, logit)) * weight
+    loss = np.nan_to_num(logit_losses(block.y[::step], logit)) * weight
     starts = np.unique(np.arange(PARTS) * len(loss) // PARTS)
     rows = np.diff(starts * step, append=len(block))
     return np.column_stack(

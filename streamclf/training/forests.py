@@ -1,79 +1,393 @@
-"""Stage 3. Grow a forest on each chunk, from what the online learners knew before its rows, and bag them."""
+"""Stage 3. Grow trees and perceptrons on the chunks, from what the online learners knew before their rows.
 
-from dataclasses import replace
+An input of one block is learned in several folds, each of which gives every bag a member. A longer one gives
+each bag one member, which goes on from chunk to chunk. A random forest is grown afresh on each chunk.
+"""
+
+from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any, NamedTuple
 
+import numpy as np
 from dask.task_spec import TaskRef
 
+from streamclf.features.block import Block, FeatureMap
+from streamclf.features.rows import Rows
+from streamclf.metrics import log_loss
+from streamclf.models.blend import weigh
+from streamclf.models.ensemble import bag_logits
 from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import Chunk, input_count
-from streamclf.models.forest.fitting import fit_boosted_forest, fit_random_trees
-from streamclf.models.forest.recipe import TREES, Recipe
+from streamclf.models.forest.random import Recipe, fit_random_trees
 from streamclf.models.forest.trees import Trees
-from streamclf.models.settings import StreamParameters
+from streamclf.models.growing import EFFORTS, MOST_ROUNDS, PERCEPTRONS, TREES, Grower, Grown
+from streamclf.models.online import OnlineLearner, blended, copied
+from streamclf.models.settings import EnsembleParameters
+from streamclf.models.softmax import Softmax
 from streamclf.running.graph import DEFERRED, Graph
+from streamclf.training.curve import Curve, block_losses, extend
+from streamclf.training.fading import HalfLife
+from streamclf.training.order import group_lots
 from streamclf.training.plan import Plan
-from streamclf.training.state import State
+from streamclf.training.preparation import Prepared, Preparer
+from streamclf.training.state import Config, State
 
-LEAST_FORESTS = 4  # Boosted ones that the bag has room for, so that one update does not replace it whole.
+WATCHED_SHARE, MOST_WATCHED = 0.1, 30_000  # Of a chunk's rows: kept from its members, to tell when to stop.
+MOST_FOLDS, FOLDS_TOGETHER = 10, 2
+LEAST_FOLDED_ROWS, LEAST_HELD_ROWS = 200, 10
+JUDGING_ROWS = 5000  # With so many watched rows, a member that has earned no weight is grown no further.
+# Where brief boosting on the sample saves less of the loss than this, as on most click logs, a long input
+# gives the forest only so many rows in all, from every chunk alike, and little work on each.
+LEAST_PROMISE, LIGHT_ROWS, LIGHT_WORK, TRIAL_WORK = 0.015, 3_000_000, 1.2e9, 0.05e9
 
 
-def choose_recipe(parameters: StreamParameters, plan: Plan, bag: Bag | None) -> Recipe | None:
-    """`bag` is the one that the forests are to join, if there is one."""
-    if "forest" not in parameters.member_names():
+@dataclass(frozen=True)
+class Growth:
+    """What is to be grown."""
+
+    random: Recipe | None = None  # For random forests, which then are all.
+    grower: Grower | None = None
+    names: tuple[str, ...] = ()
+    stride: int = 1  # One in so many of a chunk's rows reaches them.
+    folds: int = 0  # If not 0, the input is one block, and is learned up to so many times.
+    out_of_fold: bool = False  # Whether all folds but the first learn the held-out rows too.
+
+
+def choose(config: Config, state: State, sample: Any) -> Growth:
+    """`sample` is a shuffled `Block` of rows that are not held out, unless an earlier model goes on."""
+    parameters, plan, earlier = state.parameters, state.sample.plan, state.earlier
+    if config.online_only or state.learners.statistics is None:
+        return Growth()
+    if not parameters.boosts:
+        held = len(earlier.bags["forest"].trees) if earlier and "forest" in earlier.bags else 0
+        chunks = len(plan.chunks) * plan.forests_per_chunk
+        return Growth(Recipe.choose(parameters.forest, plan.learned_rows, chunks, plan.sizes.tree, held))
+    assert isinstance(parameters, EnsembleParameters)
+    classes, members = len(state.sample.classes), len(state.learners.members)
+    grower = Grower.of(parameters, config.encoder, state.features, classes, members, plan.sizes.tree)
+    names = list(earlier.bags) if earlier else grower.candidates()
+    if plan.whole:
+        # A timed log is judged on its latest rows, and further passes must not learn the held-out ones.
+        out_of_fold = (
+            not (earlier or plan.timed)
+            and parameters.passes == parameters.negative_rate == 1
+            and plan.rows >= LEAST_FOLDED_ROWS
+        )
+        folds = max(len(bag.members) for bag in earlier.bags.values()) if earlier else MOST_FOLDS
+        return Growth(None, grower, tuple(names), folds=min(folds, MOST_FOLDS), out_of_fold=out_of_fold)
+    grower = replace(grower, streaming=True)
+    if config.drops_members and len(names) > 1:
+        names = config.scheduler.call(_try_out, grower, names, state.learners.chains(), sample)
+    if names != ["forest"]:
+        return Growth(None, grower, tuple(names))
+    share = grower.effort.member_work / EFFORTS["normal"].member_work
+    stride = max(
+        1,
+        round(plan.learned_rows / plan.sized(LIGHT_ROWS) / share),
+        -(-plan.learned_rows // len(plan.chunks) // (4 * plan.sizes.tree)),
+    )
+    return Growth(None, grower.with_work(share * LIGHT_WORK / len(plan.chunks)), ("forest",), stride)
+
+
+def _try_out(grower: Grower, names: list[str], chains: list[OnlineLearner], sample: Block) -> list[str]:
+    """Those of the members that promise to pay on a long input."""
+    if len(sample) < LEAST_FOLDED_ROWS:
+        return names
+    *logits, statistics = (small_copy(own).progressive(sample) for own in (chains[0], chains[-1]))
+    chunk = Chunk.of(sample, statistics, logits * grower.online_members)[len(sample) // 4 :]
+    watched = len(chunk) * 3 // 4
+    y, weight = chunk.y[watched:], chunk.weight[watched:]
+    brief = replace(
+        grower.with_work(TRIAL_WORK * grower.outputs), parameters=replace(grower.parameters, boost_rate=0.3)
+    )
+    before = log_loss(y, chunk.base[watched:], weight)
+    if (
+        not log_loss(y, brief.grow("forest", chunk, watched, None, 0).logits, weight)
+        < (1 - LEAST_PROMISE) * before
+    ):
+        return ["forest"]
+    # With so many rows to come, a perceptron's own features will pay; and statistics only for categories.
+    has_categories = len(grower.derived) < statistics.shape[1] // (grower.outputs + 1)
+    return [name for name in names if name in ("forest" if has_categories else "deep-trees", "mlp")]
+
+
+def small_copy(learner: Any) -> Any:
+    """Of a learner that has learned nothing, with a table that is quick to fill."""
+    arrays = {name: own.copy() for name, own in learner.arrays().items() if name != "table"}
+    return type(learner)(**arrays, table=np.zeros_like(learner.table[: max(len(learner.table) // 4, 2)]))
+
+
+class Chunks:
+    """The tasks that grow on some chunks of a long input."""
+
+    def __init__(self, graph: Graph, state: State, threads: int) -> None:
+        self._graph, self._state, self._threads = graph, state, threads
+        self.stride = state.growth.stride
+        self._latest = {
+            name: [_start(state, name, -1), *state.progress.members.get(name, ())][-1]
+            for name in state.growth.names
+        }
+        self._random: list[TaskRef] = []
+
+    def wants(self, chunk: int) -> bool:
+        return bool(self._latest or self._tree_counts(chunk))
+
+    def add(self, chunk: int, blocks: list[TaskRef]) -> TaskRef:
+        """Each of `blocks` gives a part of a `Chunk`. Return a task that is ready once that can be let go."""
+        graph, growth, plan = self._graph, self._state.growth, self._state.sample.plan
+        rows, grown = graph.call(Chunk.join, blocks), []
+        for name, member in self._latest.items():
+            seed = plan.seed + (chunk << 32)
+            grown.append(graph.call(_go_on, growth.grower, name, rows, member, seed, priority=DEFERRED))
+            self._latest[name] = grown[-1]
+        for forest, count in self._tree_counts(chunk).items():
+            size = max(1, count // (2 * self._threads))
+            for first in range(0, count, size):
+                numbers, seeds = range(first, min(first + size, count)), (plan.seed, forest)
+                grown.append(
+                    graph.call(
+                        _grow_random,
+                        rows,
+                        plan.forests_per_chunk,
+                        growth.random,
+                        seeds,
+                        numbers,
+                        priority=DEFERRED,
+                    )
+                )
+                self._random.append(grown[-1])
+        return graph.call(len, grown)
+
+    def results(self) -> list[TaskRef]:
+        return self._random or [own for own in self._latest.values() if isinstance(own, TaskRef)]
+
+    def keep(self, results: list[Any]) -> None:
+        members = self._state.progress.members
+        if self._random:
+            members.setdefault("forest", []).extend(chain.from_iterable(results))
+        else:
+            members |= {
+                name: [own] for name, own in zip(self._latest, results, strict=False) if own is not None
+            }
+
+    def _tree_counts(self, chunk: int) -> dict[int, int]:
+        """From the number of each of the chunk's random forests to its trees."""
+        recipe, each = self._state.growth.random, self._state.sample.plan.forests_per_chunk
+        return (
+            {n: recipe.counts[n] for n in range(chunk * each, (chunk + 1) * each) if recipe.counts[n]}
+            if recipe
+            else {}
+        )
+
+
+def _start(state: State, name: str, place: int) -> Any:
+    """The earlier model's member to go on from, unless that is full."""
+    if not state.earlier:
         return None
-    rows, count, own = plan.learned_rows, len(plan.chunks) * plan.forests_per_chunk, parameters.forest
-    recipe = Recipe.choose(parameters, rows, count, plan.whole and count == 1 and not bag, plan.sizes.tree)
-    if bag:  # The default budget follows the input's size, so it is raised to what the bag already holds.
-        budget = own.tree_budget or max(recipe.budget, sum(map(len, bag.members)))
-        if recipe.rate and own.trees is None:
-            trees = min(max(recipe.counts), max(budget // LEAST_FORESTS, TREES))
-            recipe = Recipe.choose(
-                replace(parameters, forest=replace(own, trees=trees)), rows, count, False, plan.sizes.tree
-            )
-        recipe = replace(recipe, budget=budget)
-    return replace(recipe, grouped=plan.grouped)
+    bag, budget = (
+        state.earlier.bags[name],
+        state.parameters.forest.tree_budget or MOST_ROUNDS * state.earlier.outputs,
+    )
+    member = bag.members[place % len(bag.members)]
+    return None if bag.has_trees and len(member) > 0.9 * budget else member
 
 
-def tree_counts(recipe: Recipe | None, plan: Plan, chunk: int) -> dict[int, int]:
-    """From the number of each of the chunk's forests to its trees."""
-    numbers = range(chunk * plan.forests_per_chunk, (chunk + 1) * plan.forests_per_chunk)
-    return {n: recipe.counts[n] for n in numbers if recipe.counts[n]} if recipe else {}
+def _watched(rows: int) -> int:
+    """Where a chunk's watched rows begin."""
+    return rows - min(int(WATCHED_SHARE * rows), MOST_WATCHED)
 
 
-def add_tasks(
-    graph: Graph, recipe: Recipe, plan: Plan, chunk: int, blocks: list[TaskRef], threads: int
-) -> TaskRef:
-    """The task that gives the chunk's members of the bag. Each of `blocks` gives a part of a `Chunk`."""
-    rows, grown = graph.call(Chunk.join, blocks), []
-    for forest, count in tree_counts(recipe, plan, chunk).items():
-        size = count if recipe.rate else max(1, count // (2 * threads))
-        for first in range(0, count, size):
-            numbers, seed = range(first, min(first + size, count)), (plan.seed, forest)
-            grown.append(
-                graph.call(_grow, rows, plan.forests_per_chunk, recipe, seed, numbers, priority=DEFERRED)
-            )
-    return graph.call(_concatenate, grown)
-
-
-def bag(state: State) -> Bag | None:
-    """The earlier forests and the new ones, as far as the budget goes."""
-    earlier = state.earlier.bag if state.earlier else None
-    if state.recipe is None:
-        return earlier
-    logits = len(state.learners.members)
-    # The chunks that were given trees may have had no row to learn from.
-    blank = Trees.constant(0 if logits else state.progress.base_rate, input_count(state.features, logits))
-    return Bag.of(
-        [*(earlier.members if earlier else ()), *state.progress.trees] or [blank], state.recipe.budget
+def _go_on(grower: Grower, name: str, chunk: Chunk, member: Any, seed: int) -> Any:
+    return (
+        grower.grow(name, chunk, _watched(len(chunk)), member, seed).member if chunk.weight.any() else member
     )
 
 
-def _grow(rows: Chunk, cuts: int, recipe: Recipe, seed: tuple[int, int], numbers: range) -> list[Trees]:
+def _grow_random(
+    rows: Chunk, cuts: int, recipe: Recipe, seed: tuple[int, int], numbers: range
+) -> list[Trees]:
     place = seed[1] % cuts
-    chunk = rows[len(rows) * place // cuts : len(rows) * (place + 1) // cuts]
-    return (fit_boosted_forest if recipe.rate else fit_random_trees)(chunk, recipe, seed, numbers)
+    return fit_random_trees(
+        rows[len(rows) * place // cuts : len(rows) * (place + 1) // cuts], recipe, seed, numbers
+    )
 
 
-def _concatenate(groups: list[list[Trees]]) -> list[Trees]:
-    return list(chain.from_iterable(groups))
+class _Fold(NamedTuple):
+    """What is known of a fold's watched rows, and of any after them, which only are to be scored."""
+
+    y: np.ndarray
+    weight: np.ndarray
+    logits: dict[str, np.ndarray]
+    curve: Curve
+
+
+def learn_folds(config: Config, state: State) -> None:
+    """The first pass over an input of one block. Each fold learns it afresh, and they are averaged."""
+    growth, plan, progress, scheduler = state.growth, state.sample.plan, state.progress, config.scheduler
+    grower, names, start = growth.grower, list(growth.names), state.learners.chains()
+    means: list[Any] = []
+    assert grower is not None
+    half_life = HalfLife.parse(config.parameters.half_life, config.encoder.roles)
+    keep = half_life.keeps(plan, config.history.span, state.span).get(0, 1.0) if half_life else 1.0
+    graph = Graph()
+    prepared = graph.call(state.preparer.prepare, state.sample.rows, state.features, plan.sample, 0)
+    blocks = graph.call(
+        _with_held_out, prepared, state.sample.rows, plan, state.preparer, state.features, growth.out_of_fold
+    )
+    [summary], [blocks, held_out] = scheduler.run(
+        graph, [graph.call(_summary, prepared)], keep=[blocks, graph.item(prepared, 1)]
+    )
+    progress.tally, progress.span, progress.fingerprints, pass_work = summary
+    progress.held_out.append(held_out)
+    folds: list[_Fold] = []
+    work, done = 0.0, float(not progress.tally["weight"])
+    while done < 1:
+        graph, numbers, wanted = Graph(), range(growth.folds)[len(folds) :][:FOLDS_TOGETHER], []
+        for number in numbers:
+            learned = graph.call(
+                _learn_fold, blocks, tuple(state.learners.members), start, keep, number, plan
+            )
+            chunk, seed = graph.item(learned, 0), plan.seed + (number << 32)
+            wanted += [graph.item(learned, 1)]
+            wanted += [
+                graph.call(_grow_fold, grower, name, chunk, _start(state, name, number), seed)
+                for name in names
+            ]
+            ends = [graph.item(learned, 2 + place) for place in range(len(start))]
+            means = (
+                [
+                    graph.call(blended, *pair, 1 / (number + 1), scheduler.in_place)
+                    for pair in zip(means, ends, strict=True)
+                ]
+                if number
+                else ends
+            )
+        results, means = scheduler.run(graph, wanted, keep=means)
+        for at in range(0, len(results), 1 + len(names)):
+            folds.append(results[at])
+            work += pass_work * grower.outputs**0.5
+            for name, grown in zip(names, results[at + 1 :], strict=False):
+                progress.members.setdefault(name, []).append(grown.member)
+                folds[-1].logits[name], work = grown.logits, work + grown.work
+        done = (
+            1
+            if work > 0.85 * grower.effort.total_work
+            else max(len(folds) / growth.folds, work / grower.effort.total_work)
+        )
+        can_judge = config.drops_members and (done == 1 or sum(len(own.y) for own in folds) >= JUDGING_ROWS)
+        if done == 1 or can_judge:
+            progress.weights = scheduler.call(
+                _weigh, folds, [*state.learners.members, *names], names, start[0], can_judge
+            )
+            names = [name for name in names if name in progress.weights]
+            progress.members = {name: progress.members[name] for name in names}
+        config.observer.progress("training", done / config.parameters.passes, int(done * plan.rows), None)
+    if folds:
+        state.learners, progress.curve, watched = (
+            state.learners.replaced(means),
+            folds[0].curve,
+            len(folds[0].y),
+        )
+        unseen = {name: folds[0].logits[name][watched:] for name in [*state.learners.members, *names]}
+        progress.unseen = unseen if all(map(len, unseen.values())) and len(folds) > 1 else {}
+    progress.chunks_done = 1
+
+
+def _with_held_out(
+    prepared: Prepared, rows: Rows, plan: Plan, preparer: Preparer, features: FeatureMap, wanted: bool
+) -> tuple[Block, int]:
+    """The rows of the folds, and where the held-out ones begin."""
+    block = prepared.block
+    if wanted and len(prepared.held_out) >= LEAST_HELD_ROWS:
+        codes, order, held = preparer.split(rows, plan.sample)
+        block = features.transform(
+            rows, np.r_[order, held[preparer.held_out_order(prepared.held_out)]], codes
+        )
+    return block, len(prepared.block)
+
+
+def _summary(prepared: Prepared) -> tuple[Any, ...]:
+    return prepared.tally, prepared.span, prepared.fingerprints, 15.0 * prepared.block.tokens.size + 3e7
+
+
+def _learn_fold(
+    rows: tuple[Block, int],
+    names: tuple[str, ...],
+    start: list[OnlineLearner],
+    keep: float,
+    fold: int,
+    plan: Plan,
+) -> tuple[Any, ...]:
+    """The chunk with where its watched rows begin and end, the `_Fold`, and then each learner."""
+    (block, learned), random = rows, np.random.default_rng((plan.seed, fold))
+    watched, end = _watched(len(block)), len(block)
+    places = np.roll(np.arange(end), fold * (end - watched))  # The fold's own rows come last.
+    if learned < len(block) and not fold:
+        watched, end = learned, (learned + end) // 2
+    elif learned < len(block):  # The rows that judge the model must not sway the blend.
+        places = np.r_[learned:end, np.roll(np.arange(learned), (fold - 1) * (end - watched))]
+    if not plan.timed:  # A timed log stays in order for the online learners.
+        rest = places[:watched]
+        lots = (
+            random.random(watched)
+            if block.group is None
+            else group_lots(block.group[rest], plan.seed + fold + 1)
+        )
+        block = block[np.r_[rest[np.argsort(lots, kind="stable")], places[watched:]]]
+    learners = [copied(own) for own in start]
+    for learner in learners:
+        learner.age(keep)
+    *logits, statistics = (learner.progressive(block, plan.lag) for learner in learners)
+    chunk, curve = Chunk.of(block, statistics, logits), Curve()
+    if logits and not fold:
+        extend(curve, block_losses(block[:learned], [own[:learned] for own in logits]))
+    if plan.timed:
+        chunk, logits = chunk[places], [own[places] for own in logits]
+    known = {name: own[watched:].copy() for name, own in zip(names, logits, strict=True)}
+    return (
+        (chunk, watched, end),
+        _Fold(chunk.y[watched:end], chunk.weight[watched:end], known, curve),
+        *learners,
+    )
+
+
+def _grow_fold(grower: Grower, name: str, rows: tuple[Chunk, int, int], earlier: Any, seed: int) -> Grown:
+    chunk, watched, end = rows
+    grown = grower.grow(name, chunk[:end], watched, earlier, seed)
+    if end == len(chunk):
+        return grown
+    unseen = bag_logits(name, Bag((grown.member,)), chunk[end:], grower.outputs)
+    return grown._replace(logits=np.concatenate([grown.logits, unseen]))
+
+
+def _weigh(
+    folds: list[_Fold], members: list[str], grown: list[str], first: OnlineLearner, drops: bool
+) -> dict[str, float]:
+    y, weight = np.concatenate([own.y for own in folds]), np.concatenate([own.weight for own in folds])
+    logits = {name: np.concatenate([own.logits[name][: len(own.y)] for own in folds]) for name in members}
+    return weigh(
+        logits,
+        y,
+        weight,
+        grown,
+        first.intercepts if isinstance(first, Softmax) else None,
+        1 if drops else len(grown),
+    )
+
+
+def bags(state: State) -> dict[str, Bag]:
+    """Each new member takes the place of the one that it went on from; random trees, of the oldest."""
+    earlier, growth, progress = state.earlier.bags if state.earlier else {}, state.growth, state.progress
+    if growth.random:  # The chunks that were given trees may have had no row to learn from.
+        logits, old = len(state.learners.members), earlier["forest"].members if "forest" in earlier else ()
+        blank = Trees.constant(0 if logits else progress.base_rate, input_count(state.features, logits))
+        return earlier | {
+            "forest": Bag.of([*old, *progress.members.get("forest", ())] or [blank], growth.random.budget)
+        }
+    bags = dict(earlier)
+    for name, new in progress.members.items():
+        old = earlier[name].members[len(new) :] if earlier and growth.folds else ()
+        bags[name] = Bag((*old, *new))
+        if (budget := state.parameters.forest.tree_budget) and bags[name].has_trees:
+            bags[name] = Bag.of(bags[name].members, budget)
+    return {name: bags[name] for name in TREES | PERCEPTRONS if name in bags}

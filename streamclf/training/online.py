@@ -18,7 +18,7 @@ from streamclf.features.rows import Rows
 from streamclf.models.fingerprints import Fingerprints
 from streamclf.models.forest.chunk import Chunk
 from streamclf.models.history import Span, span_of
-from streamclf.models.online import Member, OnlineLearner, blended, copied
+from streamclf.models.online import Member, OnlineLearner, copied
 from streamclf.models.replicas import caught_up, changes, contents, excerpt, slots_of, union
 from streamclf.running.allocator import give_back
 from streamclf.running.graph import BRIEF, CHAINED, Graph, back
@@ -84,6 +84,11 @@ def learn(config: Config, state: State) -> None:
             observer.progress("training", rows / plan.rows / passes, rows, mean or None)
 
     give_back()  # The survey's arrays were of other sizes than the blocks will be.
+    if state.growth.folds and not state.progress.chunks_done:
+        forests.learn_folds(config, state)
+        shown["rows"] = plan.rows
+        if checkpoint:
+            checkpoint.save(state)
     while (done := state.progress.chunks_done) < passes * chunks:
         size = min(max(done, 1), CHUNKS_PER_CHECKPOINT) if checkpoint else plan.sizes.graph
         if (shards := config.data.running.shards or 1) > 1:
@@ -110,8 +115,8 @@ class _Pass:
     def __init__(self, config: Config, state: State, number: int, keeps: Mapping[int, float]) -> None:
         self.state, self.number, self.plan = state, number, state.sample.plan
         self.scheduler, self.shards = config.scheduler, config.data.running.shards or 1
-        self.recipe, self.keeps = (None, {}) if number else (state.recipe, keeps)
-        self.graph = Graph()
+        self.keeps, self.graph = {} if number else keeps, Graph()
+        self.chunks = forests.Chunks(self.graph, state, self.scheduler.threads)
         self.gates: list[TaskRef] = []  # By block: ready once nothing needs the block any more.
         self.summaries: list[TaskRef] = []  # Each gives a list.
         self.held_out: list[TaskRef] = []
@@ -121,17 +126,16 @@ class _Pass:
         learners, progress = self.state.learners, self.state.progress
         # A second pass would show the statistics each row's own label.
         chains: list[Any] = list(learners.members.values()) if self.number else learners.chains()
-        repeats = self.recipe.repeats if self.recipe else 1
-        chains = self._add_repeats(chains, repeats) if repeats > 1 else self._add_chunks(chains, chunks)
+        chains = self._add_chunks(chains, chunks)
         results, kept = self.scheduler.run(
             self.graph,
-            self.summaries + self.forests,
+            self.summaries + self.chunks.results(),
             keep=chains + self.held_out,
             watchers=dict.fromkeys(self.summaries, show),
         )
         self.state.learners = learners.replaced(kept[: len(chains)])
         progress.held_out += kept[len(chains) :]
-        progress.trees += chain.from_iterable(results[len(self.summaries) :])
+        self.chunks.keep(results[len(self.summaries) :])
         progress.chunks_done += len(chunks)
         summaries = list(chain.from_iterable(() if self.number else results[: len(self.summaries)]))
         progress.fingerprints = Fingerprints.join(
@@ -142,23 +146,9 @@ class _Pass:
             progress.span = span_of([*progress.span, *summary.span])
             extend(progress.curve, summary.losses)
 
-    def _add_repeats(self, start: list[Any], repeats: int) -> list[Any]:
-        """Learn a one-block input several times afresh, each in its own order, and take the mean."""
-        graph, in_place, means = self.graph, self.scheduler.in_place, start
-        for repeat in range(repeats):
-            gate, share = back(self.forests, self.scheduler.threads + 1), 1 / (repeat + 1)
-            ends = self._add_chunks([graph.call(copied, own, after=gate) for own in start], range(1), repeat)
-            means = (
-                [graph.call(blended, *pair, share, in_place) for pair in zip(means, ends, strict=True)]
-                if repeat
-                else ends
-            )
-        del self.summaries[1:], self.held_out[1:]
-        return means
-
-    def _add_chunks(self, chains: list[Any], chunks: range, repeat: int = 0) -> list[Any]:
+    def _add_chunks(self, chains: list[Any], chunks: range) -> list[Any]:
         graph, plan, scheduler, slices = self.graph, self.plan, self.scheduler, self.plan.blocks(self.number)
-        waiting = [chunk for chunk in chunks if forests.tree_counts(self.recipe, plan, chunk + repeat)]
+        waiting = [chunk for chunk in chunks if not self.number and self.chunks.wants(chunk)]
         forested = {number for chunk in waiting for number in plan.chunks[chunk]}
         inputs: dict[int, TaskRef] = {}
         states = [_Chain(learner) for learner in chains]
@@ -167,7 +157,7 @@ class _Pass:
             numbers = sorted(chain.from_iterable(shards))
             # Beyond this round: work for every thread, and blocks on their way to the next tasks.
             ahead = len(numbers) + 2 * max(scheduler.threads, scheduler.blocks_per_task)
-            prepared = {n: self._add_block(slices[n], ahead - at, repeat) for at, n in enumerate(numbers)}
+            prepared = {n: self._add_block(slices[n], ahead - at) for at, n in enumerate(numbers)}
             work = [
                 ([prepared[n] for n in own], tuple(self._step(n, forested) for n in own)) for own in shards
             ]
@@ -180,31 +170,22 @@ class _Pass:
                 self.gates += self.summaries[-1:] * len(shard)
                 self.held_out += [] if self.number else [graph.item(done, 1)]
                 inputs |= {n: graph.item(done, 2 + k) for k, n in enumerate(shard) if n in forested}
-            while self.recipe and waiting and plan.chunks[waiting[0]][-1] in inputs:
+            while waiting and plan.chunks[waiting[0]][-1] in inputs:
                 chunk = waiting.pop(0)
-                parts = [inputs[n] for n in plan.chunks[chunk]]
-                self.forests.append(
-                    forests.add_tasks(graph, self.recipe, plan, chunk + repeat, parts, scheduler.threads)
-                )
+                self.forests.append(self.chunks.add(chunk, [inputs[n] for n in plan.chunks[chunk]]))
         return [own.learner for own in states]
 
     def _step(self, number: int, forested: set[int]) -> Step:
         keep = self.keeps.get(number, 1.0)
-        return (
-            Step(keep, True, self.recipe.stride, self.plan.lag)
-            if self.recipe and number in forested
-            else Step(keep)
-        )
+        return Step(keep, True, self.chunks.stride, self.plan.lag) if number in forested else Step(keep)
 
-    def _add_block(self, slices: np.ndarray, ahead: int, repeat: int) -> TaskRef:
+    def _add_block(self, slices: np.ndarray, ahead: int) -> TaskRef:
         state, gates = (
             self.state,
             back(self.gates, ahead) + back(self.forests, self.scheduler.chunks_in_memory),
         )
         rows = state.sample.read(self.graph, slices, gates)
-        return self.graph.then(
-            rows, state.preparer.prepare, state.features, slices, self.number + (repeat << 10)
-        )
+        return self.graph.then(rows, state.preparer.prepare, state.features, slices, self.number)
 
 
 def _summarise(

@@ -50,6 +50,7 @@ class Plan:
     until: int | None = None  # From then on the labels are incomplete.
     grouped: bool = False  # Whether `Rows.group` marks rows that must be held out, and scored, together.
     declared_groups: bool = False
+    chunk_columns: int = 0  # If more than `columns`: as many as make a chunk or a held-out row so wide.
 
     def within(self, times: tuple[int, ...]) -> "Plan":
         if self.heads is None or not times:
@@ -72,8 +73,8 @@ class Plan:
         """A declared group may span any time, so whole groups are drawn at random."""
         return self.timed and not self.declared_groups
 
-    def sized(self, rows: int) -> int:
-        return max(1024, rows * USUAL_COLUMNS // max(self.columns, USUAL_COLUMNS))
+    def sized(self, rows: int, columns: int = 0) -> int:
+        return max(1024, rows * USUAL_COLUMNS // max(self.columns, columns, USUAL_COLUMNS))
 
     @property
     def whole(self) -> bool:
@@ -81,7 +82,7 @@ class Plan:
 
     @property
     def holdout_share(self) -> float:
-        return min(self.holdout, self.sized(self.sizes.holdout) / self.rows)
+        return min(self.holdout, self.sized(self.sizes.holdout, self.chunk_columns) / self.rows)
 
     @property
     def learned_rows(self) -> int:
@@ -137,4 +138,4 @@ class Plan:
 
     @property
     def _forests(self) -> int:
-        return ceil(self.learned_rows / (self.chunk_rows or self.sized(self.sizes.chunk)))
+        return ceil(self.learned_rows / (self.chunk_rows or self.sized(self.sizes.chunk, self.chunk_columns)))

@@ -45,9 +45,8 @@ class Preparer:
         if np.any(codes == UNKNOWN):
             assert rows.label is not None
             label = rows.label_names[int(rows.label[np.argmax(codes == UNKNOWN)])]
-            raise UnseenClass(
-                f"the label {label!r} is not one of the classes, {' and '.join(map(repr, self.classes))}."
-            )
+            named = (" and " if len(self.classes) == 2 else ", ").join(map(repr, self.classes))
+            raise UnseenClass(f"the label {label!r} is not one of the classes, {named}.")
         times = timely(rows, self.times).time
         if self.until is not None and times is not None:
             codes[(times >= self.until) & (codes >= 0)] = LATE
@@ -83,12 +82,14 @@ class Preparer:
         return () if times is None else span_of(times[codes >= 0])
 
     def held_out_block(self, features: FeatureMap, parts: list[Rows]) -> Block:
-        """The held-out rows, mixed, and in time order if time is declared."""
         rows = Rows.join(parts)
+        return features.transform(rows, self.held_out_order(rows), class_codes(rows, self.classes))
+
+    def held_out_order(self, rows: Rows) -> np.ndarray:
+        """Mixed, and in time order if time is declared."""
         lots = np.random.default_rng(self.seed).integers(1 << LOT_BITS, size=len(rows), dtype=np.uint64)
         lots = lots if rows.group is None else group_lots(rows.group, ~self.seed)
-        order = shuffled(lots, timely(rows, self.times).time, np.ones(len(rows), bool))
-        return features.transform(rows, order, class_codes(rows, self.classes))
+        return shuffled(lots, timely(rows, self.times).time, np.ones(len(rows), bool))
 
 
 @vector_kernel

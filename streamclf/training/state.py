@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from streamclf.features.block import FeatureMap
 from streamclf.features.encoder import Encoder
 from streamclf.models.ensemble import Ensemble, Learners
 from streamclf.models.fingerprints import Fingerprints
-from streamclf.models.forest.recipe import Recipe
-from streamclf.models.forest.trees import Trees
 from streamclf.models.history import History, Span
 from streamclf.models.online import BITS
 from streamclf.models.settings import StreamParameters
@@ -20,6 +20,7 @@ from streamclf.training.preparation import Preparer
 
 if TYPE_CHECKING:
     from streamclf.training.checkpoint import Checkpoint
+    from streamclf.training.forests import Growth
     from streamclf.training.sample import Sample
 
 
@@ -39,6 +40,7 @@ class Config:
     in_place: bool = False  # Whether the tables of an earlier model may be changed.
     online_only: bool = False  # Whether an earlier model's forests and blend stay as they are.
     most_bits: int = BITS
+    drops_members: bool = False  # Whether those that earn no weight may go.
 
     @property
     def scheduler(self) -> Scheduler:
@@ -50,7 +52,10 @@ class Progress:
     """What the passes have found so far. With the learners, it is all that a checkpoint needs."""
 
     chunks_done: int = 0  # Over all passes. The rest is of the first.
-    trees: list[Trees] = field(default_factory=list)
+    members: dict[str, list[Any]] = field(default_factory=dict)  # The new ones of each bag.
+    weights: dict[str, float] = field(default_factory=dict)  # The blend, by the folds' watched rows.
+    # If folds have learned the held-out rows: the logits of the first, which had not, for their later half.
+    unseen: dict[str, np.ndarray] = field(default_factory=dict)
     held_out: list[Any] = field(default_factory=list)  # `Rows`, or on a cluster their futures.
     tally: Counter[str] = field(default_factory=Counter)
     curve: list[list[float]] = field(default_factory=list)
@@ -72,7 +77,7 @@ class State:
     span: Span  # Of the sample.
     features: FeatureMap
     learners: Learners
-    recipe: Recipe | None  # For the forests, if any are to be grown.
+    growth: "Growth"
     earlier: Ensemble | None  # The one that training goes on from.
     calibration: Any = None  # A `Calibration`, or on a cluster its future.
     progress: Progress = field(default_factory=Progress)

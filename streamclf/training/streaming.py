@@ -15,7 +15,7 @@ from streamclf.features.rows import NO_LABEL, Rows
 from streamclf.features.vocabulary import Vocabulary
 from streamclf.models.drift import record_baselines
 from streamclf.models.ensemble import Ensemble
-from streamclf.models.forest.recipe import MAX_BOOSTED_TREES, MAX_REPEATS, TREE_BUDGET, TREES
+from streamclf.models.forest.random import TREE_BUDGET, TREES
 from streamclf.models.history import COUNTS, iso
 from streamclf.models.model import Model
 from streamclf.models.online import BITS
@@ -24,6 +24,7 @@ from streamclf.reading import Piece
 from streamclf.running.job import Observer
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import Spill
+from streamclf.simd import whole_lanes
 from streamclf.training import forests, online
 from streamclf.training.blend import Scored, blend, score_table
 from streamclf.training.curve import recorded
@@ -36,6 +37,7 @@ from streamclf.training.vocabularies import for_encoding, with_names
 
 MAX_STREAM_CLASSES = 100
 LEAST_ROWS_TO_HOLD_OUT = 10  # Of a batch. With fewer, none might be left to learn from.
+BOOSTED_BUDGET = 1500
 FULL_BUDGETS = 8  # More classes than this share so many two-class models' trees.
 SIDES = ("0", "1")  # The classes of one against the rest.
 
@@ -43,7 +45,6 @@ Start = Ensemble | tuple[Vocabulary, ...]  # As `survey` takes it.
 
 
 def train_ensemble(config: Config, sample: Sample, start: Start) -> tuple[Ensemble, Scored, State]:
-    """For two classes."""
     state = survey(config, sample, start)
     online.learn(config, state)  # The forests grow beside it, each as soon as its chunk is full.
     if not state.progress.tally["weight"]:
@@ -51,13 +52,12 @@ def train_ensemble(config: Config, sample: Sample, start: Start) -> tuple[Ensemb
             f"{config.data.source.name}: no row with a weight above 0 is left to learn from; "
             "all have zero weight or are held out."
         )
-    return *blend(config, state, forests.bag(state)), state
+    return *blend(config, state, forests.bags(state)), state
 
 
 def train_streaming(config: Config, labels: set[str] | None) -> Model:
     """A first training. `labels` are given for data that may not show them all."""
     with open_rows(config) as (store, spill):
-        config = replace(config, parameters=config.parameters.settled(store.rows))
         holdout = 0 if labels and store.rows < LEAST_ROWS_TO_HOLD_OUT else config.parameters.holdout
         sample = Sample.draw(config, store, spill, plan_for(config, store, holdout))
         baselines = config.scheduler.call(
@@ -65,11 +65,18 @@ def train_streaming(config: Config, labels: set[str] | None) -> Model:
         )
 
         def attempt(labels: Iterable[str]) -> Model:
-            arranged = with_classes(config, sample, labels).arranged(config)
+            settled = config.parameters.settled(store.rows, len(set(labels)))
+            together = settled.suits_softmax and not config.encoder.item_names
+            settled_config = replace(config, parameters=settled, drops_members=settled != config.parameters)
+            arranged = with_classes(settled_config, sample, labels, together).arranged(config)
             own, encoder = config.parameters.categories, config.encoder
             vocabularies = for_encoding(config.data, encoder, own, set(arranged.classes), config.observer)
-            model = fit(config, arranged, [vocabularies] * len(arranged.classes))
-            if isinstance(ensemble := model.predictor, Ensemble):
+            model = fit(
+                settled_config,
+                arranged,
+                [vocabularies] * (1 if together else len(arranged.classes)),
+            )
+            if isinstance(ensemble := model.predictor, Ensemble) and len(model.classes) == 2:
                 ensemble.features = with_names(ensemble.features, config.data, encoder, model.classes)
             return replace(model, baselines=baselines)
 
@@ -102,7 +109,8 @@ def open_rows(config: Config, readings: int = 0) -> Iterator[tuple[Store, Spill]
         data.scheduler.remove(spill)
 
 
-def with_classes(config: Config, sample: Sample, labels: Iterable[str]) -> Sample:
+def with_classes(config: Config, sample: Sample, labels: Iterable[str], together: bool) -> Sample:
+    """Many classes are learned `together`, or else each against the rest."""
     roles = config.encoder.roles
     if (count := len(set(labels))) > MAX_STREAM_CLASSES:
         raise StreamclfError(
@@ -113,6 +121,11 @@ def with_classes(config: Config, sample: Sample, labels: Iterable[str]) -> Sampl
     sample = replace(sample, classes=choose_classes(labels, roles.positive, roles.label))
     if len(sample.classes) == 2:
         return sample
+    if together:  # Each token has a rate of each class, so a chunk's rows are wider.
+        columns = sample.plan.columns * (len(sample.classes) + 1) // 2
+        return (
+            sample if sample.plan.whole else replace(sample, plan=replace(sample.plan, chunk_columns=columns))
+        )
     found, store = sample.labels, sample.store
     if not sample.plan.whole:  # Each class reads the rows again, so they are parsed once.
         if not isinstance(store, SpillStore):
@@ -128,7 +141,7 @@ def with_classes(config: Config, sample: Sample, labels: Iterable[str]) -> Sampl
 def fit(config: Config, sample: Sample, starts: Sequence[Start]) -> Model:
     """With one of `starts` for each ensemble that the classes need."""
     predictor: Ensemble | OneVsRest
-    if len(sample.classes) > 2:
+    if len(sample.classes) > 2 and len(starts) > 1:
         predictor, scored, state, table = _one_vs_rest(config, sample, starts)
         choices = [member.choices(config.encoder) for member in predictor.members]
         facts: dict[str, Any] = {
@@ -142,6 +155,10 @@ def fit(config: Config, sample: Sample, starts: Sequence[Start]) -> Model:
             ]
         }
     else:
+        config = replace(
+            config,
+            most_bits=BITS if len(sample.classes) == 2 else _shared_bits(whole_lanes(len(sample.classes))),
+        )
         predictor, scored, state = train_ensemble(config, sample, starts[0])
         table, facts = score_table(scored, config.scheduler), predictor.choices(config.encoder)
         facts |= {"learning_curve": recorded(state.progress.curve)} if state.progress.curve else {}
@@ -174,21 +191,18 @@ def fit(config: Config, sample: Sample, starts: Sequence[Start]) -> Model:
     )
 
 
+def _shared_bits(classes: int) -> int:
+    """The tables of all the classes together hold at most twice the slots of a two-class model's."""
+    return BITS + 1 - (classes - 1).bit_length()
+
+
 def _one_vs_rest(
     config: Config, sample: Sample, starts: Sequence[Start]
 ) -> tuple[OneVsRest, Scored, State, list[dict[str, Any]]]:
     """An ensemble for each class. All have the same plan, so all hold out the same rows."""
     classes, parameters, members = sample.classes, config.parameters, []
-    if (
-        len(classes) > FULL_BUDGETS
-        and "forest" in parameters.groups_offered
-        and not parameters.forest.tree_budget
-    ):
-        budget = (
-            (MAX_REPEATS * MAX_BOOSTED_TREES if sample.plan.whole else TREE_BUDGET)
-            * FULL_BUDGETS
-            // len(classes)
-        )
+    if len(classes) > FULL_BUDGETS and parameters.grows and not parameters.forest.tree_budget:
+        budget = (BOOSTED_BUDGET if parameters.boosts else TREE_BUDGET) * FULL_BUDGETS // len(classes)
         parameters = replace(parameters, forest=replace(parameters.forest, tree_budget=max(TREES, budget)))
     # By model, (3, rows): the sum of the probabilities, the true class's, and the best of the others.
     running: dict[str, np.ndarray] = {}
@@ -198,8 +212,7 @@ def _one_vs_rest(
             parameters=parameters,
             checkpoint=config.checkpoint and config.checkpoint.of_class(number, classes),
             observer=_Share(config.observer, number, len(classes)),
-            # The tables of all the classes together hold at most twice the slots of a two-class model's.
-            most_bits=BITS + 1 - (len(classes) - 1).bit_length(),
+            most_bits=_shared_bits(len(classes)),
         )
         sides = replace(
             sample.recoded(config, partial(_against_the_rest, token=label_token(name))), classes=SIDES

@@ -1,6 +1,9 @@
 """Stage 1. Settle on the sample the hold-out, the bins, the crosses and the rates, and start the learners."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +12,14 @@ from streamclf.features.block import Block, FeatureMap
 from streamclf.features.encoder import Encoder
 from streamclf.features.rows import Rows
 from streamclf.features.vocabulary import Vocabulary
-from streamclf.models.crosses import find_crosses
+from streamclf.models.crosses import FEW, find_crosses
 from streamclf.models.ensemble import ONLINE_MEMBERS, Ensemble, Learners
 from streamclf.models.history import Span
 from streamclf.models.linear import Linear
 from streamclf.models.network.learner import FEWER_BITS
 from streamclf.models.online import GROUPED_ROWS, Member, copied, positive_share
 from streamclf.models.settings import MAX_BITS, LinearAlone, StreamParameters
+from streamclf.models.softmax import ClassStatistics, Softmax
 from streamclf.models.statistics import Statistics
 from streamclf.running.graph import Graph
 from streamclf.training import calibration, forests
@@ -45,9 +49,12 @@ def survey(config: Config, sample: Sample, start: Ensemble | tuple[Vocabulary, .
     )
     preparer, span = config.scheduler.call(_with_holdout, preparer, sample.rows, plan)
     if isinstance(start, Ensemble):
-        earlier, features, learners = start, start.features, _own_copy(config, start.learners)
+        earlier, features, learners, trial = start, start.features, _own_copy(config, start.learners), None
     else:
-        earlier, (parameters, features, learners) = None, _start_afresh(config, sample, preparer, span, start)
+        earlier, (parameters, features, learners, trial) = (
+            None,
+            _start_afresh(config, sample, preparer, span, start),
+        )
     state = State(
         sample=sample,
         parameters=parameters,
@@ -55,11 +62,10 @@ def survey(config: Config, sample: Sample, start: Ensemble | tuple[Vocabulary, .
         span=span,
         features=features,
         learners=learners,
-        recipe=None
-        if config.online_only
-        else forests.choose_recipe(parameters, plan, earlier.bag if earlier else None),
+        growth=forests.Growth(),
         earlier=earlier,
     )
+    state.growth = forests.choose(config, state, trial)
     state.calibration = calibration.prepare(config, state)
     return state
 
@@ -82,13 +88,14 @@ def _own_copy(config: Config, learners: Learners) -> Learners:
 
 def _start_afresh(
     config: Config, sample: Sample, preparer: Preparer, span: Span, vocabularies: tuple[Vocabulary, ...]
-) -> tuple[StreamParameters, FeatureMap, Learners]:
+) -> tuple[StreamParameters, FeatureMap, Learners, Any]:
+    """The last is the block on which they were tried, or on a cluster its future."""
     encoder, plan, scheduler, parameters = config.encoder, sample.plan, config.scheduler, config.parameters
     vocabularies = grouped(vocabularies, parameters.categories, sample.store, preparer, scheduler)
     graph, threads = Graph(), scheduler.threads if scheduler.in_place else 1
     trial = graph.call(_Trial.of, sample.rows, plan, preparer)
     uncrossed = graph.call(_Trial.features, trial, encoder, parameters, vocabularies)
-    crossed = graph.call(_Trial.crossed, trial, uncrossed, parameters.crosses, threads)
+    crossed = graph.call(_Trial.crossed, trial, uncrossed, parameters.crosses, len(sample.classes), threads)
     [features], [block] = scheduler.run(graph, [crossed], keep=[graph.call(_Trial.block, trial, crossed)])
 
     parameters = replace(parameters, bits=_table_bits(parameters, features, plan.rows, config.most_bits))
@@ -98,10 +105,19 @@ def _start_afresh(
         calibration.steady_tokens(encoder, features, span),
     )
     started = [graph.call(_start_member, name, parameters, block, weight, steady) for name in names]
-    if "forest" in parameters.member_names():
-        started.append(graph.call(Statistics.start, parameters, block))
+    statistics: Callable[..., Statistics] = Statistics.start
+    if (classes := len(sample.classes)) > 2:
+        graph, statistics = Graph(), partial(ClassStatistics.of_classes, classes=classes)
+        started = [graph.call(Softmax.start, parameters, block, classes, weight)]
+    if parameters.grows:
+        started.append(graph.call(statistics, parameters, block))
     chains = scheduler.run(graph, [], keep=started)[1]
-    return parameters, features, Learners(dict(zip(names, chains, strict=False)), None).replaced(chains)
+    return (
+        parameters,
+        features,
+        Learners(dict(zip(names, chains, strict=False)), None).replaced(chains),
+        block,
+    )
 
 
 def _start_member(
@@ -144,12 +160,16 @@ class _Trial:
             features = features.coded(self.rows, parameters.categories.encoding, vocabularies)
         return features.with_crosses(features.parse_crosses(parameters.cross, encoder))
 
-    def crossed(self, features: FeatureMap, count: int | None, threads: int) -> FeatureMap:
+    def crossed(self, features: FeatureMap, count: int | None, classes: int, threads: int) -> FeatureMap:
         if count is None:
             count = next(count for rows, count in CROSSES if self.plan.rows <= rows)
         if not (count and len(self.rows)):
             return features
         block, lag = self.block(features), 0
+        if classes > 2:  # Every class's crosses cost every class a rate, so they are few, and shared.
+            order = np.argsort(-np.bincount(self.codes, minlength=classes), kind="stable")
+            block = replace(block, y=np.isin(self.codes, order[::2]).astype(np.float32))
+            count = count if count <= FEW else max(FEW, 2 * count // classes)
         logits = Linear.start(LinearAlone(bits=20), block).progressive(block)
         if self.plan.grouped:
             lag = GROUPED_ROWS

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from streamclf.errors import StreamclfError
 from streamclf.features.labels import canonical_label, choose_classes
@@ -12,7 +12,7 @@ from streamclf.models.drift import record_baselines
 from streamclf.models.history import COUNTS
 from streamclf.models.kinds import parameters_for
 from streamclf.models.model import Model
-from streamclf.models.predictors import AnyParameters, OneVsRest
+from streamclf.models.predictors import AnyParameters, Ensemble, OneVsRest
 from streamclf.models.settings import ForestParameters, StreamParameters
 from streamclf.reading.names import folded
 from streamclf.reading.spill import Spill
@@ -27,6 +27,7 @@ from streamclf.training.unlearned import unlearned_rows
 CHANGEABLE = {
     *ForestParameters.fields(),
     "boost_rate",
+    "effort",
     "negative_rate",
     "holdout",
     "passes",
@@ -59,11 +60,13 @@ def learn_rows(config: Config, previous: Model, store: Store, spill: Spill, lear
     if sample.plan.whole and not call(_has_weight, sample.rows):
         return previous
     baselines = call(record_baselines, sample.rows, sample.plan.whole, config.encoder, previous.baselines)
-    sample = with_classes(config, sample, previous.classes).arranged(config)
+    sample = with_classes(
+        config, sample, previous.classes, isinstance(previous.predictor, Ensemble)
+    ).arranged(config)
     before = guard.check_rows(config, previous, sample)
     predictor = previous.predictor
     model = fit(
-        config, sample, predictor.members if isinstance(predictor, OneVsRest) else [previous.streamed]
+        config, sample, predictor.members if isinstance(predictor, OneVsRest) else [cast(Ensemble, predictor)]
     )
     guard.check_outcome(config, model.training["holdout"])
     facts, totals = dict(model.training), dict(model.history.counts)

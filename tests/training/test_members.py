@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamclf import Model, StreamclfError
-from streamclf.models.settings import FM_ROWS, EnsembleParameters
+from streamclf.models.settings import FM_ROWS, GROWN, EnsembleParameters
 
 
 @pytest.mark.parametrize("members", ["fm,network", "forest+fm", "linear, fm, network, forest"])
@@ -17,9 +17,10 @@ def test_the_named_members_are_blended_and_saved(members, clicks, train, gain, t
 
 
 def test_the_factorisation_machine_joins_only_for_large_inputs():
-    assert EnsembleParameters().settled(FM_ROWS).member_names() == ("linear", "forest")
-    assert EnsembleParameters().settled(FM_ROWS + 1).member_names() == ("linear", "fm", "forest")
-    assert EnsembleParameters(members="linear").settled(FM_ROWS + 1).member_names() == ("linear",)
+    assert EnsembleParameters().settled(FM_ROWS, 2).member_names() == ("linear", *GROWN)
+    assert EnsembleParameters().settled(FM_ROWS + 1, 2).member_names() == ("linear", "fm", *GROWN)
+    assert EnsembleParameters(effort="low").settled(FM_ROWS + 1, 3).member_names() == ("linear", "forest")
+    assert EnsembleParameters(members="linear").settled(FM_ROWS + 1, 2).member_names() == ("linear",)
 
 
 def test_an_unknown_member_is_named():

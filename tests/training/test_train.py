@@ -87,7 +87,7 @@ def test_a_large_timed_log_whose_chunks_are_thinned(many_blocks, clicks, train, 
         one, three = (train(log, "ensemble", parameters, running=Running(threads=n)) for n in (1, 3))
     assert saved(one) == saved(three) != saved(unthinned)
     table = {row["model"]: row["log_loss"] for row in one.training["holdout"]["table"]}
-    assert len(one.streamed.bag.members) == 4 and table["forest"] < 0.9 * table["constant"]
+    assert len(one.streamed.bags["forest"].members) == 1 and table["forest"] < 0.9 * table["constant"]
     assert table["ensemble"] == pytest.approx(
         unthinned.training["holdout"]["table"][-1]["log_loss"], abs=0.004
     )
@@ -149,7 +149,7 @@ def test_progress_rises_to_the_end_with_a_running_loss(many_blocks, clicks, writ
         def progress(self, stage, done, rows, loss=None):
             heard.append((stage, done, rows, loss))
 
-    train(write(clicks(ROWS), ".csv.gz"), "ensemble", {"passes": 2}, observer=Listener())
+    train(write(clicks(ROWS), ".parquet"), "ensemble", {"passes": 2}, observer=Listener())
     reports = pd.DataFrame(heard, columns=["stage", "done", "rows", "loss"]).groupby("stage")
     assert reports.done.is_monotonic_increasing.all()
     assert reports.done.last().to_dict() == pytest.approx({"reading": 1, "training": 1}, abs=0.01)

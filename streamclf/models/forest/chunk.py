@@ -21,8 +21,10 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.bins)
 
-    def __getitem__(self, rows: slice) -> "Chunk":
-        return Chunk(self.bins[rows], self.base[rows], self.y[rows], self.weight[rows])
+    def __getitem__(self, rows: slice | np.ndarray) -> "Chunk":
+        return Chunk(
+            self.bins[rows], self.base[rows] if len(self.base) else self.base, self.y[rows], self.weight[rows]
+        )
 
     @cached_property
     def varying(self) -> np.ndarray:
@@ -47,5 +49,5 @@ class Chunk:
         )
 
 
-def input_count(features: FeatureMap, logits: int) -> int:
-    return 2 * features.fields + features.numbers + logits
+def input_count(features: FeatureMap, members: int, outputs: int = 1) -> int:
+    return (outputs + 1) * features.fields + features.numbers + members * outputs

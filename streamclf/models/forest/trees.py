@@ -9,7 +9,8 @@ from streamclf import modelfile
 from streamclf.jit import inlined, kernel
 
 MAX_DEPTH = 32
-MAX_COLUMNS = 1 << 24
+MAX_COLUMNS = 1 << 23
+MISSING_RIGHT = 1 << 31  # Such a node takes 1 from a bin before it compares, so bin 0 wraps round to 255.
 LEAF = 255  # No bin exceeds this threshold, so a leaf, which is its own left child, keeps its rows.
 ROWS_TOGETHER = 64  # Rows that walk a tree in step, so that their loads overlap.
 TILE_ROWS = 31 * ROWS_TOGETHER  # They stay in the cache for all the trees. A power of two would alias.
@@ -17,9 +18,12 @@ TILE_ROWS = 31 * ROWS_TOGETHER  # They stay in the cache for all the trees. A po
 
 @dataclass(frozen=True)
 class Trees:
-    """Trees whose leaf values are summed. A row goes right when its bin exceeds the threshold."""
+    """Trees whose leaf values are summed. A row goes right when its bin exceeds the threshold.
 
-    nodes: np.ndarray  # uint64; left child within the tree << 32 | column << 8 | threshold
+    With several outputs, the trees serve them in turn.
+    """
+
+    nodes: np.ndarray  # uint64; left child within the tree << 32 | MISSING_RIGHT | column << 8 | threshold
     values: np.ndarray  # float32, one per node
     sizes: np.ndarray  # int64 (trees, 2); nodes, depth
     gains: np.ndarray  # (columns,); how much the splits on each column lowered the training loss
@@ -27,15 +31,23 @@ class Trees:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def predict(self, bins: np.ndarray) -> np.ndarray:
-        total = np.zeros(len(bins), np.float32)
+    def predict(self, bins: np.ndarray, outputs: int = 1) -> np.ndarray:
+        """(rows,) for one output, or else (rows, outputs)."""
+        totals = np.empty((outputs, len(bins)), np.float32)
         for start in range(0, len(bins), TILE_ROWS):
-            self.add_to(total[start : start + TILE_ROWS], by_column(bins[start : start + TILE_ROWS]))
-        return total
+            columns = by_column(bins[start : start + TILE_ROWS])
+            tile = np.zeros((outputs, columns.shape[1]), np.float32)
+            self.add_to(tile, columns)
+            totals[:, start : start + TILE_ROWS] = tile
+        return totals[0] if outputs == 1 else totals.T
 
-    def add_to(self, total: np.ndarray, columns: np.ndarray) -> None:
-        """Add each row's leaf values to its entry of `total`. `columns` are the bins `by_column`."""
-        _add_leaves(self.nodes, self.values, self.sizes, columns, total)
+    def add_to(self, totals: np.ndarray, columns: np.ndarray) -> None:
+        """Add each row's leaf values to `totals`, (outputs, rows). `columns` are the bins `by_column`."""
+        add_leaves(self.nodes, self.values, self.sizes, columns, totals)
+
+    def first(self, count: int) -> "Trees":
+        nodes = self.sizes[:count, 0].sum()
+        return Trees(self.nodes[:nodes], self.values[:nodes], self.sizes[:count], self.gains)
 
     def scaled(self, factor: float) -> "Trees":
         return Trees(self.nodes, self.values * np.float32(factor), self.sizes, self.gains)
@@ -94,13 +106,14 @@ def _transpose(bins: np.ndarray, columns: np.ndarray) -> None:
 
 
 @kernel
-def _add_leaves(
-    nodes: np.ndarray, values: np.ndarray, sizes: np.ndarray, columns: np.ndarray, total: np.ndarray
+def add_leaves(
+    nodes: np.ndarray, values: np.ndarray, sizes: np.ndarray, columns: np.ndarray, totals: np.ndarray
 ) -> None:
     near, far = np.empty(TILE_ROWS, np.uint8), np.empty(ROWS_TOGETHER, np.uint64)
-    for first in range(0, len(total), TILE_ROWS):
-        root, sums = 0, total[first : first + TILE_ROWS]
+    for first in range(0, totals.shape[1], TILE_ROWS):
+        root = 0
         for tree in range(len(sizes)):
+            sums = totals[tree % len(totals), first : first + TILE_ROWS]
             own, leaves = nodes[root : root + sizes[tree, 0]], values[root:]
             root += len(own)
             if len(own) <= 256:
@@ -109,6 +122,16 @@ def _add_leaves(
                 for start in range(0, len(sums), ROWS_TOGETHER):
                     some = sums[start : start + ROWS_TOGETHER]
                     _walk(own, leaves, sizes[tree, 1], columns, first + start, far, some)
+
+
+@inlined
+def _column(node: np.uint64) -> np.uint64:
+    return (node >> np.uint64(8)) & np.uint64(MAX_COLUMNS - 1)
+
+
+@inlined
+def _wrap(node: np.uint64) -> np.uint8:
+    return np.uint8(np.uint32(node) >> np.uint32(31))
 
 
 @inlined
@@ -122,9 +145,11 @@ def _sweep(
         node = nodes[place]
         here, left, threshold = np.uint8(place), np.uint8(node >> np.uint64(32)), np.uint8(node)
         if threshold != LEAF:
-            column = columns[np.uint32(node) >> np.uint32(8), first:]
+            column, wrap = columns[_column(node), first:], _wrap(node)
             for k in range(len(sums)):
-                at[k] += np.uint8(at[k] == here) * np.uint8(left - here + np.uint8(column[k] > threshold))
+                at[k] += np.uint8(at[k] == here) * np.uint8(
+                    left - here + np.uint8(np.uint8(column[k] - wrap) > threshold)
+                )
     for k in range(len(sums)):
         sums[k] += leaves[at[k]]
 
@@ -144,7 +169,7 @@ def _walk(
     for _ in range(depth):
         for k in range(len(sums)):
             node = nodes[at[k]]
-            right = columns[np.uint32(node) >> np.uint32(8), np.uint64(first + k)] > np.uint8(node)
+            right = np.uint8(columns[_column(node), np.uint64(first + k)] - _wrap(node)) > np.uint8(node)
             at[k] = (node >> np.uint64(32)) + np.uint64(right)
     for k in range(len(sums)):
         sums[k] += leaves[at[k]]

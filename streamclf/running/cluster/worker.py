@@ -15,6 +15,7 @@ from streamclf.features.block import Block
 from streamclf.features.rows import Rows
 from streamclf.models.ensemble import ONLINE_MEMBERS
 from streamclf.models.forest.chunk import Chunk
+from streamclf.models.softmax import Softmax
 from streamclf.models.statistics import Statistics
 from streamclf.reading import Part, Piece
 from streamclf.reading.spill import Spill, open_spilled
@@ -49,7 +50,7 @@ def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-@sizeof.register((Rows, Block, Chunk, Statistics, *ONLINE_MEMBERS.values()))
+@sizeof.register((Rows, Block, Chunk, Statistics, Softmax, *ONLINE_MEMBERS.values()))
 def _bytes_held(value: Any) -> int:
     """Dask takes an unknown object for a few bytes, and would move a table as readily as a count."""
     return sum(map(sizeof, vars(value).values()))

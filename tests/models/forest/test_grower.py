@@ -2,14 +2,22 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
-from streamclf.models.forest.grower import grow_tree
+from streamclf.models.forest.grower import bin_spans, grow_tree
 
 
 def grow(bins, gradient, hessian=None, rows=None, **settings):
     rows = np.arange(len(bins)) if rows is None else rows
     hessian = np.ones(len(bins)) if hessian is None else hessian
     settings = {"depth": 1, "leaf_size": 1, "columns": bins.shape[1], "l2": 0.0, "seed": 0} | settings
-    return grow_tree(bins, rows.copy(), np.arange(bins.shape[1]), gradient[rows], hessian[rows], **settings)
+    return grow_tree(
+        bins,
+        rows.copy(),
+        np.arange(bins.shape[1]),
+        bin_spans(bins.T, np.zeros(bins.shape[1], bool)),
+        gradient[rows],
+        hessian[rows],
+        **settings,
+    )
 
 
 def draw(rows, seed=0):

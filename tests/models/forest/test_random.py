@@ -5,10 +5,9 @@ import pytest
 from scipy.special import expit
 
 from streamclf.models.forest.chunk import Chunk
-from streamclf.models.forest.fitting import fit_boosted_forest, fit_random_trees
-from streamclf.models.forest.recipe import Recipe
+from streamclf.models.forest.random import Recipe, fit_random_trees
 from streamclf.models.forest.trees import Trees
-from streamclf.models.settings import EnsembleParameters, ForestAlone
+from streamclf.models.settings import ForestAlone
 
 ROWS = 4000
 
@@ -22,7 +21,7 @@ def chunk():
 
 
 def fit(chunk, numbers=range(1), **parameters):
-    recipe = Recipe.choose(ForestAlone.of(parameters), len(chunk), 1, False, 160_000)
+    recipe = Recipe.choose(ForestAlone.of(parameters).forest, len(chunk), 1, 160_000, 0)
     return Trees.join(fit_random_trees(chunk, recipe, (0, 0), numbers))
 
 
@@ -32,7 +31,9 @@ def fit(chunk, numbers=range(1), **parameters):
 def test_the_budget_is_shared_evenly_and_favours_late_chunks(chunks, expected):
     assert (
         list(
-            Recipe.choose(ForestAlone.of({"trees": 3, "tree_budget": 7}), ROWS, chunks, False, 160_000).counts
+            Recipe.choose(
+                ForestAlone.of({"trees": 3, "tree_budget": 7}).forest, ROWS, chunks, 160_000, 0
+            ).counts
         )
         == expected
     )
@@ -65,18 +66,3 @@ def test_depth_leaf_size_and_column_share_are_obeyed(chunk):
     assert 300 <= np.unique(leaves, return_counts=True)[1].min() < 600
     assert np.count_nonzero(fit(chunk, range(20), depth=1, column_share=1).gains) == 1
     assert np.count_nonzero(fit(chunk, range(20), depth=1, column_share=0.1).gains) > 4
-
-
-def test_boosted_forests_are_kept_whole_for_the_latest_chunks():
-    recipe = Recipe.choose(EnsembleParameters.of({"trees": 3, "tree_budget": 7}), ROWS, 4, False, 160_000)
-    assert recipe.counts == (0, 0, 3, 3)
-
-
-def test_boosting_finds_what_the_base_misses_and_stops_when_nothing_is_left(chunk):
-    truth = np.where(chunk.bins[:, 0] > 127, 0.7, 0.2)
-    recipe = Recipe.choose(EnsembleParameters.of({"depth": 2, "trees": 80}), ROWS, 1, False, 160_000)
-    blind = replace(chunk, base=np.zeros(ROWS, np.float32))
-    [forest] = fit_boosted_forest(blind, recipe, (0, 0), range(80))
-    assert np.abs(expit(forest.predict(chunk.bins)) - truth).mean() < 0.04
-    knowing = replace(chunk, base=np.log(truth / (1 - truth)).astype(np.float32))
-    assert len(fit_boosted_forest(knowing, recipe, (0, 0), range(80))[0]) < len(forest) / 2
