@@ -18,7 +18,7 @@ from streamclf.features.words import combine
 from streamclf.jit import inlined, kernel, prefetch
 
 POOLS = ("mean", "highest", "lowest")  # The trees see a part through these of its items' rates.
-FULL_ITEMS = 4  # The items of a longer part are scaled down, to the length of a vector of so many ones.
+PAIR_SCALE = 0.5  # Of a word pair, beside a word. Pairs are rarer, and most only repeat what the words say.
 CROSSED_ITEMS, CROSSED_PAIRS = 64, 12  # A list's first so many are crossed with a field, or with a list's.
 MAX_OVERLAPS, OVERLAP_COLUMNS, OVERLAP_SHARE = 8, 8, 0.005
 MOST_SHARED = 5  # Larger overlaps are alike.
@@ -180,7 +180,10 @@ def _take_scaled(
     taken: tuple[np.ndarray, ...],
     runs: np.ndarray,
 ) -> None:
-    """Each loop is over a whole row or over the columns, as one for each cell would be mispredicted."""
+    """Each cell is scaled to the length of one token.
+
+    Every loop is over a whole row or over the columns, as one for each cell would be mispredicted.
+    """
     (offsets, tokens, values, columns), (starts, new_tokens, new_values, parts) = items, taken
     width, one = len(units), np.float32(1)
     ends, splits, scales = np.zeros(width, np.int64), np.zeros(width, np.int64), np.ones(width, np.float32)
@@ -198,15 +201,16 @@ def _take_scaled(
             end = max(ends[column], start)
             count = (end - start + 1) >> 1 if column < texts else end - start
             runs[row, column, 0], runs[row, column, 1] = new + start, count
-            scales[column] = np.sqrt(np.float32(FULL_ITEMS) / np.float32(max(count, FULL_ITEMS)))
+            scales[column] = one / np.sqrt(np.float32(max(count, 1)))
             splits[column], ends[column], start = start + count, 0, end
         for k in range(starts[row + 1] - new):
             source, item = np.uint64(old + k), np.uint64(new + k)
             column, value = columns[source], values[source]
             if value != one or units[column] != one:
                 value = _tamed(value / units[column])
-            new_tokens[item], new_values[item] = tokens[source], value * scales[column]
-            parts[item] = column + width * (k >= splits[column])
+            is_pair = k >= splits[column]
+            new_values[item] = value * scales[column] * (np.float32(PAIR_SCALE) if is_pair else one)
+            new_tokens[item], parts[item] = tokens[source], column + width * is_pair
 
 
 @inlined

@@ -13,7 +13,7 @@ from streamclf.models.merging import crowding, merge_ftrl, with_snapshot
 from streamclf.models.online import Member, new_table, positive_share, restore_table, slot_shift
 from streamclf.models.settings import LinearParameters, StreamParameters
 
-RATES = 0.01 * 2.0 ** np.arange(8)
+RATES = 0.01 * 2.0 ** np.arange(10)
 TRIAL_BITS = 20
 
 
