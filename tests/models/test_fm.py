@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
-from streamclf.models.fm.kernels import STARTS, STRENGTH_EVERY, VECTOR_SMOOTHING, strength_rate
+from streamclf.models.fm.kernels import STARTS, STRENGTH_EVERY, STRENGTH_RATE, VECTOR_SMOOTHING
 from streamclf.models.fm.learner import Factorisation
 from streamclf.models.settings import EnsembleParameters, FactorisationAlone
 from streamclf.simd import LANES
@@ -47,7 +47,7 @@ def twin(learner, block, rank, gradient):
         vectors[paired] -= vector_rate * by_vector / scale
         if learned % STRENGTH_EVERY == 0:
             strength_squares += by_strength**2
-            strengths -= strength_rate(len(paired)) * by_strength / np.sqrt(1e-3 + strength_squares)
+            strengths -= STRENGTH_RATE * by_strength / np.sqrt(1e-3 + strength_squares)
         learned += 1
     return logits, vectors, strengths
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamclf.jit import borrowed, inlined, kernel, prefetch, vector_kernel
+from streamclf.jit import borrowed, inlined, prefetch, vector_kernel
 from streamclf.simd import LANES, gather_pairs, load, scatter_pairs, splat, sqrt, store, total, totals
 
 # A slot holds these in its first lanes, and then its vector, padded to whole lanes.
@@ -16,8 +16,8 @@ RATE, VECTOR_RATE, SMOOTHING, INTERCEPT, WAIT = range(
     5
 )  # The settings. WAIT counts rows to the strengths' step.
 STARTS = 256  # Distinct random vectors that a token's vector starts from.
-STRENGTH_RATE, STRENGTH_SMOOTHING = 0.1, 1e-3
-STRENGTH_EVERY = 16  # Rows between steps of the strengths, which are few and so learn quickly.
+STRENGTH_RATE, STRENGTH_SMOOTHING = 0.07, 1e-3
+STRENGTH_EVERY = 8  # Rows between steps of the strengths, which are few and so learn quickly.
 VECTOR_SMOOTHING = 4.0
 ITEMS_AHEAD = 32
 ROWS_AHEAD = 8  # A row's slots are asked for when it is the last of so many rows to come.
@@ -59,12 +59,6 @@ def _kept(context: Any, contexts: np.ndarray, vectors: np.ndarray, at: int, k: i
     return context * load(vectors, at + k * LANES)
 
 
-@kernel
-def strength_rate(paired: int) -> float:
-    """Every pair's step corrects the same error, so the more fields there are, the shorter it is."""
-    return STRENGTH_RATE * 16 / max(paired, 16)
-
-
 @inlined
 def _step_strengths(
     strengths: np.ndarray, vectors: np.ndarray, across: np.ndarray, error: np.float32
@@ -85,7 +79,7 @@ def _step_strengths(
             gradient = product * error
             squares = load(strengths, count * room + at) + gradient * gradient
             store(strengths, count * room + at, squares)
-            step = gradient * strength_rate(count) / sqrt(squares + STRENGTH_SMOOTHING)
+            step = gradient * STRENGTH_RATE / sqrt(squares + STRENGTH_SMOOTHING)
             store(strengths, at, load(strengths, at) - step)
 
 

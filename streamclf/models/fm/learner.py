@@ -17,6 +17,7 @@ from streamclf.models.fm.kernels import (
     RATE,
     SMOOTHING,
     STARTS,
+    STRENGTH_RATE,
     STRENGTH_SMOOTHING,
     VECTOR_RATE,
     VECTOR_SMOOTHING,
@@ -24,7 +25,6 @@ from streamclf.models.fm.kernels import (
     WEIGHT,
     WEIGHT_SQUARES,
     factorise,
-    strength_rate,
 )
 from streamclf.models.linear import pick_rate
 from streamclf.models.merging import AdaGrad, with_snapshot
@@ -38,8 +38,7 @@ from streamclf.models.online import (
 from streamclf.models.settings import LinearParameters, StreamParameters
 from streamclf.simd import LANES, whole_lanes
 
-# The time goes with the square of the paired fields, and the weakest of many add next to nothing.
-ALWAYS_PAIRED, PAIRED_SHARE, MAX_PAIRED_FIELDS = 16, 2 / 3, 32
+MAX_PAIRED_FIELDS = 32
 FEWER_BITS = 2  # A slot is eight times the size of a logistic weight's.
 START_SPREAD = 0.05
 START_STRENGTH = 0.2
@@ -62,8 +61,7 @@ class Factorisation(Member):
         share = positive_share(sample)
         fields = sample.tokens.shape[1]
         plain = fields - sample.crosses
-        count = min(max(whole_lanes(int(PAIRED_SHARE * plain)), ALWAYS_PAIRED), MAX_PAIRED_FIELDS)
-        paired = np.array(strongest_fields(sample, plain, count), np.int64)
+        paired = np.array(strongest_fields(sample, plain, MAX_PAIRED_FIELDS), np.int64)
         # A logistic member has weights for the crosses already, and the blend gains from members that differ.
         unweighted = np.arange(plain if "linear" in parameters.member_names() else fields, fields)
         count = len(paired) + min(sample.item_columns, MAX_PAIRED_FIELDS)
@@ -143,7 +141,7 @@ class Factorisation(Member):
         self._merge_strengths([shard.strengths for _, shard in shards])
 
     def _merge_strengths(self, shards: list[np.ndarray]) -> None:
-        rule = AdaGrad(0, 1, 1, STRENGTH_SMOOTHING, strength_rate(self._count) * STRENGTH_STIFFNESS)
+        rule = AdaGrad(0, 1, 1, STRENGTH_SMOOTHING, STRENGTH_RATE * STRENGTH_STIFFNESS)
         field, other = np.tril_indices(self._count, -1)
         merged, before, *learned = (own[:, field, other].T.copy() for own in [self.strengths] * 2 + shards)
         for after in learned:
