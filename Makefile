@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 DEMO := data/demo
 KERNEL_TESTS := tests/formats $(addprefix tests/reading/test_,round_trip.py slices.py scanner.py sparse.py) \
 	$(addprefix tests/features/test_,hashing.py arrow_layouts.py numbers.py bins.py block.py items.py splitting.py) \
-	$(addprefix tests/models/,test_linear.py test_statistics.py forest) tests/writing/test_decimals.py \
+	$(addprefix tests/models/,test_linear.py test_statistics.py test_pooling.py forest) tests/writing/test_decimals.py \
 	tests/writing/test_output.py tests/models/exact/test_class_geometry.py
 
 .PHONY: demo test test-lowest bounds fuzz lint wheel-check docs bench clean

@@ -16,7 +16,7 @@ from streamclf.models.settings import LinearParameters, StreamParameters
 from streamclf.models.statistics import Statistics
 from streamclf.simd import LANES, clip, load, splat, sqrt, store, whole_lanes
 
-ROWS_AHEAD = 4
+ROWS_AHEAD, ITEMS_AHEAD = 4, 16
 PRIOR_ROWS = 1.0  # A token's rates are shrunk towards the overall ones by so many rows.
 TRIAL_CELLS = 1 << 22  # Of the table on which rates are tried.
 
@@ -72,7 +72,7 @@ class Softmax(Member):
         logits = np.empty((len(block), len(self.intercepts)), np.float32)
         _softmax(
             self.table, slot_shift(self.table), self.dense, self.settings, self.intercepts,
-            block.tokens, block.scores, y, block.weight, logits,
+            block.tokens, block.scores, block.item_arrays, y, block.weight, logits,
         )  # fmt: skip
         return logits
 
@@ -174,6 +174,7 @@ def _softmax(
     intercepts: np.ndarray,
     tokens: np.ndarray,
     scores: np.ndarray,
+    items: tuple[np.ndarray, ...] | None,
     y: np.ndarray,
     weight: np.ndarray,
     logits: np.ndarray,
@@ -199,6 +200,12 @@ def _softmax(
                 settings,
                 sums,
             )
+        if items is not None:
+            offsets, item_tokens, values, _ = items
+            for item in range(offsets[row], offsets[row + 1]):
+                prefetch(table, (item_tokens[min(item + ITEMS_AHEAD, len(values) - 1)] >> shift) * width)
+                at = (item_tokens[item] >> shift) * width
+                _add_term(table, at, values[item], penalties, settings, sums)
         top, total = sums[0], np.float32(0)
         for k in range(classes):
             top = max(top, sums[k])
@@ -224,6 +231,10 @@ def _softmax(
                 settings,
                 errors,
             )
+        if items is not None:
+            for item in range(offsets[row], offsets[row + 1]):
+                at = (item_tokens[item] >> shift) * width
+                _step_term(table, at, values[item], penalties, settings, errors)
         learned += weight[row]
         penalties = (
             np.float32(settings[L1] + learned * settings[L1_GROWTH]),

@@ -179,3 +179,15 @@ def test_an_update_learns_new_words(linear):
     later = table(2, lambda title, *_: bool({"w7", "w8", "w9"} & set(title)))
     updated = streamclf.train(later, previous=linear, force=True)
     assert streamclf.evaluate(updated, later)["auc"] > streamclf.evaluate(linear, later)["auc"] + 0.2
+
+
+@pytest.mark.parametrize("kind", ["linear", "ensemble"])
+def test_many_classes_learn_words(words, kind):
+    first = [title.split()[0] for title in words["title"].to_pylist()]
+    titles = [
+        f"{title} class{int(word[1:]) % 3}"
+        for title, word in zip(words["title"].to_pylist(), first, strict=True)
+    ]
+    data = pa.table({"title": titles, "y": [int(word[1:]) % 3 for word in first]})
+    model = streamclf.train(data[:3000], SPEC, kind)
+    assert streamclf.evaluate(model, data[3000:])["log_loss"] < 0.1
