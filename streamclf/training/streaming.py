@@ -66,8 +66,9 @@ def train_streaming(config: Config, labels: set[str] | None) -> Model:
 
         def attempt(labels: Iterable[str]) -> Model:
             settled = config.parameters.settled(store.rows, len(set(labels)))
+            together = settled.suits_softmax
             settled_config = replace(config, parameters=settled, drops_members=settled != config.parameters)
-            arranged = with_classes(settled_config, sample, labels, settled.suits_softmax).arranged(config)
+            arranged = with_classes(settled_config, sample, labels, together).arranged(config)
             own, encoder = config.parameters.categories, config.encoder
             vocabularies = for_encoding(config.data, encoder, own, set(arranged.classes), config.observer)
             model = fit(
