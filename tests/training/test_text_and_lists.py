@@ -128,7 +128,7 @@ def test_a_token_that_recurs_in_a_row_takes_every_step(linear, words):
     learner = type(learner)(np.zeros_like(learner.table), 0 * learner.dense, learner.settings.copy())
     [logit] = learner.learn(block[:1])
     z = learner.table[block.items.tokens[0] >> (33 - len(learner.table).bit_length()), 0]
-    assert z == pytest.approx(2 * (1 / (1 + np.exp(-logit)) - 1), rel=1e-5)
+    assert z == pytest.approx(2 * block.items.values[0] * (1 / (1 + np.exp(-logit)) - 1), rel=1e-5)
 
 
 def test_values_importance_and_profile_name_words(words, linear):
