@@ -108,7 +108,7 @@ class Design:
             vocabularies.append(Vocabulary.numbering(np.array(tokens, np.uint32), names))
         means = survey.sums[0] / np.maximum(survey.sums[1], 1)
         gapped = np.flatnonzero(survey.present < survey.rows)
-        place = {name: index for index, name in enumerate(column_order)}
+        place = {name: index for index, name in enumerate(survey.encoder.roles.flattened(column_order))}
         unordered = _terms(survey.encoder, gapped, vocabularies)
         order = np.argsort([place[column] for _, column in unordered], kind="stable").astype(np.int64)
         return Design(means, gapped, tuple(vocabularies), order)

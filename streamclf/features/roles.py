@@ -28,10 +28,16 @@ from streamclf.features.nested import (
     is_nested,
     item_spans,
     leaves,
-    word_spans,
 )
 from streamclf.features.notation import Notation
-from streamclf.features.shapes import SEPARATORS, list_counts, list_separator, repeats, vector_width
+from streamclf.features.shapes import (
+    SEPARATORS,
+    list_counts,
+    list_separator,
+    mean_words,
+    repeats,
+    vector_width,
+)
 from streamclf.features.spec import ONE_COLUMN, Spec
 from streamclf.features.survey import Survey, column_rules
 from streamclf.features.times import check_time_format, read_times
@@ -306,10 +312,10 @@ def infer_roles(
     has_user = len(user) > 1 and folded(spec.user or "") in tokens
     separators = {name: list_separator(arrays[name], surveys.get(name)) for name in named("list")}
     recurring = [name for name in named("text") if name in surveys and repeats(surveys[name].counts)]
-    items = sum(2 * len(word_spans(arrays[name], 0).edges) for name in named("text"))
+    items = sum(2 * mean_words(arrays[name]) for name in named("text"))
     for name, mark in separators.items():
         spans = item_spans(arrays[name], mark or SEPARATOR, 0)
-        items += len(spans.edges)
+        items += len(spans.edges) / max(len(arrays[name]), 1)
         recurring += [name] * repeats(list_counts(spans, arrays[name].type))
     return Roles(
         categorical=tuple(sorted([*named("categorical"), *recurring], key=folded)),
@@ -320,7 +326,7 @@ def infer_roles(
         lists=named("list"),
         separators=tuple((name, mark) for name, mark in separators.items() if mark),
         vectors=tuple((name, vector_width(arrays[name])) for name in named("vector")),
-        items_per_row=items // max(sample.table.num_rows, 1),
+        items_per_row=int(items),
         paths=tuple(paths[name] for name in names if name in paths),
         user=user if has_user else (),
         user_placeholder=spec.user_placeholder if has_user else None,

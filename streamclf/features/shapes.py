@@ -14,14 +14,16 @@ from streamclf.features.nested import (
     is_nested,
     is_spark_vector,
     vector_entries,
+    word_spans,
 )
 from streamclf.features.splitting import Spans
 from streamclf.features.survey import Survey
-from streamclf.features.tokenising import cell_tokens, tokenise
+from streamclf.features.tokenising import MAX_CELL_WORDS, cell_tokens, tokenise
 
 SEPARATORS = ("|", ";", ",")
 
 _CELLS = 1000  # Distinct cells that are looked at.
+_RUN = 128
 _LEAST_LISTS, _LEAST_TEXTS = 8, 30  # With fewer distinct cells, each is learned well enough whole.
 _RARE_ROWS, _RARE_SHARE = 5, 0.05  # Words pay where this share of the rows have a cell of so few rows.
 _MANY_TEXTS = 500  # Or where there are so many cells, as each query is on every row of its results.
@@ -84,6 +86,13 @@ def vector_width(array: pa.Array) -> int:
     lengths = np.unique(vector_entries(array)[0])
     lengths = lengths[lengths > 0]
     return int(lengths[0]) if len(lengths) == 1 and lengths[0] <= MAX_VECTOR else 0
+
+
+def mean_words(array: pa.Array) -> float:
+    """In a cell, judged by a few runs of rows."""
+    runs = [array.slice(start, _RUN) for start in range(0, len(array), _RUN + len(array) // 16)]
+    words = sum(int(word_spans(run, 0).counts.clip(max=MAX_CELL_WORDS).sum()) for run in runs)
+    return words / max(sum(map(len, runs)), 1)
 
 
 def repeats(counts: np.ndarray) -> bool:

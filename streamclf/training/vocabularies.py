@@ -17,6 +17,7 @@ from streamclf.features.vocabulary import HeavyHitters, Vocabulary
 from streamclf.models.parameters import Parameters
 from streamclf.models.settings import EncodingParameters
 from streamclf.reading import Piece
+from streamclf.reading.batches import first_rows
 from streamclf.reading.source import SAMPLE_ROWS
 from streamclf.running.inputs import Input
 from streamclf.running.job import Observer
@@ -28,6 +29,7 @@ from streamclf.training.store import Store, summarise_blocks
 
 LEAST_CAPACITY = 1 << 16
 SLICES_PER_TASK = 256
+HEAD_ITEMS = 1 << 20
 HEAD_TOP, HEAD_MIN_COUNT = 100, 20  # A rarer value could be a person's id, and a model gets passed around.
 
 
@@ -137,6 +139,9 @@ def with_names(features: FeatureMap, data: Input, encoder: Encoder, classes: Seq
     batches = [source.sample()]
     if batches[0].table.num_rows < SAMPLE_ROWS and len(source.files) > 1:
         batches = source.first_batches()  # The sample leaves out files whose types differ.
+    if encoder.item_names:
+        most = HEAD_ITEMS // max(encoder.roles.items_per_row, 1) // len(batches)
+        batches = [first_rows(batch, most) for batch in batches]
     unweighted = Encoder(replace(encoder.roles, weight=None), skip_bad_rows=True).for_naming()
     parts = [unweighted.encode(batch) for batch in batches]
     heavy = [HeavyHitters.of(tokens, SAMPLE_ROWS) for _, tokens in _occurrences(encoder, Rows.join(parts))]

@@ -156,6 +156,7 @@ def test_structs_vectors_and_maps_are_learned():
     spec = Spec(label="event.y")
     model = streamclf.train(data, spec, "linear")
     assert streamclf.evaluate(model, data)["auc"] > 0.98
+    assert streamclf.evaluate(streamclf.train(data, spec, "lda"), data)["auc"] > 0.85  # Without the map.
     row = {"event": {"score": x[0, 0]}, "vector": [x[0, 1], 0.5], "counts": {"k": 1e6 * x[0, 2]}}
     assert streamclf.Scorer(model).predict(row) == {
         "probability": [pytest.approx(probabilities(model, data)[0])]
