@@ -135,8 +135,11 @@ class Grower:
             "deep-trees": (12, 0.08, size / 14, 1.0),
         }[name]
         if self.streaming:  # Shallower trees are quicker to put to each new chunk.
-            depth = min(depth - 2 * (name == "forest"), 7)
-        rate *= self.effort.rate * min(max(sqrt(rows / USUAL_ROWS), 1), 5 if self.streaming else 3)
+            depth, rate = (6, 0.2) if name == "forest" else (min(depth, 7), 0.1)
+            leaf_size = size / 4
+        else:
+            rate *= min(max(sqrt(rows / USUAL_ROWS), 1), 3)
+        rate *= self.effort.rate
         rate = max(rate, 8 / own.trees) if own.trees else rate
         return Shape(
             own.depth or depth,
@@ -161,9 +164,9 @@ class Grower:
             own.trees or MOST_ROUNDS,
             ((own.tree_budget or MOST_ROUNDS * self.outputs) - len(start)) // self.outputs,
         )
-        # So many rounds at a time, and so many more without a gain, as add up to a step of about 0.4 and 1.2.
-        step, rounds, best = max(2, round(0.4 / shape.rate)), 0, 0
-        patience = step * (1 if earlier else 3)
+        # The loss is looked at after as many rounds as add up to a fair step.
+        step, rounds, best = max(2, round((1 if self.streaming else 0.4) / shape.rate)), 0, 0
+        patience = step * (2 if self.streaming else 1 if earlier else 3)
         parts, least, kept = [start], booster.loss(), [booster.watched_logits()]
         while (
             watched

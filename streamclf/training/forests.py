@@ -36,6 +36,7 @@ WATCHED_SHARE, MOST_WATCHED = 0.1, 30_000  # Of a chunk's rows: kept from its me
 MOST_FOLDS, FOLDS_TOGETHER = 10, 2
 LEAST_FOLDED_ROWS, LEAST_HELD_ROWS = 200, 10
 JUDGING_ROWS = 5000  # With so many watched rows, a member that has earned no weight is grown no further.
+STREAMING_WORK = 2.5  # Times a fold's, for a chunk.
 # Where brief boosting on the sample saves less of the loss than this, as on most click logs, a long input
 # gives the forest only so many rows in all, from every chunk alike, and little work on each.
 LEAST_PROMISE, LIGHT_ROWS, LIGHT_WORK, TRIAL_WORK = 0.015, 3_000_000, 1.2e9, 0.05e9
@@ -79,7 +80,7 @@ def choose(config: Config, state: State, sample: Any) -> Growth:
     if config.drops_members and len(names) > 1:
         names = config.scheduler.call(_try_out, grower, names, state.learners.chains(), sample)
     if names != ["forest"]:
-        return Growth(None, grower, tuple(names))
+        return Growth(None, grower.with_work(STREAMING_WORK * grower.effort.member_work), tuple(names))
     share = grower.effort.member_work / EFFORTS["normal"].member_work
     stride = max(
         1,
