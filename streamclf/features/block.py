@@ -21,7 +21,9 @@ from streamclf.simd import LANES, load, store
 ENCODINGS = ("hash", "onehot", "dummy", "ordinal")
 NO_TOKEN = 0  # Stands for the reference level of a dummy encoding. Learners give it no weight.
 LINEAR_LIMIT = 1000.0  # Standard deviations. It only keeps a plain linear term finite.
-CROSS_WIDTH = 3  # A cross names two or three fields; -1 stands for no third.
+CROSS_WIDTH = (
+    3  # A cross names two or three fields; -1 stands for no third. One that names none is of them all.
+)
 ROWS_AHEAD = 16  # How many rows early an encoded row is asked for.
 MOST_USUAL_WEIGHT = 100  # Times the median.
 MAX_WEIGHT = 1e9  # Times the mean weight. The square of a greater one could overflow a float32.
@@ -160,7 +162,12 @@ class FeatureMap:
         ]
         plain = tokens + [numbers[column]._replace(kind="level") for column in self.levelled]
         plain += [_joined("&", [lists[column] for column in pair]) for pair in self.items.overlaps]
-        crosses = [_joined(":", [plain[at] for at in cross if at >= 0]) for cross in self.crosses]
+        crosses = [
+            _joined(":", [plain[at] for at in cross if at >= 0])
+            if cross[0] >= 0
+            else _joined(":", plain)._replace(name="(all columns)")
+            for cross in self.crosses
+        ]
         parts = lists + [own._replace(name=f"{own.name}.pairs") for own in lists[: self.items.texts]]
         parts += [
             _joined(":", [lists[column], plain[other] if other >= 0 else lists[~other]])
@@ -207,6 +214,7 @@ class FeatureMap:
         """The text and list columns are numbered after the plain fields. Their crosses add to any earlier."""
         plain = self.plain_fields
         padded = [cross + (-1,) * (CROSS_WIDTH - len(cross)) for cross in crosses if max(cross) < plain]
+        padded = [cross if len(cross) == CROSS_WIDTH else (-1,) * CROSS_WIDTH for cross in padded]
         items = self.items.with_crosses([cross for cross in crosses if max(cross) >= plain], plain)
         return replace(self, crosses=np.array(padded, np.int64).reshape(-1, CROSS_WIDTH), items=items)
 
@@ -269,7 +277,8 @@ class FeatureMap:
         plain = columns + len(levelled) + len(items.overlaps)
         if (
             np.any((levelled < 0) | (levelled >= numbers))
-            or np.any((crosses < [0, 0, -1]) | (crosses >= plain))
+            or np.any((crosses < -1) | (crosses >= plain))
+            or np.any((crosses[:, 0] >= 0) & (crosses[:, 1] < 0))
             or np.any(items.crosses[:, 1] >= plain)
         ):
             raise modelfile.damaged("a feature names a column that the model does not have")
@@ -333,7 +342,12 @@ def _fill_tokens(
             own = min(levels[column, bins[row, column]], np.uint8(LEVELS))
             tokens[row, np.uint64(columns + k)] = level_tokens[k, own]
         for k in range(len(crosses)):
-            token = combine(tokens[row, np.uint64(crosses[k, 0])], tokens[row, np.uint64(crosses[k, 1])])
+            if crosses[k, 0] >= 0:
+                token = combine(tokens[row, np.uint64(crosses[k, 0])], tokens[row, np.uint64(crosses[k, 1])])
+            else:
+                token = np.uint32(0)
+                for field in range(plain):
+                    token = combine(token, tokens[row, field])
             if crosses[k, 2] >= 0:
                 token = combine(token, tokens[row, np.uint64(crosses[k, 2])])
             tokens[row, np.uint64(plain + k)] = token + np.uint32(k + 1) * np.uint32(0x9E3779B1)

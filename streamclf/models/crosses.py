@@ -29,6 +29,7 @@ MAX_FIELDS = 32  # Of a wider table, only the fields that matter most alone are 
 MAX_LISTS, LIST_PARTNERS = 6, 12  # The longest text and list columns are crossed with so many fields.
 LIST_SHARE = 0.25  # Of the crosses. One of a list adds as many terms to a row as the list has items.
 LIST_ITEMS = 1 << 19  # A cross of a list is tried on no more of the sample than gives so many.
+MOST_IN_ALL, LEAST_GAIN_OF_ALL = 64, 20.0  # Fields and nats, for the cross of all the fields.
 LEAST_GAIN = 2.0  # In nats over the whole sample; noise rarely reaches it.
 
 
@@ -46,6 +47,12 @@ def find_crosses(
     gains: dict[Cross, float] = {}
     chosen: list[Cross] = []
     candidates: list[Cross] = [*combinations(fields, 2), *_list_candidates(sample, plain)]
+    # Where records repeat, the label that a row's twin had may tell for it or against it.
+    if (
+        CROSS_WIDTH < plain <= MOST_IN_ALL
+        and abs(trial.gain(every := tuple(range(plain)))) > LEAST_GAIN_OF_ALL
+    ):
+        chosen.append(every)
     # What is scored next follows from the last score, so the work cannot be laid out as a graph.
     with ThreadPoolExecutor(threads) as pool:
 

@@ -36,7 +36,9 @@ WATCHED_SHARE, MOST_WATCHED = 0.1, 30_000  # Of a chunk's rows: kept from its me
 MOST_FOLDS, FOLDS_TOGETHER = 10, 2
 LEAST_FOLDED_ROWS, LEAST_HELD_ROWS = 200, 10
 JUDGING_ROWS = 5000  # With so many watched rows, a member that has earned no weight is grown no further.
-STREAMING_WORK = 2.5  # Times a fold's, for a chunk.
+STREAMING_WORK = 1.5  # Times a fold's, for a chunk.
+LEAST_VARIED_ROWS = 2000  # On fewer, deep trees and perceptrons seldom repay their time.
+FULL_WORK_ROWS = 12_000  # Fewer rows get less work, so that a small job is a quick one.
 # Where brief boosting on the sample saves less of the loss than this, as on most click logs, a long input
 # gives the forest only so many rows in all, from every chunk alike, and little work on each.
 LEAST_PROMISE, LIGHT_ROWS, LIGHT_WORK, TRIAL_WORK = 0.015, 3_000_000, 1.2e9, 0.05e9
@@ -68,6 +70,8 @@ def choose(config: Config, state: State, sample: Any) -> Growth:
     grower = Grower.of(parameters, config.encoder, state.features, classes, members, plan.sizes.tree)
     names = list(earlier.bags) if earlier else grower.candidates()
     if plan.whole:
+        if config.drops_members and plan.rows < LEAST_VARIED_ROWS:
+            names = names[:2] if "shallow-trees" in names else names[:1]
         # A timed log is judged on its latest rows, and further passes must not learn the held-out ones.
         out_of_fold = (
             not (earlier or plan.timed)
@@ -80,6 +84,9 @@ def choose(config: Config, state: State, sample: Any) -> Growth:
     if config.drops_members and len(names) > 1:
         names = config.scheduler.call(_try_out, grower, names, state.learners.chains(), sample)
     if names != ["forest"]:
+        if not plan.chunk_rows:  # Several members at work on a chunk need more memory than a light forest.
+            halved = replace(plan, chunk_rows=plan.sized(plan.sizes.chunk, plan.chunk_columns) // 2)
+            state.sample = replace(state.sample, plan=halved)
         return Growth(None, grower.with_work(STREAMING_WORK * grower.effort.member_work), tuple(names))
     share = grower.effort.member_work / EFFORTS["normal"].member_work
     stride = max(
@@ -241,6 +248,7 @@ def learn_folds(config: Config, state: State) -> None:
     progress.tally, progress.span, progress.fingerprints, pass_work = summary
     progress.held_out.append(held_out)
     folds: list[_Fold] = []
+    budget = grower.effort.total_work * min(plan.rows / FULL_WORK_ROWS, 1)
     work, done = 0.0, float(not progress.tally["weight"])
     while done < 1:
         graph, numbers, wanted = Graph(), range(growth.folds)[len(folds) :][:FOLDS_TOGETHER], []
@@ -270,11 +278,7 @@ def learn_folds(config: Config, state: State) -> None:
             for name, grown in zip(names, results[at + 1 :], strict=False):
                 progress.members.setdefault(name, []).append(grown.member)
                 folds[-1].logits[name], work = grown.logits, work + grown.work
-        done = (
-            1
-            if work > 0.85 * grower.effort.total_work
-            else max(len(folds) / growth.folds, work / grower.effort.total_work)
-        )
+        done = 1 if work > 0.85 * budget else max(len(folds) / growth.folds, work / budget)
         can_judge = config.drops_members and (done == 1 or sum(len(own.y) for own in folds) >= JUDGING_ROWS)
         if done == 1 or can_judge:
             progress.weights = scheduler.call(

@@ -180,10 +180,10 @@ class _Pass:
         return Step(keep, True, self.chunks.stride, self.plan.lag) if number in forested else Step(keep)
 
     def _add_block(self, slices: np.ndarray, ahead: int) -> TaskRef:
-        state, gates = (
-            self.state,
-            back(self.gates, ahead) + back(self.forests, self.scheduler.chunks_in_memory),
-        )
+        state = self.state
+        # Members that go on from chunk to chunk work on one at a time, while the next fills.
+        chunks = 2 if state.growth.grower else self.scheduler.chunks_in_memory
+        gates = back(self.gates, ahead) + back(self.forests, chunks)
         rows = state.sample.read(self.graph, slices, gates)
         return self.graph.then(rows, state.preparer.prepare, state.features, slices, self.number)
 
