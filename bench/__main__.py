@@ -12,6 +12,7 @@ from bench import release, report
 from bench.datasets import SIZES, Unavailable, Workspace
 from bench.jobs import Runner
 from bench.measured import Results
+from bench.plan import SKIPPED
 from bench.process import ROOT
 from bench.suites import SUITES
 
@@ -23,14 +24,19 @@ def _parse() -> argparse.Namespace:
     add("--size", choices=SIZES, default="quick", help="default: quick")
     add("--repeats", type=int, default=1, help="runs of each program; a quick one gets 3 (default: 1)")
     add("--data-dir", type=Path, default=ROOT / "data" / "bench", help="keeps generated data between runs")
-    add("--real-dir", type=Path, default=ROOT.parent / "shared" / "data", help="holds the real samples")
+    add(
+        "--real-dir",
+        type=Path,
+        default=ROOT.parent / "shared" / "data",
+        help="holds the real samples; the folder league is beside it",
+    )
     add("--results-dir", type=Path, default=ROOT / "bench" / "results", help="gets one JSON file per suite")
     add("--page", type=Path, default=ROOT / "docs" / "benchmarks.md", help="the page whose tables to rewrite")
     add("--only", metavar="REGEX", help="run the rows whose names match, and keep the others' saved results")
     add(
         "--released",
         metavar="COMMIT",
-        help="a git revision, or a checkout's folder, for the headline to beat",
+        help="a git revision, or a checkout's folder, for the headline and the league to beat",
     )
     add("--resume", action="store_true", help="run the rows that have no saved result")
     add("--prepare", action="store_true", help="only generate and convert the data")
@@ -47,13 +53,17 @@ def _run_suite(name: str, space: Workspace, runner: Runner, arguments: argparse.
     if arguments.prepare:
         return
     command = f"python -m bench {name} --size {arguments.size} --repeats {arguments.repeats}"
-    command += f" --released {arguments.released}" * (name == "headline" and bool(arguments.released))
+    command += f" --released {arguments.released}" * (
+        name in ("headline", "league") and bool(arguments.released)
+    )
     saved = arguments.results_dir / f"{name}.json"
     results = report.load(saved, command) if arguments.only or arguments.resume else Results()
     wanted = {
         row: entry
         for row, entry in plan.entries.items()
-        if re.search(arguments.only or "", row) and not (arguments.resume and row in results)
+        if entry is not SKIPPED
+        and re.search(arguments.only or "", row)
+        and not (arguments.resume and row in results)
     }
     for row in wanted:
         results.pop(row, None)

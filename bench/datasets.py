@@ -37,7 +37,7 @@ K, M = 1_000, 1_000_000
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows with a header, and a label that counts from 0."""
+    """Rows with a header, and a label that counts from 0 unless `class_names` lists its values."""
 
     path: Path
     label: str
@@ -47,6 +47,7 @@ class Dataset:
     classes: int = 2
     text: tuple[str, ...] = ()
     lists: tuple[str, ...] = ()
+    class_names: tuple[str, ...] = ()  # Of two, the positive one is the last.
 
     @property
     def name(self) -> str:
@@ -62,6 +63,10 @@ class Workspace:
     only: str = ""  # A regular expression for the names of the rows that will run.
     released: Path | None = None  # The source to compare with.
     checkout: Path | None = None  # The source that `programs.streamclf` runs, if not the installed one.
+
+    @property
+    def league_dir(self) -> Path:
+        return self.real_dir.parent / "league"
 
     def rows(self, at_full_size: int) -> int:
         return max(at_full_size // SIZES[self.size], K)
@@ -105,7 +110,7 @@ class Workspace:
         formats = SHAPES[shape].formats.items()
         return Dataset(
             path,
-            "click",
+            "click" if shape == "criteo" else SHAPES[shape].label,
             rows,
             avazu_columns=shape == "avazu",
             floor=json.loads(summary.read_text())["floor"],
@@ -122,5 +127,13 @@ def _add_header(path: Path, header: str) -> None:
 
 def read_column(path: Path, name: str) -> np.ndarray:
     """One numeric column of a CSV file."""
-    options = pyarrow.csv.ConvertOptions(include_columns=[name], column_types={name: pa.float64()})
-    return pyarrow.csv.read_csv(path, convert_options=options)[name].to_numpy()
+    return _column(path, name, pa.float64()).to_numpy()
+
+
+def read_text_column(path: Path, name: str) -> list[str]:
+    return _column(path, name, pa.string()).to_pylist()
+
+
+def _column(path: Path, name: str, kind: pa.DataType) -> pa.ChunkedArray:
+    options = pyarrow.csv.ConvertOptions(include_columns=[name], column_types={name: kind})
+    return pyarrow.csv.read_csv(path, convert_options=options)[name]

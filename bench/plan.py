@@ -1,15 +1,17 @@
 """What a suite gives the harness: entries to measure, and targets to hold their results against."""
 
 import operator
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from math import isnan
 
-from bench.datasets import Dataset
-from bench.jobs import Entry
+from bench.datasets import Dataset, Workspace
+from bench.jobs import Entry, Job
 from bench.measured import Results
 
 _RELATIONS = {"at_least": operator.ge, "at_most": operator.le, "under": operator.lt}
+SKIPPED = Entry(Job(()))  # It is not run, and keeps any saved result.
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Plan:
     checks: Callable[[Results], list[Check]] = lambda _: []
     unlisted: Collection[str] = ()  # Entries that only the checks use, or that another suite lists.
     table: Callable[[Results], str] | None = None  # In place of a row for each entry.
+
+
+def chosen(space: Workspace, rows: Mapping[str, Callable[[], Entry]]) -> dict[str, Entry]:
+    """Make the entries, and so the data, of only those rows that will run."""
+    return {name: make() if re.search(space.only, name) else SKIPPED for name, make in rows.items()}
 
 
 def check(what: str, value: float, form: str = ".2f", unit: str = "x", **target: float) -> Check:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.datasets import Dataset, read_column
+from bench.datasets import Dataset, read_column, read_text_column
 from bench.process import CommandFailed
 
 # Vowpal Wabbit writes six decimals, and a forest can say exactly 0. Neither should cost an infinite loss.
@@ -21,7 +21,7 @@ class Predictions:
 
     def score(self) -> dict[str, float]:
         """The log loss, and the last class's predicted count over its observed one."""
-        labels, probabilities = read_column(self.test.path, self.test.label).astype(int), self._read()
+        labels, probabilities = self._labels(), self._read()
         if len(probabilities) != len(labels):
             raise CommandFailed(f"{self.path} has {len(probabilities)} rows for {len(labels)} labels.")
         if self.test.classes == 2:
@@ -30,8 +30,14 @@ class Predictions:
         calibration = probabilities[:, -1].sum() / np.sum(labels == self.test.classes - 1)
         return {"log_loss": float(-np.log(own).mean()), "calibration": float(calibration)}
 
+    def _labels(self) -> np.ndarray:
+        if names := self.test.class_names:
+            return np.array(list(map(names.index, read_text_column(self.test.path, self.test.label))))
+        return read_column(self.test.path, self.test.label).astype(int)
+
     def _read(self) -> np.ndarray:
-        names = ["probability"] if self.test.classes == 2 else [f"p_{k}" for k in range(self.test.classes)]
+        classes = self.test.class_names or range(self.test.classes)
+        names = ["probability"] if self.test.classes == 2 else [f"p_{k}" for k in classes]
         if self.vowpal_wabbit:
             text = self.path.read_text()
             return np.fromstring(re.sub(r"\b\d+:", "", text), sep=" ").reshape(-1, len(names))

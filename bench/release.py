@@ -23,5 +23,13 @@ def checkout(name: str, data_dir: Path) -> Path:
     return folder
 
 
+def current() -> str:
+    """The commit that is being measured."""
+    try:
+        return _git("rev-parse", "--short", "HEAD").decode().strip()
+    except (OSError, subprocess.CalledProcessError):  # An unpacked archive has no history.
+        return "unknown"
+
+
 def _git(*arguments: str) -> bytes:
     return subprocess.run(["git", *arguments], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout

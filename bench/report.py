@@ -14,12 +14,22 @@ from pathlib import Path
 
 import psutil
 
+from bench import release
 from bench.measured import Result, Results
 from bench.plan import Plan
 
 _PACKAGES = (
     *("streamclf", "numpy", "numba", "pyarrow", "isal", "dask", "pandas", "polars", "duckdb"),
-    *("scikit-learn", "statsmodels", "lightgbm", "catboost", "vowpalwabbit", "dask-ml"),
+    *(
+        "scikit-learn",
+        "statsmodels",
+        "lightgbm",
+        "catboost",
+        "xgboost-cpu",
+        "xgboost",
+        "vowpalwabbit",
+        "dask-ml",
+    ),
 )
 _VERDICTS = {True: "yes", False: "**no**", None: ""}
 
@@ -28,6 +38,7 @@ def save(path: Path, command: str, plan: Plan, results: Results) -> None:
     record = {
         "command": command,
         "date": date.today().isoformat(),
+        "commit": release.current(),
         "hardware": hardware(),
         "versions": versions(),
         "data": plan.data,
@@ -53,7 +64,9 @@ def markdown(command: str, plan: Plan, results: Results) -> str:
     if checks := plan.checks(results):
         rows = ((check.what, check.measured, check.target, _VERDICTS[check.met]) for check in checks)
         parts.append(table(("What", "Measured", "Target", "Met"), rows))
-    return "\n\n".join([*parts, f"<sub>`{command}`, {date.today()}; {hardware()}.</sub>"])
+    return "\n\n".join(
+        [*parts, f"<sub>`{command}`, {date.today()}, commit {release.current()}; {hardware()}.</sub>"]
+    )
 
 
 def _row(name: str, result: Result) -> tuple[str, ...]:

@@ -39,6 +39,7 @@ def _bodies(data: Path) -> list[bytes]:
 @contextmanager
 def _server(*command: str | Path) -> Iterator[tuple[psutil.Process, int]]:
     with subprocess.Popen([sys.executable, "-m", *command], stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr is not None
         try:
             found = (re.search(r"at http://127\.0\.0\.1:(\d+)", line) for line in process.stderr)
             port = int(next(filter(None, found))[1])
@@ -97,6 +98,7 @@ def _soak(model: Path, bodies: list[bytes], seconds: float, every: float) -> dic
                 reloads = re.search(
                     rb'reloads_total\{outcome="loaded"\} (.*)', connection.getresponse().read()
                 )
+    assert reloads is not None
     first, _, last = map(max, np.array_split(resident, 3))
     return _figures(sending.result()) | {
         "reloads": float(reloads[1]),

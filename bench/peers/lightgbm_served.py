@@ -41,7 +41,7 @@ class _Scorer:
 
 
 def main(path: str) -> None:
-    live = SimpleNamespace(current=SimpleNamespace(scorer=_Scorer(Path(path))))
+    live: Any = SimpleNamespace(current=SimpleNamespace(scorer=_Scorer(Path(path))))
     app = Starlette(
         routes=[Route("/predict", Endpoints(live, Monitor(), MAX_BODY).predict, methods=["POST"])]
     )

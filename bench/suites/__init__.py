@@ -5,11 +5,13 @@ from collections.abc import Callable
 from bench.datasets import Workspace
 from bench.plan import Plan
 from bench.suites import (
+    boosting,
     calibration,
     cluster,
     ensemble,
     formats,
     headline,
+    league,
     memory,
     production,
     python,
@@ -34,6 +36,8 @@ SUITES: dict[str, Callable[[Workspace], Plan]] = {
     "python": python.plan,
     "cluster": cluster.plan,
     "real": real.plan,
+    "league": league.plan,
+    "boosting": boosting.plan,
     "rivals": rivals.plan,
     "text": text.plan,
     "formats": formats.plan,

@@ -15,14 +15,16 @@ UNLAGGED = "`-p lag=0`"
 STEPS = {
     "crosses": "`-p members=linear`",
     "`fm`": "`-p members=linear,fm`",
-    "the forests": OURS,
-    "`network`": "`-p members=linear,fm,network,forest`",
+    "`forest`": "`-p members=linear,fm,forest`",
+    "`trees`": "`-p members=linear,fm,forest,trees`",
+    "`mlp`": "`-p members=linear,fm,forest,trees,mlp`",
+    "`network`": "`-p members=linear,fm,network,forest,trees,mlp`",
 }
 
 
 def plan(space: Workspace) -> Plan:
     log, fewer, test = space.log(5 * M), space.log(2 * M), space.next_day(500 * K)
-    parts = [name for name in (*STEPS.values(), UNLAGGED) if name != OURS]
+    parts = [*STEPS.values(), UNLAGGED]
     models = {
         OURS: of_kind(space, log, "ensemble"),
         LIGHTGBM: programs.python_peer(space, "lightgbm_forests", log),

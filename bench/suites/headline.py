@@ -1,15 +1,14 @@
 """The targets for speed: against the released commit, Vowpal Wabbit, plain CSV, and other yardsticks."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from bench import formats, programs, report, tables
 from bench.datasets import Dataset, K, M, Workspace
-from bench.jobs import Entry, Job
+from bench.jobs import Entry
 from bench.measured import Results
-from bench.plan import Check, Plan, check, peak, synthetic
+from bench.plan import Check, Plan, check, chosen, peak, synthetic
 from bench.programs import STREAMCLF, Model, job, module, of_kind
 
 LINEAR, ENSEMBLE, VW = "`linear`", "`ensemble`", "Vowpal Wabbit"
@@ -60,7 +59,7 @@ def plan(space: Workspace) -> Plan:
         STATSMODELS: lambda: Entry(programs.python_peer(space, "statsmodels_logit", numbers()).train),
         **{name: partial(on_workers, count) for count, name in WORKERS.items()},
     }
-    entries = {name: make() if re.search(space.only, name) else Entry(Job(())) for name, make in rows.items()}
+    entries = chosen(space, rows)
     data = (
         f"{synthetic(test)} Other shapes are scored on other rows of their own kind. Vowpal Wabbit reads its "
         "own text format. In the quoted file every cell is quoted, and lines end in CRLF. Predicting is from "

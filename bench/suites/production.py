@@ -70,7 +70,7 @@ def _checks(results: Results) -> list[Check]:
         ratio = ours["per_second"] / results[peer]["per_second"]
         checks += [
             check(f"{peer}: median latency", results[peer]["median_ms"], unit=" ms"),
-            check(f"{SERVE}: requests a second against {peer}", ratio, **target),
+            check(f"{SERVE}: requests a second against {peer}", ratio, ".2f", "x", **target),
             loss_ratio(results, SERVE, peer),
         ]
     checks += [

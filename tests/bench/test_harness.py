@@ -102,6 +102,22 @@ def test_loss_comes_from_the_written_predictions(tmp_path, classes, vowpal_wabbi
         out.score()
 
 
+@pytest.mark.parametrize(
+    ("names", "text"),
+    [
+        (("no", "yes"), "probability\n0.8\n0.4\n"),
+        (("maybe", "no", "yes"), "p_yes,p_no,p_maybe\n.8,.1,.1\n.3,.6,.1\n"),
+    ],
+)
+def test_classes_may_have_names(tmp_path, names, text):
+    (tmp_path / "test.csv").write_text("x,y\na,yes\nb,no\n")
+    out = Predictions(
+        tmp_path / "out", Dataset(tmp_path / "test.csv", "y", 2, classes=len(names), class_names=names)
+    )
+    out.path.write_text(text)
+    assert out.score()["log_loss"] == pytest.approx(-np.log(0.8 * 0.6) / 2)
+
+
 def test_ratios_use_medians_and_stand_beside_their_targets():
     def result(rows, times, loss):
         return Result(
