@@ -15,6 +15,7 @@ from streamclf.estimators.kinds import load as load
 from streamclf.estimators.read import read as read
 from streamclf.features.spec import Spec as Spec
 from streamclf.features.spec import load_spec as load_spec
+from streamclf.models.export import export as export
 from streamclf.models.model import Model as Model
 from streamclf.report.backtest import write_backtest as write_backtest
 from streamclf.report.models import write_report as write_report

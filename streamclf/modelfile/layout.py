@@ -17,6 +17,7 @@ MAGIC = b"\x89streamclf\r\n"
 NUMBER = struct.Struct("<I")
 BLOCK_HEAD = struct.Struct("<BI")  # Encoding, stored bytes.
 BLOCK_BYTES = 1 << 20
+ALIGNMENT = 64  # Of a mapped array in the file.
 ZEROS, RAW, LZ4, ZSTD = range(4)
 CODECS = {LZ4: "lz4", ZSTD: "zstd"}
 DTYPES = {"bool", "float16", "float32", "float64"} | {

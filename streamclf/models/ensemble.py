@@ -18,7 +18,8 @@ from streamclf.models.growing import PERCEPTRONS, TREES
 from streamclf.models.linear import Linear
 from streamclf.models.logits import logit_of
 from streamclf.models.network.learner import Network
-from streamclf.models.online import Member, OnlineLearner
+from streamclf.models.online import Member, OnlineLearner, unpacked
+from streamclf.models.packing import PackedTable, renumbered
 from streamclf.models.settings import StreamParameters
 from streamclf.models.softmax import ClassStatistics, Softmax
 from streamclf.models.statistics import Statistics
@@ -45,6 +46,13 @@ class Learners:
         """With others in the places of `chains()`. The statistics stay if they are left off."""
         statistics = chains[-1] if len(chains) > len(self.members) else self.statistics
         return Learners(dict(zip(self.members, chains, strict=False)), statistics)
+
+    def unpacked(self, block: Block) -> tuple["Learners", Block]:
+        """Learners and a block that the kernels can take, and that predict what these would for this one."""
+        if not isinstance(self.chains()[0].table, PackedTable):
+            return self, block
+        block, tokens, size = renumbered(block)
+        return self.replaced([unpacked(own, tokens, size) for own in self.chains()]), block
 
     def arrays(self) -> dict[str, np.ndarray]:
         names = [*self.members, "statistics"]
@@ -125,7 +133,8 @@ class Ensemble:
         return bool(self.bags) or len(self.learners.members) > 1
 
     def member_logits(self, block: Block) -> dict[str, np.ndarray]:
-        return self.logits_from(block, [learner.predict(block) for learner in self.learners.chains()])
+        learners, block = self.learners.unpacked(block)
+        return self.logits_from(block, [learner.predict(block) for learner in learners.chains()])
 
     def logits_from(self, block: Block, outputs: list[np.ndarray]) -> dict[str, np.ndarray]:
         """Each member's logits, given the output for the block of each of the learners' `chains`."""

@@ -28,7 +28,7 @@ from streamclf.models.predictors import (
 )
 
 _LISTS = ("column_order", "spellings", "label_values")
-_OWN_FACTS = {"model", "label", "classes", "positive", "columns", "parameters", "seen"}
+_OWN_FACTS = {"model", "label", "classes", "positive", "columns", "parameters", "seen", "export"}
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,8 @@ class Model:
     column_order: tuple[str, ...] = ()  # Of the training input, for arrays, whose columns have no names.
     spellings: tuple[str, ...] = ()  # The classes as the training input wrote them, if that matters.
     label_values: tuple[Any, ...] = ()  # The classes as an estimator was given them, if not as text.
-    weighting: dict[str, Any] = field(
-        default_factory=dict
-    )  # The settings of any weights against confounders.
+    weighting: dict[str, Any] = field(default_factory=dict)  # The settings of weights against confounders.
+    is_export: bool = False  # If so it has no training state, and only predicts.
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -80,14 +79,11 @@ class Model:
 
     def scores(self, rows: Rows) -> np.ndarray:
         """(rows, classes), highest for the class that is predicted. Only their differences mean anything."""
-        scores = self.predictor.scores(rows)
-        if np.isnan(scores).any():  # Cheaper than looking through every table on loading.
-            raise modelfile.damaged("its weights give scores that are not numbers")
-        return scores
+        return _numbers(self.predictor.scores(rows))
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         """(rows, classes), in the order of `classes`."""
-        return softmax(self.scores(rows))
+        return _numbers(softmax(self.predictor.scores(rows)))
 
     def describe(self) -> dict[str, Any]:
         """What `inspect` shows, as plain data."""
@@ -108,7 +104,8 @@ class Model:
         }
 
     def _extras(self) -> dict[str, Any]:
-        return {**{name: list(getattr(self, name)) for name in _LISTS}, "weighting": self.weighting}
+        lists = {name: list(getattr(self, name)) for name in _LISTS}
+        return lists | {"weighting": self.weighting} | ({"export": True} if self.is_export else {})
 
     def save(self, path: str | os.PathLike[str], threads: int | None = None) -> None:
         """Large tables are packed on `threads`: by default, one per core."""
@@ -124,19 +121,27 @@ class Model:
             "seen": self.history.to_json(),
             "baselines": {name: vars(baseline) for name, baseline in self.baselines.items()},
         }
-        modelfile.write(
-            path, header, self.predictor.arrays() | modelfile.nest({"seen": self.history.arrays()}), threads
-        )
+        arrays = self.predictor.arrays() | modelfile.nest({"seen": self.history.arrays()})
+        modelfile.write(path, header, arrays, threads, mappable=_packed_tables(arrays))
 
     @staticmethod
-    def load(path: str | os.PathLike[str], threads: int | None = None) -> "Model":
-        header, arrays = modelfile.read(path, threads)
+    def load(
+        path: str | os.PathLike[str],
+        threads: int | None = None,
+        *,
+        mapper: modelfile.Mapper = modelfile.map_file,
+    ) -> "Model":
+        """An export's tables stay mapped from a local file, so replace that only by renaming another."""
+        header, arrays = modelfile.read(path, threads, mapper)
         try:
             parameters = parameters_for(header["kind"], header["parameters"])
             roles = Roles.from_json(header["roles"])
             names, classes = (tuple(map(str.__str__, header[key])) for key in ("names", "classes"))
             order, spellings = (tuple(map(str.__str__, header[key])) for key in _LISTS[:2])
             extras = order, spellings, tuple(header["label_values"]), {**header["weighting"]}
+            is_export = header.get("export") is True
+            if not is_export and _packed_tables(arrays):
+                raise modelfile.damaged("it has an export's tables")
             training = _checked_training(header["training"])
             history = History.restore(header["seen"], modelfile.group(arrays, "seen"))
             baselines = {
@@ -160,7 +165,18 @@ class Model:
             history,
             baselines,
             *extras,
+            is_export,
         )
+
+
+def _numbers(outputs: np.ndarray) -> np.ndarray:
+    if np.isnan(outputs).any():  # Cheaper than looking through every table on loading.
+        raise modelfile.damaged("its weights give scores that are not numbers")
+    return outputs
+
+
+def _packed_tables(arrays: dict[str, np.ndarray]) -> set[str]:
+    return {name for name in arrays if "/table/" in name}
 
 
 def _checked_training(stored: Any) -> dict[str, Any]:

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from streamclf import modelfile
 from streamclf.features.block import Block
+from streamclf.models.packing import PackedTable
 from streamclf.models.settings import MAX_BITS
 
 L = TypeVar("L", bound="OnlineLearner")
@@ -21,7 +22,7 @@ GROUPED_ROWS = 512  # Scored at once, where rows come in groups.
 class OnlineLearner(ABC):
     """A dataclass of arrays, made by `start(parameters, sample)` or by `restore(arrays, features)`."""
 
-    table: np.ndarray  # float32 (2^bits, width)
+    table: np.ndarray  # float32 (2^bits, width); in an export a `PackedTable`, which no kernel takes
 
     @abstractmethod
     def learn(self, block: Block) -> np.ndarray:
@@ -58,7 +59,10 @@ class OnlineLearner(ABC):
         """Take in what copies of this state learned, each given as by `changes`."""
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return dict(vars(self))
+        own = dict(vars(self))
+        if isinstance(self.table, PackedTable):
+            own |= modelfile.nest({"table": vars(own.pop("table"))})
+        return own
 
 
 class Member(OnlineLearner):
@@ -100,6 +104,13 @@ def copied(learner: L) -> L:
     return type(learner)(**{name: own.copy() for name, own in arrays.items()} | {"table": table})
 
 
+def unpacked(learner: L, tokens: np.ndarray, size: int) -> L:
+    """An export's learner with an ordinary table of `size` slots, of which `tokens` have the first."""
+    table = _aligned_zeros(size, learner.table.shape[1])
+    cast(PackedTable, learner.table).unpack(tokens >> slot_shift(learner.table), table)
+    return type(learner)(**vars(learner) | {"table": table})
+
+
 def _aligned_zeros(slots: int, width: int) -> np.ndarray:
     """A table that starts on a cache line, so that a wide slot spans as few lines as it can."""
     memory = np.zeros(4 * slots * width + CACHE_LINE, np.uint8)
@@ -112,7 +123,12 @@ def slot_shift(table: np.ndarray) -> np.uint32:
 
 
 def restore_table(arrays: dict[str, np.ndarray], width: int) -> np.ndarray:
-    table = modelfile.take(arrays, "table", np.float32, (None, width))
+    packed = modelfile.group(arrays, "table")
+    table: Any = (
+        PackedTable.restore(packed, width)
+        if packed
+        else modelfile.take(arrays, "table", np.float32, (None, width))
+    )
     if len(table).bit_count() != 1 or not 2 <= len(table) <= 1 << MAX_BITS:
         raise modelfile.damaged("a hash table's size is not a power of two")
     return table

@@ -83,6 +83,11 @@ def _has_weight(rows: Rows) -> bool:
 def check_same(previous: Model, kind: str | None, spec: Spec, classes: Sequence[str] | None) -> None:
     """Settings may be repeated, so that one command line serves every day, but not contradicted."""
     roles = previous.roles
+    if previous.is_export:
+        raise StreamclfError(
+            "This model is an export, which only predicts, so it cannot be continued. "
+            "Continue from the model that it was made from, and export the result."
+        )
     if not isinstance(previous.parameters, StreamParameters):
         raise StreamclfError(
             f"A {previous.kind} model is fitted on all of its rows at once, so it cannot be continued."

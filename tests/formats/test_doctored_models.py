@@ -16,6 +16,7 @@ from streamclf import modelfile
 from streamclf.cli.summary import model_lines
 from streamclf.cli.text import print_json
 from streamclf.errors import StreamclfError
+from streamclf.models.ensemble import Ensemble
 
 STORED = max(Path(__file__).parent.glob("v*"))
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))
@@ -70,7 +71,7 @@ def use(path, output, update):
     streamclf.predict(model, STORED / "rows.csv", output)
     cells = output.read_text().replace("\n", ",").split(",")[:-1]
     assert not {"", "nan", "inf", "-inf"} & {cell.lower() for cell in cells[-20:]}
-    if hasattr(model.predictor, "ensemble"):
+    if isinstance(model.predictor, Ensemble) and len(model.classes) == 2:
         streamclf.values(model)
         if update:
             streamclf.train(STORED / "rows.csv", previous=model, allow_overlap=True)

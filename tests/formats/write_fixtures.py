@@ -3,12 +3,15 @@
 Models that are there already are kept, since their worth is that earlier code wrote them.
 """
 
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 import streamclf
 from streamclf import modelfile
+from streamclf.models.growing import EFFORTS
 from streamclf.models.kinds import KINDS
 
 TREES = {"trees": 3, "depth": 3, "leaf_size": 10}
@@ -27,7 +30,10 @@ MODELS = {kind: (kind, "click", SMALL.get(kind, {})) for kind in KINDS} | {
     "linear-onehot": ("linear", "click", {"encoding": "onehot"}),
     "forest-ordinal": ("forest", "click", {"encoding": "ordinal"} | TREES),
     "kernel-lda-rbf": ("kernel-lda", "click", {"kernel": "rbf"}),
+    "ensemble-default": ("ensemble", "click", {"bits": 6, "trees": 3}),
+    "ensemble-softmax": ("ensemble", "size", {"bits": 6} | TREES),
 }
+EXPORTED = ("ensemble", "ensemble-softmax", "linear-onehot", "glm")
 
 
 def synthetic_rows(rows: int, seed: int, sites: int) -> str:
@@ -42,6 +48,14 @@ def synthetic_rows(rows: int, seed: int, sites: int) -> str:
     return "\n".join(lines) + "\n"
 
 
+def thinned(model: streamclf.Model) -> streamclf.Model:
+    """Two members of a bag show its layout as well as all of them."""
+    bags = getattr(model.predictor, "bags", {})
+    bags |= {name: replace(bag, members=bag.members[:2]) for name, bag in bags.items()}
+    return model
+
+
+@patch.dict(EFFORTS, normal=EFFORTS["normal"]._replace(units=4))  # Narrow perceptrons keep the files small.
 def main() -> None:
     folder = Path(__file__).parent / f"v{modelfile.VERSION}"
     folder.mkdir(exist_ok=True)
@@ -54,8 +68,13 @@ def main() -> None:
             continue
         unused = ("size" if label == "click" else "click", *(() if kind in SMALL else ("day",)))
         spec = streamclf.Spec(label=label, drop=unused)
-        model = streamclf.train(train, spec, kind, parameters, output=path)
+        model = thinned(streamclf.train(train, spec, kind, parameters))
+        model.save(path)
         streamclf.predict(model, rows, folder / f"{name}.expected.csv")
+    for name in EXPORTED:
+        if not (path := folder / f"{name}-export.model").exists():
+            model = streamclf.export(folder / f"{name}.model", path)
+            streamclf.predict(model, rows, path.with_suffix(".expected.csv"))
 
 
 if __name__ == "__main__":
