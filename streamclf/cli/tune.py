@@ -40,9 +40,9 @@ def _grid(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -
     "--grid",
     metavar="NAME=V1,V2",
     multiple=True,
-    required=True,
     callback=_grid,
-    help="Values to try, or with --trials a range LOW:HIGH. Repeatable, up to 1,000 combinations.",
+    help="Values to try, or with --trials a range LOW:HIGH. Repeatable, up to 1,000 combinations. "
+    "By default, the model's defaults and a few changes to them.",
 )
 @click.option(
     "--trials",
@@ -51,7 +51,12 @@ def _grid(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -
     help="Try N combinations at random, not all of them. A name is the column of trials, as in train. "
     "Give it twice for both.",
 )
-@click.option("--folds", metavar="N", type=int, help="By default 3: stratified, or forward with --time.")
+@click.option(
+    "--folds",
+    metavar="N",
+    type=int,
+    help="By default 3: stratified, or forward with --time. The ensemble with no --grid uses only the last.",
+)
 @click.option("--validation", metavar="FILE", type=options.PATH, help="Score on this file, not on folds.")
 @click.option(
     "--metric",
@@ -90,6 +95,7 @@ def tune(
 
     \b
     Examples:
+      streamclf tune clicks.csv --label click -o clicks.model
       streamclf tune clicks.csv --label click --model linear --grid C=0.01,0.1,1 -o clicks.model
       streamclf tune clicks.csv --spec avazu --model linear --grid C=0.001:10 --trials 20
       streamclf tune monday.csv --spec avazu --model network --grid hidden=32,64x32 --validation tuesday.csv
@@ -123,8 +129,8 @@ def _lines(result: Mapping[str, Any]) -> list[str]:
     scored = counted(sum(fold["scored_rows"] for fold in folds), "row")
     scheme = {
         "validation": "the validation file",
-        "stratified": f"{len(folds)} stratified folds",
-        "forward": f"{len(folds)} folds forward in time",
+        "stratified": counted(len(folds), "stratified fold"),
+        "forward": f"{counted(len(folds), 'fold')} forward in time",
     }[result["scheme"]]
     rows = [
         [

@@ -38,8 +38,6 @@ def list_candidates(
     kind: str, grid: Grid, fixed: Mapping[str, Any], trials: int | None, seed: int
 ) -> list[dict[str, Any]]:
     """Every combination, the last name varying fastest, or `trials` random ones. None comes twice."""
-    if not grid:
-        raise StreamclfError("There is nothing to search. Give --grid NAME=V1,V2.")
     for name in grid.keys() & fixed.keys():
         raise StreamclfError(f"Parameter {name} is given to both --grid and -p. Choose one.")
     if trials is not None and not 1 <= trials <= MAX_CANDIDATES:

@@ -22,6 +22,7 @@ from streamclf.tuning.candidates import Grid, list_candidates
 from streamclf.tuning.folds import Fold, forward, stratified
 from streamclf.tuning.ranking import choose_metric, rank
 from streamclf.tuning.sample import read_sample
+from streamclf.tuning.spaces import default_candidates
 
 SAMPLE_ROWS = 1_000_000
 FOLDS, MAX_FOLDS = 3, 100
@@ -33,7 +34,7 @@ def tune(
     model: str = "ensemble",
     parameters: Mapping[str, Any] | None = None,
     *,
-    grid: Grid,
+    grid: Grid | None = None,
     trials: int | None = None,
     folds: int | None = None,
     validation: Data | None = None,
@@ -45,15 +46,20 @@ def tune(
 ) -> dict[str, Any]:
     """Rank the combinations in `grid`, or `trials` random ones, with `parameters` held fixed.
 
-    `grid` gives each name a list of values, or text as `--grid` takes it. The search uses `reading.sample`
-    rows, by default a million. With `output`, the best is refitted on all of `data` and `validation`.
+    `grid` gives each name a list of values, or text as `--grid` takes it. Without one, the defaults and a
+    few changes to them are tried. The search uses `reading.sample` rows, by default a million. With `output`,
+    the best is refitted on all of `data` and `validation`.
     """
     spec, fixed = spec or Spec(), parameters or {}
     if folds is not None and validation is not None:
         raise StreamclfError("Give --folds or --validation, not both.")
     if folds is not None and not 2 <= folds <= MAX_FOLDS:
         raise StreamclfError(f"--folds is {folds}; it must be from 2 to {MAX_FOLDS}.")
-    candidates = list_candidates(model, grid, fixed, trials, running.seed)
+    candidates = (
+        list_candidates(model, grid, fixed, trials, running.seed)
+        if grid
+        else default_candidates(model, fixed, trials, running.seed)
+    )
     metric = choose_metric(metric, model)
     parameter_sets = [{**fixed, **candidate} for candidate in candidates]
     inputs = [data] if validation is None else [data, validation]
@@ -71,6 +77,8 @@ def tune(
             )
         observer.roles(roles)
         splits, classes, scheme = _split(opened, validation, spec, roles, folds or FOLDS, observer)
+        if model == "ensemble" and not grid and folds is None:
+            del splits[:-1]  # Each of its fits has folds of its own, and is slow.
         observer.note(f"Candidates: {len(candidates):,}. Fits: {len(candidates) * len(splits):,}.")
 
         # Mistakes are reported before the seconds that dask-ml takes to import.

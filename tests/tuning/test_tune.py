@@ -11,9 +11,11 @@ import streamclf
 from streamclf import Reading, Running, Spec, StreamclfError
 from streamclf.cli.group import group
 from streamclf.features.rows import Rows
+from streamclf.models.kinds import KINDS, parameters_for
 from streamclf.reading.tables import TableSource
 from streamclf.tuning.candidates import list_candidates
 from streamclf.tuning.folds import forward, stratified
+from streamclf.tuning.spaces import SPACES, default_candidates
 
 SPEC = Spec(label="y", weight="w")
 
@@ -134,3 +136,42 @@ def test_a_group_stays_in_one_fold():
     for fold in stratified(sample, Rows(None, None, np.zeros(120), label, group=group), 3, 0):
         assert set(group[fold.learned.rows]) & set(group[fold.scored.rows]) <= {0}
         assert 30 <= len(fold.scored.rows) <= 50
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("trials", [None, 4])
+def test_with_no_grid_the_defaults_come_first_and_none_comes_twice(kind, trials):
+    sets = [parameters_for(kind, own) for own in default_candidates(kind, {}, trials, 0)]
+    assert sets[0] == parameters_for(kind, {})
+    assert len(set(sets)) == len(sets) == (trials or 1 + sum(map(len, SPACES[kind].values())))
+
+
+def test_with_no_grid_fixed_parameters_are_respected():
+    assert list(default_candidates("linear", {"C": 2, "encoding": "onehot"}, None, 0)[0]) == ["passes"]
+    with pytest.raises(StreamclfError, match="nothing to search"):
+        default_candidates("knn", {"k": 3}, None, 0)
+
+
+def test_with_no_grid_the_search_improves_on_poor_defaults(files):
+    result = streamclf.tune(files[0], Spec(label="y", drop="w"), "knn")
+    assert result["best"]["k"] > 5 and len(result["folds"]) == 3
+
+
+def test_with_no_grid_the_ensemble_is_scored_on_one_fold(files, tmp_path):
+    words = [
+        "--label",
+        "y",
+        "--drop",
+        "w",
+        "-p",
+        "members=linear,forest",
+        "-p",
+        "trees=5",
+        "-o",
+        str(tmp_path / "m"),
+    ]
+    shown = CliRunner().invoke(group, ["tune", str(files[0]), *words], catch_exceptions=False)
+    assert "Scored on 1 stratified fold " in shown.stdout and "failed" not in shown.stdout
+    assert (
+        f"-p depth={streamclf.Model.load(tmp_path / 'm').parameters.forest.depth or 'auto'}" in shown.stdout
+    )
