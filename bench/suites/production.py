@@ -1,21 +1,24 @@
-"""The server beside LightGBM's, a soak with the model replaced, a backtest, and ranking within groups."""
+"""An export, the server beside LightGBM's and with its model replaced, a backtest, and ranking in groups."""
 
+import sys
 from dataclasses import replace
 
 from bench.datasets import SIZES, K, M, Workspace
 from bench.jobs import Entry, Job
 from bench.measured import Results
 from bench.plan import Check, Plan, check, loss_ratio, peak, synthetic
-from bench.programs import STREAMCLF, Model, job, module, of_kind, python_peer
+from bench.programs import STREAMCLF, Model, job, module, of_kind, python_peer, saved
 
 SERVE, SOAK = "`serve`", "`serve` with its model replaced every 3 s"
 DEFAULTS, LONGER = "LightGBM's defaults", "LightGBM given 10x our training time"
-EVALUATE = "`evaluate`"
+EVALUATE, EXPORT, FIRST = "`evaluate`", "`export`", "Python's start to an export's first prediction"
+_PREDICT_ONE = "import sys, streamclf; streamclf.Scorer(sys.argv[1]).predict({'banner_pos': 0})"
 # Each update has costs of its own, such as its forest, which weigh less in a larger log.
 BACKTESTS = {
     rows: (f"`backtest`, {size} log", f"`train`, {size} log")
     for size, rows in (("smaller", 10 * M), ("larger", 30 * M))
 }
+LARGER = BACKTESTS[30 * M][1]
 # Many small groups, and then one that holds most of the rows.
 GROUPED = {f"`evaluate --group {column}`": column for column in ("device_ip", "device_id")}
 SPEED_SECONDS, SOAK_SECONDS = 20, 600
@@ -48,6 +51,13 @@ def plan(space: Workspace) -> Plan:
         listed[train] = of_kind(space, days, "ensemble").train
         listed[backtest] = job(days, STREAMCLF, "backtest", days.path, "--spec", "avazu", "--every", "1d")
     entries = {name: Entry(timed) for name, timed in listed.items()}
+    whole, small = of_kind(space, space.log(30 * M), "ensemble"), space.scratch / "export.model"
+    exported = saved(small, Job((STREAMCLF, "export", whole.path, "-o", small), needs=(whole.train,)))
+    entries[EXPORT] = replace(
+        exported.training(test), figures=lambda _: {"share": small.stat().st_size / whole.path.stat().st_size}
+    )
+    entries[LARGER] = whole.training(test)
+    entries[FIRST] = Entry(Job((sys.executable, "-c", _PREDICT_ONE, small), needs=(exported.train,)))
     entries[SERVE] = Entry(served(ours, SPEED_SECONDS), ours.predict(test))
     for name, peer in peers.items():
         entries[name] = Entry(served(peer, SPEED_SECONDS, "--lightgbm"), peer.predict(test))
@@ -61,7 +71,11 @@ def plan(space: Workspace) -> Plan:
 
 def _checks(results: Results) -> list[Check]:
     ours, soak = results[SERVE], results[SOAK]
+    added_loss = results[EXPORT].loss - results[LARGER].loss
     checks = [
+        check(f"{EXPORT}: size against the larger log's model", results[EXPORT]["share"], at_most=0.2),
+        check(f"{EXPORT}: log loss added", added_loss, ".5f", "", at_most=0.0002),
+        check(FIRST, results[FIRST].seconds, unit=" s", under=0.6),
         check(f"{SERVE}: median latency", ours["median_ms"], unit=" ms", under=2),
         check(f"{SERVE}: 99th percentile", ours["p99_ms"], unit=" ms", under=5),
         check(f"{SERVE}: requests a second", ours["per_second"], ",.0f", ""),
