@@ -105,3 +105,14 @@ def many_blocks():
     sizes = {"whole": 8192, "block": 8192, "sample": 8192, "chunk": 16_384, "round_share": 1}
     with dask.config.set({"streamclf.sizes": sizes}):
         yield
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """The bytes of a model's file."""
+
+    def saved(model):
+        model.save(tmp_path / "saved.model")
+        return (tmp_path / "saved.model").read_bytes()
+
+    return saved

@@ -39,6 +39,7 @@ JUDGING_ROWS = 5000  # With so many watched rows, a member that has earned no we
 STREAMING_WORK = 1.5  # Times a fold's, for a chunk.
 LEAST_VARIED_ROWS = 2000  # On fewer, deep trees and perceptrons seldom repay their time.
 FULL_WORK_ROWS = 12_000  # Fewer rows get less work, so that a small job is a quick one.
+LEAST_UPDATE_SHARE = 0.25  # Of a first training's work on a light forest.
 # Where brief boosting on the sample saves less of the loss than this, as on most click logs, a long input
 # gives the forest only so many rows in all, from every chunk alike, and little work on each.
 LEAST_PROMISE, LIGHT_ROWS, LIGHT_WORK, TRIAL_WORK = 0.015, 3_000_000, 1.2e9, 0.05e9
@@ -89,6 +90,7 @@ def choose(config: Config, state: State, sample: Any) -> Growth:
             state.sample = replace(state.sample, plan=halved)
         return Growth(None, grower.with_work(STREAMING_WORK * grower.effort.member_work), tuple(names))
     share = grower.effort.member_work / EFFORTS["normal"].member_work
+    share *= max(plan.rows / (plan.rows + config.history.counts["rows"]), LEAST_UPDATE_SHARE)
     stride = max(
         1,
         round(plan.learned_rows / plan.sized(LIGHT_ROWS) / share),

@@ -46,15 +46,6 @@ def outputs(predicted):
 
 
 @pytest.fixture
-def saved(tmp_path):
-    def saved(model):
-        model.save(tmp_path / "saved.model")
-        return (tmp_path / "saved.model").read_bytes()
-
-    return saved
-
-
-@pytest.fixture
 def gain(clicks, write):
     """The share of the constant baseline's log loss that a model saves on fresh rows.
 

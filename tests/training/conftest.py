@@ -21,17 +21,6 @@ def any_blocks(request):
 
 
 @pytest.fixture
-def saved(tmp_path):
-    """The bytes of a model's file."""
-
-    def saved(model):
-        model.save(tmp_path / "saved.model")
-        return (tmp_path / "saved.model").read_bytes()
-
-    return saved
-
-
-@pytest.fixture
 def gain(clicks, write):
     """The share of the constant baseline's log loss that a model saves on fresh rows."""
 
