@@ -8,7 +8,7 @@ import pytest
 from streamclf.features.cells import text_array
 from streamclf.features.items import MAX_CELL_ITEMS
 from streamclf.features.nested import item_spans, vector_numbers, word_spans
-from streamclf.features.tokenising import item_texts, tokenise
+from streamclf.features.tokenising import cell_tokens, item_texts, tokenise
 
 
 def listed(spans):
@@ -105,3 +105,15 @@ def test_any_bytes_are_split_within_bounds():
             texts = [cell.decode() for cell in cells]
             assert listed(words) == [re.findall(r"[a-z0-9]+", text.lower()) for text in texts]
             assert listed(items) == [[*filter(None, map(str.strip, text.split("|")))] for text in texts]
+
+
+def test_tokens_stay_as_saved_models_know_them():
+    cells = pa.array(["Crème extraordinaire"])
+    items = tokenise([word_spans(cells, 0), item_spans(cells, "|", 0)], ("a", "b"), 1)
+    assert [*items.tokens, *cell_tokens(items, 1, "b")] == [
+        328411301,
+        2822934879,
+        686057016,
+        376273517,
+        440865400,
+    ]
