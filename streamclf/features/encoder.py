@@ -19,6 +19,7 @@ from streamclf.features.nested import item_spans, vector_numbers, word_spans
 from streamclf.features.numbers import parse_columns
 from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_LABEL, NO_TIME, Rows
+from streamclf.features.sparserows import fill_items
 from streamclf.features.splitting import Spans
 from streamclf.features.times import UNREADABLE, read_times
 from streamclf.features.tokenising import cell_tokens, item_texts, tokenise
@@ -28,6 +29,7 @@ from streamclf.reading.layout import TextFile
 from streamclf.reading.names import positions
 from streamclf.reading.source import Batch, Style
 from streamclf.reading.spans import RawText
+from streamclf.reading.sparse import SparseLines
 
 _HOURS_A_WEEK = 7 * 24
 _MONDAY_TO_1970 = 3 * 24  # Hours: 1970 began on a Thursday.
@@ -140,10 +142,20 @@ class Encoder:
 
     def encode_text(self, texts: Sequence[RawText]) -> Rows | None:
         """What `encode` would make of texts of one layout, or None if pyarrow has to parse them."""
+        if texts[0].file.layout.parser:
+            return self._encode_lines(texts[0]) if len(texts) == 1 else None
         filled = fill(texts, self._plan(texts[0].file))
         if filled is None or any(map(self._words(filled.words).get, self.roles.strict)):
             return None  # An error about a cell quotes it, which takes the column.
         return self._encode(filled.others, filled)
+
+    def _encode_lines(self, text: RawText) -> Rows | None:
+        parser, names = text.file.layout.parser, self.item_names
+        as_cells = {*self.keep, *self.roles.text, *self.roles.categorical, self.roles.group}
+        if not (isinstance(parser, SparseLines) and names and as_cells.isdisjoint(names)):
+            return None
+        found = fill_items(text, parser, names, [name for name in self.columns() if name not in names])
+        return found and self._encode(found[0], None, found[1])
 
     def _plan(self, file: TextFile) -> Plan:
         roles, notation, style, wanted = self.roles, self.roles.notation, file.layout.style, self.columns()
@@ -169,11 +181,12 @@ class Encoder:
         shape = len(self.token_names), len(self.number_names), self.precision
         return Plan(np.array(steps, STEP), *shape, done, others, copied)
 
-    def _encode(self, batch: Batch, filled: Filled | None) -> Rows:
-        """The batch may lack the columns that `filled` has done."""
+    def _encode(self, batch: Batch, filled: Filled | None, items: Items | None = None) -> Rows:
+        """The batch may lack the columns that `filled` has done, and those of any `items`."""
         roles, rows, style, written = self.roles, batch.table.num_rows, batch.style, batch
         cells = batch.select(self.keep) if self.keep else None
-        present = [name for name in self.encoded_columns if not filled or name not in filled.done]
+        done = filled.done if filled else self.item_names if items else ()
+        present = [name for name in self.encoded_columns if name not in done]
         batch, rules = roles.prepared(batch, present), roles.notation.token_rules
         columns = dict(zip(batch.table.schema.names, batch.table.columns, strict=True))
         bad = np.zeros(rows, np.bool_)
@@ -189,7 +202,7 @@ class Encoder:
 
         try:
             clocks, time, days = self._times(columns, style, reject)
-            items = self._items(columns, style) if self.item_names else None
+            items = items or (self._items(columns, style) if self.item_names else None)
             tokens = self._tokens(columns, clocks, items, rows, style, filled)
             numbers, words = self._numbers(columns, days, rows, style, reject, filled)
             if not self.labelled:

@@ -93,6 +93,15 @@ class RawText:
             buffers = [_joined(self.spans)[0]]
         yield IN_MEMORY, np.array([(each.address, each.address + each.size) for each in buffers], np.int64)
 
+    def read_into(self, view: memoryview) -> None:
+        """Each file's rows are followed by a line end, as its last may have none."""
+        at = 0
+        for spans in self.spans:
+            stop = at + spans.size
+            spans.read_into(view[at:stop])
+            view[stop] = ord("\n")
+            at = stop + 1
+
     def batch(self, stored: pa.Table, columns: Sequence[str]) -> Batch:
         """These `columns`, from the cells of those that the file stores."""
         batch = Batch(stored, _placing(self.spans), np.empty(0, np.int64), self.file.layout.style)
@@ -112,8 +121,6 @@ class TextPiece(Piece):
         return join([self._read_alike(group, columns) for group in self._alike()])
 
     def rows(self, encoder: RowEncoder[Rows]) -> Rows:
-        if self.spans[0].file.layout.parser:
-            return super().rows(encoder)
         texts = list(map(RawText, self._alike()))
         kinds = [(text.file.layout, text.file.text.file.partition.columns) for text in texts]
         rows = encoder.encode_text(texts) if kinds.count(kinds[0]) == len(kinds) else None
@@ -158,12 +165,7 @@ class TextPiece(Piece):
 
 def _joined(group: Sequence[Spans]) -> tuple[pa.Buffer, memoryview]:
     buffer, view = text_buffer(sum(spans.size + 1 for spans in group))
-    at = 0
-    for spans in group:
-        stop = at + spans.size
-        spans.read_into(view[at:stop])
-        view[stop] = ord("\n")  # The last row of a file may have no line end.
-        at = stop + 1
+    RawText(tuple(group)).read_into(view)
     return buffer, view
 
 

@@ -34,6 +34,7 @@ from streamclf.reading.sparsetext import (
     cut,
     gather,
     keys_of,
+    most_rows_and_features,
     route,
     slots_of,
 )
@@ -74,6 +75,13 @@ def sparse_format(lines: Sequence[str], file: str, trained: Sequence[TrainedColu
     return None
 
 
+def padded(size: int) -> np.ndarray:
+    """Room for so many bytes of text from offset 1, between the line ends that the kernels need."""
+    data = np.empty(size + 2 + SPARE_BYTES, np.uint8)
+    data[0] = data[size + 1 :] = ord("\n")
+    return data
+
+
 class _Column(NamedTuple):
     name: str
     kind: int
@@ -81,7 +89,7 @@ class _Column(NamedTuple):
     feature: str | None = None  # None for all of the namespace that has no column of its own.
 
 
-class _Cut(NamedTuple):
+class Cut(NamedTuple):
     """As `sparsetext.cut` leaves them."""
 
     data: np.ndarray
@@ -91,14 +99,14 @@ class _Cut(NamedTuple):
     faults: np.ndarray
 
     @staticmethod
-    def of(text: Any, rows: int, form: int) -> "_Cut":
-        data = np.full(len(text) + 1 + SPARE_BYTES + 8, ord("\n"), np.uint8)
+    def of(text: Any, rows: int, form: int) -> "Cut":
+        data = padded(len(text))
         data[1 : 1 + len(text)] = np.frombuffer(text, np.uint8)
-        most = len(data) // 2 + 1  # A feature takes two bytes or more.
+        most = most_rows_and_features(data)[1]
         spans, values = np.empty((most, 3), np.int32), np.empty(most, np.float64)
         ends, faults = np.empty(rows + 1, np.int64), np.empty(rows, np.uint8)
         count = cut(data, form, spans, values, ends, faults)
-        return _Cut(data, spans[:count], values[:count], ends, faults)
+        return Cut(data, spans[:count], values[:count], ends, faults)
 
     def feature(self, at: int) -> str:
         return self.data[self.spans[at, 1] : self.spans[at, 2]].tobytes().decode(errors="replace")
@@ -118,7 +126,7 @@ class SparseLines(LineParser):
     @staticmethod
     def of(form: int, lines: Sequence[str], trained: Sequence[TrainedColumn]) -> "SparseLines":
         """The columns that a sample shows, except in the namespaces that a trained model has settled."""
-        sample = _Cut.of("\n".join(lines).encode(), len(lines), form)
+        sample = Cut.of("\n".join(lines).encode(), len(lines), form)
         found = list(_sampled_columns(form, sample))
         known = [_from_name(form, column) for column in trained]
         settled = {column.namespace for column in known if isinstance(column.namespace, str)}
@@ -155,34 +163,43 @@ class SparseLines(LineParser):
             "categorical": [column.name for column in named if column.kind == CATEGORY],
         }
 
+    @property
+    def slots(self) -> tuple[np.ndarray, np.ndarray]:
+        return _slots(self.columns)
+
     @cached_property
-    def _has_numbers(self) -> list[bool]:
+    def has_numbers(self) -> list[bool]:
         split = {column.namespace for column in self.columns if column.feature is not None}
         return [column.namespace in split for column in self.columns] + [bool(split)]
 
     def parse(
         self, text: pa.Buffer, rows: int, fields: Sequence[int]
     ) -> tuple[list[pa.Array], dict[int, str]]:
-        data, spans, values, ends, faults = _Cut.of(text, rows, self.form)
+        found = Cut.of(text, rows, self.form)
+        faults = {row: FAULTS[found.faults[row]] for row in np.flatnonzero(found.faults).tolist()}
+        return self.arrays(found, fields), faults
+
+    def arrays(self, found: Cut, fields: Sequence[int]) -> list[pa.Array]:
+        """The columns of these distinct fields. It uses `found` up."""
+        rows = len(found.faults)
         numeric = [field for field in fields if self.columns[field].kind == NUMBER]
         others = [field for field in fields if self.columns[field].kind != NUMBER]
         places = np.full((len(self.columns) + 1, 3), NO_COLUMN, np.int64)  # The last is for no column.
-        places[:, 0], places[:, 2] = [*(column.kind for column in self.columns), ITEMS], self._has_numbers
+        places[:, 0], places[:, 2] = [*(column.kind for column in self.columns), ITEMS], self.has_numbers
         places[numeric, 1], places[others, 1] = range(len(numeric)), range(len(others))
         numbers, sizes = np.zeros((len(numeric), rows)), np.zeros((len(others), 2), np.int64)
         numbers[[self.columns[field].namespace == IMPORTANCE for field in numeric]] = 1
-        route(data, spans, values, ends, *_slots(self.columns), places, numbers, sizes)
+        route(*found[:4], *self.slots, places, numbers, sizes)
         arrays = {
             field: pa.Array.from_buffers(pa.float64(), rows, [None, pa.py_buffer(own)])
             for field, own in zip(numeric, numbers, strict=True)
         }
-        gathered = _gathered(_Cut(data, spans, values, ends, faults), places[others, 0], sizes)
+        gathered = _gathered(found, places[others, 0], sizes)
         arrays.update(zip(others, gathered, strict=True))
-        found = {row: FAULTS[faults[row]] for row in np.flatnonzero(faults).tolist()}
-        return [arrays[field] for field in fields], found
+        return [arrays[field] for field in fields]
 
 
-def _gathered(routed: _Cut, kinds: np.ndarray, sizes: np.ndarray) -> Iterator[pa.Array]:
+def _gathered(routed: Cut, kinds: np.ndarray, sizes: np.ndarray) -> Iterator[pa.Array]:
     """Strings for a category and maps for items, cut from buffers that all of them share."""
     rows, counts = len(routed.faults), sizes[:, 0].tolist()
     room = np.vstack([(0, 0), np.cumsum(sizes + np.array([1, SPARE_BYTES]), axis=0)])
@@ -218,7 +235,7 @@ def _slots(columns: tuple[_Column, ...]) -> tuple[np.ndarray, np.ndarray]:
     return slots_of(own, np.arange(len(columns)), len(columns).bit_length() + 2)
 
 
-def _sampled_columns(form: int, sample: _Cut) -> Iterator[_Column]:
+def _sampled_columns(form: int, sample: Cut) -> Iterator[_Column]:
     yield _Column(_PREFIX[LABEL], CATEGORY, LABEL)
     rows, (namespaces, features) = len(sample.faults), keys_of(sample.data, sample.spans)
     row_of, order = np.repeat(np.arange(rows), np.diff(sample.ends)), np.argsort(namespaces, kind="stable")

@@ -15,7 +15,7 @@ from streamclf.reading.grammar import MAX_NUMBER_LENGTH, NEGATIVE, read_number
 
 VOWPAL_WABBIT, LIBSVM, LIBFFM = range(3)
 LABEL, IMPORTANCE, TAG, QID = -1, -2, -3, -4
-NO_COLUMN = -1
+NO_NAMESPACE, NO_COLUMN = -5, -1
 SPARE_BYTES = 16  # Line ends after the text, which is read and copied by whole words.
 CATEGORY, ITEMS, NUMBER = range(3)  # What a column holds.
 
@@ -58,27 +58,62 @@ def cut(
     digits = np.empty(MAX_NUMBER_LENGTH, np.uint8)
     at = count = ends[0] = 0
     for row in range(len(faults)):
-        while _byte(data, at) in (_LF, _CR, _SPACE, _TAB) and at < len(data) - SPARE_BYTES:
-            at += 1
-        at = _past_blanks(data, at)  # To the scanner, a line of other control characters is a row.
-        if form == VOWPAL_WABBIT:
-            at, filled, fault = _cut_prefix(data, at, spans, values, count, borrowed(digits))
-            if not fault:
-                at, filled, fault = _cut_namespaces(data, at, spans, values, filled, borrowed(digits))
-        else:
-            at, filled, fault = _cut_pairs(data, at, form == LIBFFM, spans, values, count, borrowed(digits))
-        while not _is_line_end(_byte(data, at)):
-            at += 1
-        count = count if fault else filled
+        at, count, fault = cut_row(data, row_start(data, at), form, spans, values, count, borrowed(digits))
         ends[row + 1], faults[row] = count, fault
     return count
+
+
+@kernel
+def most_rows_and_features(data: np.ndarray) -> tuple[int, int, bool]:
+    """Bounds on them, and whether the text is ASCII."""
+    rows, features, bits = 0, 0, np.uint8(0)
+    for start in range(0, len(data), 1 << 15):  # In 16 bits, these sums take few vector instructions.
+        block, ends, breaks = data[start : start + (1 << 15)], np.uint16(0), np.uint16(0)
+        for at in range(len(block)):
+            byte = block[np.uint64(at)]
+            ends = np.uint16(ends + _is_line_end(byte))
+            breaks = np.uint16(breaks + ((byte <= _SPACE) | (byte == _BAR)))
+            bits = np.uint8(bits | byte)
+        rows, features = rows + np.int64(ends), features + np.int64(breaks)
+    return rows, features, bits < 0x80
+
+
+@inlined
+def row_start(data: np.ndarray, at: int) -> int:
+    """Past blank lines. To the scanner, a line of other control characters is a row."""
+    while _byte(data, at) in (_LF, _CR, _SPACE, _TAB) and at < len(data) - SPARE_BYTES:
+        at += 1
+    return at
+
+
+@inlined
+def cut_row(
+    data: np.ndarray,
+    at: int,
+    form: int,
+    spans: np.ndarray,
+    values: np.ndarray,
+    count: int,
+    digits: np.ndarray,
+) -> tuple[int, int, int]:
+    """Append to the `count` features. Like the next three, gives the new offset and count, and any fault."""
+    at = _past_blanks(data, at)
+    if form == VOWPAL_WABBIT:
+        at, filled, fault = _cut_prefix(data, at, spans, values, count, digits)
+        if not fault:
+            at, filled, fault = _cut_namespaces(data, at, spans, values, filled, digits)
+    else:
+        at, filled, fault = _cut_pairs(data, at, form == LIBFFM, spans, values, count, digits)
+    while not _is_line_end(_byte(data, at)):
+        at += 1
+    return at, count if fault else filled, fault
 
 
 @inlined
 def _cut_prefix(
     data: np.ndarray, at: int, spans: np.ndarray, values: np.ndarray, count: int, digits: np.ndarray
 ) -> tuple[int, int, int]:
-    """`[label [importance]] [tag]|`. Like the next two, it gives the new offset and count, and any fault."""
+    """`[label [importance]] [tag]|`."""
     words = fault = 0
     while _byte(data, at) != _BAR:
         if _is_line_end(_byte(data, at)):
@@ -115,9 +150,11 @@ def _cut_namespaces(
     """`|namespace[:scale] name[:value] ...`. Where the value is a word, `name:value` is the name."""
     namespace, scale = 0, 1.0
     while True:
-        at = _past_blanks(data, at)
-        if _is_line_end(_byte(data, at)):
-            return at, count, 0
+        if _is_blank_or_end(_byte(data, at)):
+            if _is_line_end(_byte(data, at)):
+                return at, count, 0
+            at += 1
+            continue
         is_namespace = _byte(data, at) == _BAR
         start = at + is_namespace
         at = stop = _next_break(data, start)
@@ -224,17 +261,15 @@ def route(
     and the bytes in each place.
     """
     data, spans, slots, owners = borrowed(data), borrowed(spans), borrowed(slots), borrowed(owners)
-    namespace, key, shared = np.int64(QID - 1), np.uint64(0), np.int64(0)
+    namespace, key, shared = np.int64(NO_NAMESPACE), np.uint64(0), np.int64(0)
     for row in range(len(ends) - 1):
         for at in range(np.uint64(ends[row]), np.uint64(ends[row + 1])):
             if spans[at, 0] != namespace:
                 namespace = np.int64(spans[at, 0])
-                key = _namespace_key(data, namespace)
-                shared = np.int64(owners[_slot(slots, owners, key)])
+                key, shared = namespace_column(data, namespace, slots, owners)
             column, start, stop, value = shared, spans[at, 1], spans[at, 2], values[at]
             if places[shared, 2]:
-                own = owners[_slot(slots, owners, _key(data, start, stop, key))]
-                column = shared if own == NO_COLUMN else np.int64(own)
+                column = feature_column(data, start, stop, key, shared, slots, owners)
             kind, place = places[column, 0], places[column, 1]
             if kind == NUMBER:
                 if place != NO_COLUMN:
@@ -286,6 +321,30 @@ def gather(
             for step in range(16, length, 8):
                 store_word(text, size + step, load_word(data, start + step))
             cursors[own, 2] = size + length
+
+
+@inlined
+def namespace_column(
+    data: np.ndarray, namespace: Any, slots: np.ndarray, owners: np.ndarray
+) -> tuple[np.uint64, np.int64]:
+    """Its key, and its column or `NO_COLUMN`."""
+    key = _namespace_key(data, namespace)
+    return key, np.int64(owners[_slot(slots, owners, key)])
+
+
+@inlined
+def feature_column(
+    data: np.ndarray,
+    start: int,
+    stop: int,
+    key: np.uint64,
+    shared: Any,
+    slots: np.ndarray,
+    owners: np.ndarray,
+) -> np.int64:
+    """The feature's own, or else the `shared` one of the namespace that has this key."""
+    own = owners[_slot(slots, owners, _key(data, start, stop, key))]
+    return shared if own == NO_COLUMN else np.int64(own)
 
 
 @inlined

@@ -10,10 +10,14 @@ import scipy.sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from streamclf.errors import StreamclfError
-from streamclf.reading import Reading, open_source
+from streamclf.features.encoder import Encoder
+from streamclf.features.roles import Roles
+from streamclf.reading import Piece, Reading, open_source
 from streamclf.reading.jsonlines import JsonLines
 from streamclf.reading.options import TrainedColumn
+from streamclf.reading.spans import RawText
 from streamclf.reading.sparse import SparseLines
+from streamclf.running.roles import trained_columns
 
 FUZZ_SECONDS = float(os.environ.get("FUZZ_SECONDS", 0))
 
@@ -177,3 +181,24 @@ def test_any_line_is_a_row_or_a_fault_whatever_its_neighbours():
             break
     print(f"{rows} lines, {faults} faults")
     assert 0.1 < faults / rows < 0.9
+
+
+def test_the_kernel_that_hashes_as_it_cuts_gives_the_rows_of_the_columns(tmp_path):
+    lists = [("a", "b", "features"), ("features",), ("field0", "field1")]
+    first, deadline, taken = int(time.time() * 1000) if FUZZ_SECONDS else 0, None, 0
+    for seed in count(first):
+        rng, form = random.Random(seed), seed % 3
+        good = [*EXAMPLES[form], *["1 |b NA y |a z:0 y:nan | k |a y"] * (form == 0)]
+        (path := tmp_path / "data").write_text("\n".join([*good, mutated(rng, rng.choice(good)), *good * 9]))
+        roles = Roles("label", lists=lists[form], numeric=(("a:y",), ("x7",), ("field1:2",))[form])
+        encoder = Encoder(roles, labelled=seed % 2 == 0, skip_bad_rows=True)
+        source = open_source([str(path)], Reading(skip_bad_rows=True, trained=trained_columns(roles)))
+        (piece,) = source.parts(lambda function, items: list(map(function, items)))
+        if rows := encoder.encode_text([RawText(piece.spans)]):
+            np.testing.assert_equal(rows.all_arrays, Piece.rows(piece, encoder).all_arrays, err_msg=str(seed))
+            taken += 1
+        deadline = deadline or time.monotonic() + FUZZ_SECONDS
+        if seed - first >= 100 and time.monotonic() > deadline:
+            break
+    print(f"{seed - first} files, {taken} taken")
+    assert 0.3 < taken / (seed - first) < 1
