@@ -347,9 +347,9 @@ def _running_parity(bits: np.uint64) -> np.uint64:
 def _masks(data: np.ndarray, block: int, separator: int, quote: int, escape: int) -> Any:
     """Of the 64 bytes from `block`: separators, line ends, quotes, escapes and bytes beyond ASCII."""
     if block + _LANES <= len(data):
-        separators, quotes = _where(data, block, separator, 0xFF), _where(data, block, quote, 0xFF)
-        lines = _where(data, block, _LF, 0xFF) | _where(data, block, _CR, 0xFF)
-        escapes, high = _where(data, block, escape, 0xFF), _where(data, block, 0x80, 0x80)
+        separators, quotes = where(data, block, separator, 0xFF), where(data, block, quote, 0xFF)
+        lines = where(data, block, _LF, 0xFF) | where(data, block, _CR, 0xFF)
+        escapes, high = where(data, block, escape, 0xFF), where(data, block, 0x80, 0x80)
     else:
         separators = lines = quotes = escapes = high = np.uint64(0)
         for at in range(block, len(data)):
@@ -368,7 +368,7 @@ def _splat(builder: Any, value: Any, kind: Any) -> Any:
 
 
 @intrinsic
-def _where(typing_context: Any, data: Any, index: Any, value: Any, bits: Any) -> Any:
+def where(typing_context: Any, data: Any, index: Any, value: Any, bits: Any) -> Any:
     """One bit for each of the 64 bytes from `data[index]`, set where `byte & bits == value`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -12,6 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from streamclf.jit import borrowed, inlined, kernel, load_word, store_word
 from streamclf.reading.grammar import MAX_NUMBER_LENGTH, NEGATIVE, read_number
+from streamclf.reading.scanner import where
 
 VOWPAL_WABBIT, LIBSVM, LIBFFM = range(3)
 LABEL, IMPORTANCE, TAG, QID = -1, -2, -3, -4
@@ -40,6 +41,7 @@ _TAB, _LF, _CR, _SPACE, _HASH, _APOSTROPHE, _COMMA, _ZERO, _COLON, _BAR = b"\t\n
 _SHARED, _CCB, _SLATES, _QID, _NAN = (
     np.uint64(int.from_bytes(word, "little")) for word in (b"shared", b"ccb", b"slates", b"qid", b"nan")
 )
+_ONE = np.uint64(1)
 _ONES, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 _MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -153,8 +155,9 @@ def _cut_namespaces(
         if _is_blank_or_end(_byte(data, at)):
             if _is_line_end(_byte(data, at)):
                 return at, count, 0
-            at += 1
-            continue
+            at, count = _cut_plain(data, at + 1, namespace, scale, spans, values, count)
+            if _is_blank_or_end(_byte(data, at)):
+                continue
         is_namespace = _byte(data, at) == _BAR
         start = at + is_namespace
         at = stop = _next_break(data, start)
@@ -177,6 +180,24 @@ def _cut_namespaces(
             namespace, scale = start, value
         elif stop > start:
             count = _add(spans, values, count, namespace, start, stop, value)
+
+
+@inlined
+def _cut_plain(
+    data: np.ndarray, at: int, namespace: int, value: float, spans: np.ndarray, values: np.ndarray, count: int
+) -> tuple[int, int]:
+    """A run of names that each end in a space, as most do. Bit masks find them 64 bytes at a time."""
+    while at + 64 <= len(data):
+        block = at
+        others = where(data, at, 0, 0xE0) | where(data, at, _COLON, 0xFF) | where(data, at, _BAR, 0xFF)
+        spaces = where(data, at, _SPACE, 0xFF) & ~others & (others - _ONE)
+        while spaces:
+            stop = block + np.int64(trailing_zeros(spaces))
+            count = _add(spans, values, count, namespace, at, stop, value) - (stop == at)
+            at, spaces = stop + 1, spaces & (spaces - _ONE)
+        if others or at == block:
+            break
+    return at, count
 
 
 @inlined
