@@ -141,7 +141,12 @@ def test_a_table_with_bars_is_still_a_table(tmp_path, header):
 
 
 EXAMPLES = [
-    ["1 2 t|a:2 x y:3 c:d |b a_name_of_more_than_sixteen_bytes", "-1 | é 1:.5e1", "|a x"],
+    [
+        "1 2 t|a:2 x y:3 c:d |b a_name_of_more_than_sixteen_bytes",
+        "1 |a " + "many plain  names " * 9 + "|b x:2 " + "y " * 40,
+        "-1 | é 1:.5e1",
+        "|a x",
+    ],
     ["1 qid:3 1:2 7:-1e-2 # note", "0 123456789012:1", "1"],
     ["1 0:1:1 1:2:0.5 1:3:1", "0 22:33:4"],
     ['{"a": 1, "b": {"c": [1, 2.5], "d": "x"}}', '{"a": true, "e": [{"f": null}], "b": {}}'],
