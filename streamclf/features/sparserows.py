@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from streamclf.features.hashing import seeds_of
 from streamclf.features.items import MAX_CELL_ITEMS, Items, item_token
+from streamclf.features.segments import signed
 from streamclf.jit import borrowed, inlined, kernel
 from streamclf.reading.grammar import MAX_NUMBER_LENGTH
 from streamclf.reading.names import positions
@@ -116,7 +117,7 @@ def _fill(
             if targets[np.uint64(shared), 1]:
                 target = targets[feature_column(data, start, end, key, shared, slots, owners), 0]
             if target >= 0 and _TINY <= abs(value) <= _HUGE:
-                tokens[item] = item_token(seeds[np.uint64(target)], data, np.int64(start), np.int64(end))
+                tokens[item] = item_token(seeds[np.uint64(target)], data, signed(start), signed(end))
                 singles[item], columns[item] = value, target
                 item, last, in_order = item + np.uint64(1), target, in_order & (target >= last)
             elif target == _LEFT:
@@ -125,7 +126,7 @@ def _fill(
             elif target >= 0 and abs(value) > 0:
                 return _DECLINED
         if not in_order:
-            _sort(borrowed(tokens), borrowed(singles), borrowed(columns), offsets[row], np.int64(item))
+            _sort(borrowed(tokens), borrowed(singles), borrowed(columns), offsets[row], signed(item))
         row, at = row + 1, row_start(data, at)
         ends[row], offsets[row] = left, item
     return row

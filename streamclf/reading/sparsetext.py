@@ -66,9 +66,9 @@ def cut(
 
 
 @kernel
-def most_rows_and_features(data: np.ndarray) -> tuple[int, int, bool]:
+def most_rows_and_features(data: np.ndarray) -> tuple[Any, Any, Any]:
     """Bounds on them, and whether the text is ASCII."""
-    rows, features, bits = 0, 0, np.uint8(0)
+    rows, features, bits = np.int64(0), np.int64(0), np.uint8(0)
     for start in range(0, len(data), 1 << 15):  # In 16 bits, these sums take few vector instructions.
         block, ends, breaks = data[start : start + (1 << 15)], np.uint16(0), np.uint16(0)
         for at in range(len(block)):
@@ -192,7 +192,7 @@ def _cut_plain(
         others = where(data, at, 0, 0xE0) | where(data, at, _COLON, 0xFF) | where(data, at, _BAR, 0xFF)
         spaces = where(data, at, _SPACE, 0xFF) & ~others & (others - _ONE)
         while spaces:
-            stop = block + np.int64(trailing_zeros(spaces))
+            stop: Any = block + np.int64(trailing_zeros(spaces))
             count = _add(spans, values, count, namespace, at, stop, value) - (stop == at)
             at, spaces = stop + 1, spaces & (spaces - _ONE)
         if others or at == block:

@@ -24,9 +24,10 @@ CLASSIFIERS = [
     for each in Classifier.__subclasses__()
 ]
 EXEMPT = {
-    "check_sample_weight_equivalence_on_dense_data": (
+    f"check_sample_weight_equivalence_on_{form}_data": (
         "One online step of weight 2 is not two steps, and the hold-out and the trees draw rows."
-    ),
+    )
+    for form in ("dense", "sparse")
 }
 
 

@@ -81,7 +81,7 @@ def class_moments(data: Dataset) -> Moments:
 
 def check_any_weight(weights: np.ndarray) -> None:
     if not weights.any():
-        raise StreamclfError("No row has a weight above 0. Check the --weight column.")
+        raise StreamclfError("No row has a weight above 0: all are zero. Check the --weight column.")
 
 
 def check_weights(data: Dataset, weights: np.ndarray) -> None:
