@@ -28,6 +28,7 @@ from streamclf.scoring.backtest import backtest as backtest
 from streamclf.scoring.balance import weights as weights
 from streamclf.scoring.evaluation import compare as compare
 from streamclf.scoring.evaluation import evaluate as evaluate
+from streamclf.scoring.explanations import explain as explain
 from streamclf.scoring.predictions import predict as predict
 from streamclf.scoring.scorer import Scorer as Scorer
 from streamclf.serving.server import serve as serve

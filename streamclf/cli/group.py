@@ -16,6 +16,7 @@ import click
 from streamclf import __version__
 from streamclf.cli.backtest import backtest
 from streamclf.cli.evaluate import compare, evaluate, report
+from streamclf.cli.explain import explain
 from streamclf.cli.export import export
 from streamclf.cli.inspect import inspect
 from streamclf.cli.predict import predict
@@ -85,7 +86,7 @@ class _Group(click.Group):
     "streamclf",
     cls=_Group,
     commands=[
-        *(train, evaluate, compare, report, backtest, predict, export, serve, inspect),
+        *(train, evaluate, compare, report, backtest, predict, explain, export, serve, inspect),
         *(tune, profile, split, weights, synth),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

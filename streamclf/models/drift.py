@@ -29,6 +29,7 @@ class Baseline:
     unseen: float  # The share of values outside `tokens` that is to be expected of more such rows.
     tokens: tuple[int, ...]  # The frequent values.
     quartiles: tuple[float, ...] = ()  # The lower and the upper, of a number that does not drift.
+    shares: tuple[float, ...] = ()  # Of each of `tokens` among the values, if they were recorded.
 
     @staticmethod
     def from_json(stored: Any) -> "Baseline":
@@ -37,11 +38,14 @@ class Baseline:
             stored["unseen"],
             tuple(stored["tokens"]),
             tuple(map(float, stored.get("quartiles", ()))),
+            tuple(map(float, stored.get("shares", ()))),
         )
         are_tokens = all(type(token) is int and 0 <= token < 2**32 for token in baseline.tokens)
         if not (
             are_tokens
             and len(baseline.quartiles) in (0, 2)
+            and len(baseline.shares) in (0, len(baseline.tokens))
+            and all(0 <= share <= 1 for share in baseline.shares)
             and 0 <= baseline.missing <= 1
             and 0 <= baseline.unseen <= 1
         ):
@@ -65,16 +69,15 @@ def record_baselines(
         if own[0] < own[1] and n in first and n in last and not _has_shifted(first[n], last[n], 1.3)
     }
     for name, (missing, tokens) in _columns(rows, encoder).items():
-        unseen, frequent = 1.0, np.empty(0, np.uint32)
+        unseen = 1.0
         steady = name not in earlier or earlier[name].tokens
         # A sample of a column that the file is sorted by says nothing of the rest.
         if steady and len(tokens) >= LEAST_ROWS and (is_whole or not _comes_in_runs(tokens)):
             # Values that turn over, as advertisements do, show as a late half unlike the early one.
             early, late = np.array_split(tokens, 2)
-            unseen, frequent = _share_outside(late, _frequent(early, top)), _frequent(tokens, top)
-        baselines[name] = Baseline(
-            missing, unseen, tuple(frequent.tolist()) if unseen < 0.5 else (), quartiles.get(name, ())
-        )
+            unseen = _share_outside(late, _frequent(early, top)[0])
+        frequent, shares = (tuple(own.tolist()) for own in _frequent(tokens, top if unseen < 0.5 else 0))
+        baselines[name] = Baseline(missing, unseen, frequent, quartiles.get(name, ()), shares)
     return baselines
 
 
@@ -156,9 +159,11 @@ def _columns(rows: Rows, encoder: Encoder) -> dict[str, tuple[float, np.ndarray]
     return columns
 
 
-def _frequent(tokens: np.ndarray, top: int) -> np.ndarray:
+def _frequent(tokens: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """The most frequent, and their shares."""
     distinct, counts = np.unique(tokens, return_counts=True)
-    return distinct[np.argsort(-counts, kind="stable")[:top]]
+    order = np.argsort(-counts, kind="stable")[:top]
+    return distinct[order], (counts[order] / len(tokens)).round(5)
 
 
 def _share_outside(tokens: np.ndarray, known: np.ndarray) -> float:

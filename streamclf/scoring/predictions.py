@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -66,20 +66,52 @@ def predict(
         need_binary([model], "--threshold")
         check_threshold(threshold)
     features = with_constants(replace(model.encoder, labelled=False), set or {})
-    written = _written(model, threshold is not None, submission)
+    outputs = _Predictions(model, threshold, submission)
+    return write_rows(model, features, outputs, data, output, inputs, keep, reading, running, observer)
+
+
+class Outputs(Protocol):
+    """The columns that are worked out for each row. It is sent to the workers, so it must pickle."""
+
+    def cells(self) -> Sequence[str]:
+        """The input's columns that `columns` needs as they were written."""
+
+    def fields(self, echoed: Sequence[str]) -> list[pa.Field]: ...
+
+    def printed(self, names: list[str]) -> tuple[list[str], list[str]]:
+        """Of the fields of float64 with these `names`, the probabilities and the logits."""
+
+    def columns(self, rows: Rows) -> list[pa.Array]: ...
+
+
+def write_rows(
+    model: Model,
+    features: Encoder,
+    outputs: Outputs,
+    data: Data,
+    output: Path,
+    inputs: list[str],
+    keep: Sequence[str],
+    reading: Reading,
+    running: Running,
+    observer: Observer,
+) -> dict[str, Any]:
+    """Write each row's id, the columns to `keep`, and the `outputs`, but not over one of the `inputs`."""
     folder = Folder.at(output) if is_folder(output) else None
     if folder is None:
         check_output(output, inputs)
-    probabilities = list(written.values()) if model.has_probabilities else []
-    table_format = writing.format_for(folder.file((0, 0)) if folder else output, probabilities)
+    writing.format_for(folder.file((0, 0)) if folder else output)  # Refuses one that cannot be written.
     progress = partial(observer.progress, "predicting")
     with Input.open(data, model.spec, reading, running, model.roles, may_be_empty=True) as opened:
         need_columns(opened.source, features.columns())
-        echoed = _echoed(model, opened.source.columns, keep, list(written.values()))
-        if submission and not echoed:
-            raise StreamclfError(f"{opened.source.name}: --submission needs a row id. Name it with --keep.")
-        encoder = opened.encoder(features, keep=echoed)
-        predictor = _Predictor(model, encoder, written, threshold, table_format, folder)
+        echoed = _echoed(model, opened.source.columns, keep)
+        fields = outputs.fields(echoed)
+        for name in (own for own in echoed if folded(own) in [folded(field.name) for field in fields]):
+            raise StreamclfError(f"Cannot keep the column {name!r}: the predictions have that name.")
+        printed = outputs.printed([field.name for field in fields if field.type == pa.float64()])
+        table_format = writing.format_for(folder.file((0, 0)) if folder else output, *printed)
+        encoder = opened.encoder(features, keep=tuple(dict.fromkeys([*echoed, *outputs.cells()])))
+        predictor = _Predictor(encoder, echoed, model.roles.id, outputs, table_format, folder)
         baselines = {name: own for name, own in model.baselines.items() if name in features.columns()}
         changed = changed_columns(opened, features, baselines, observer)
         parts, scheduler = opened.parts(model.roles), opened.scheduler
@@ -102,12 +134,38 @@ def _columns(model: Model, decided: bool) -> list[str]:
     return ["prediction", *(f"p_{name}" for name in model.spelt_classes)]
 
 
-def _written(model: Model, decided: bool, submission: bool) -> dict[str, str]:
-    """Those of `_columns` to write, each with its heading."""
-    columns = _columns(model, decided)
-    if submission:
-        return {"prediction" if "prediction" in columns else "probability": model.roles.label}
-    return {name: name for name in columns}
+@dataclass(frozen=True)
+class _Predictions:
+    model: Model
+    threshold: float | None
+    submission: bool
+
+    def cells(self) -> Sequence[str]:
+        return ()
+
+    def fields(self, echoed: Sequence[str]) -> list[pa.Field]:
+        if self.submission and not echoed:
+            raise StreamclfError("--submission needs a row id, and the input has none. Name it with --keep.")
+        return [
+            pa.field(heading, pa.string() if name == "prediction" else pa.float64())
+            for name, heading in self._written.items()
+        ]
+
+    def printed(self, names: list[str]) -> tuple[list[str], list[str]]:
+        return names if self.model.has_probabilities else [], []
+
+    def columns(self, rows: Rows) -> list[pa.Array]:
+        names = _columns(self.model, self.threshold is not None)
+        made = dict(zip(names, _predictions(self.model, rows, self.threshold), strict=True))
+        return [made[name] for name in self._written]
+
+    @property
+    def _written(self) -> dict[str, str]:
+        """Those of `_columns` to write, each with its heading."""
+        columns = _columns(self.model, self.threshold is not None)
+        if self.submission:
+            return {"prediction" if "prediction" in columns else "probability": self.model.roles.label}
+        return {name: name for name in columns}
 
 
 def _predictions(model: Model, rows: Rows, threshold: float | None) -> list[pa.Array]:
@@ -118,25 +176,21 @@ def _predictions(model: Model, rows: Rows, threshold: float | None) -> list[pa.A
         if threshold is None:
             return [probability]
         decided = decide(values[:, 1].astype(np.float64), threshold)
-        return [probability, _class_column(model, decided.view(np.int8), rows)]
-    best = _class_column(model, values.argmax(axis=1), rows)
+        return [probability, class_column(model, decided.view(np.int8), rows)]
+    best = class_column(model, values.argmax(axis=1), rows)
     if not model.has_probabilities:
         values = lead(values)[:, None]
     return [best, *(arrow_column(each, ~rows.bad) for each in values.T)]
 
 
-def _class_column(model: Model, indices: np.ndarray, rows: Rows) -> pa.Array:
+def class_column(model: Model, indices: np.ndarray, rows: Rows) -> pa.Array:
     return text_array(list(model.spelt_classes)).cast(pa.string()).take(arrow_column(indices, ~rows.bad))
 
 
-def _echoed(
-    model: Model, columns: Sequence[str], keep: Sequence[str], taken: Sequence[str]
-) -> tuple[str, ...]:
+def _echoed(model: Model, columns: Sequence[str], keep: Sequence[str]) -> tuple[str, ...]:
     present = {folded(name): name for name in columns}
     identifier = [model.roles.id] if model.roles.id and folded(model.roles.id) in present else []
     echoed = {folded(name): present.get(folded(name), name) for name in [*identifier, *keep]}
-    for name in echoed.keys() & map(folded, taken):
-        raise StreamclfError(f"Cannot keep the column {echoed[name]!r}: the predictions have that name.")
     return tuple(echoed.values())
 
 
@@ -193,30 +247,23 @@ class Folder:
 
 @dataclass(frozen=True)
 class _Predictor:
-    model: Model
-    encoder: Encoder  # It keeps the columns that are echoed.
-    written: dict[str, str]
-    threshold: float | None
+    encoder: Encoder  # It keeps the columns that are echoed, and those that the outputs need.
+    echoed: tuple[str, ...]
+    identifier: str | None
+    outputs: Outputs
     table_format: writing.Format
     folder: Folder | None
 
     @property
     def schema(self) -> pa.Schema:
-        own = [
-            (heading, pa.string() if name == "prediction" else pa.float64())
-            for name, heading in self.written.items()
-        ]
-        return pa.schema([*((name, pa.string()) for name in self.encoder.keep), *own])
+        return pa.schema([*((name, pa.string()) for name in self.echoed), *self.outputs.fields(self.echoed)])
 
     def score(self, piece: Piece, position: Position) -> Subtotal:
         rows = piece.rows(self.encoder)
-        echoed = _as_echoed(rows.cells, self.model.roles.id).table.columns if rows.cells else []
-        names = _columns(self.model, self.threshold is not None)
-        made = dict(zip(names, _predictions(self.model, rows, self.threshold), strict=True))
-        table = pa.Table.from_arrays(
-            [*echoed, *(made[name] for name in self.written)],
-            [*self.encoder.keep, *self.written.values()],
+        echoed = (
+            _as_echoed(rows.kept.select(self.echoed), self.identifier).table.columns if self.echoed else []
         )
+        table = pa.Table.from_arrays([*echoed, *self.outputs.columns(rows)], self.schema.names)
         counts = Counter(rows=len(rows), bad_rows=int(np.count_nonzero(rows.bad)))
         counts.update({_WORDS + name: count for name, count in rows.words.items()})
         rendered = self.table_format.render(table)

@@ -20,6 +20,7 @@ from streamclf.serving.reloading import LiveModel
 from streamclf.serving.schema import Query, openapi
 
 _decode = msgspec.json.Decoder(Query).decode
+_REASON_BYTES = 64  # About what one adds to the answer.
 
 
 def create_app(path: str, max_body: int, skip_bad_rows: bool) -> Starlette:
@@ -88,9 +89,12 @@ class Endpoints:
         scorer = self._live.current.scorer
         # A short body can stand for a large table, since every row gets the context and every column.
         shared = len(msgspec.json.encode(query.context)) + len(scorer.columns)
-        self._check_size(len(query.rows) * shared, "The request, with the context counted for each row,")
+        shared += min(query.reasons, len(scorer.columns)) * _REASON_BYTES
+        self._check_size(
+            len(query.rows) * shared, "The request, with any reasons, and the context counted for each row,"
+        )
         try:
-            answer = scorer.predict(query.rows, query.context)
+            answer = scorer.predict(query.rows, query.context, query.reasons)
         except StreamclfError as error:
             raise HTTPException(422, str(error)) from None
         self._monitor.rows.inc(len(query.rows))

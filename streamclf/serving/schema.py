@@ -1,6 +1,6 @@
 """What a request holds, and the OpenAPI description of the server."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -8,6 +8,7 @@ from streamclf import __version__
 from streamclf.models.model import Model
 
 Schema = dict[str, Any]
+MOST_REASONS = 100
 
 
 class Query(msgspec.Struct, forbid_unknown_fields=True):
@@ -15,6 +16,7 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
 
     rows: list[dict[str, Any]]
     context: dict[str, Any] | None = None
+    reasons: Annotated[int, msgspec.Meta(ge=0, le=MOST_REASONS)] = 0
 
 
 def openapi(model: Model, max_body: int) -> Schema:
@@ -26,7 +28,14 @@ def openapi(model: Model, max_body: int) -> Schema:
         if name in encoder.feature_columns
     }
     row = {"$ref": "#/components/schemas/Row"}
-    query = _object({"rows": _list(row), "context": row}, ["rows"]) | {"additionalProperties": False}
+    reasons = {
+        "type": "integer",
+        "minimum": 0,
+        "maximum": MOST_REASONS,
+        "description": "How many for each row.",
+    }
+    query = _object({"rows": _list(row), "context": row, "reasons": reasons}, ["rows"])
+    query["additionalProperties"] = False
     error = _object({"error": {"type": "string"}}, ["error"])
     predict = {
         "summary": "Score rows. A cell that a row lacks is the context's, or else is missing.",
@@ -62,7 +71,9 @@ def _answer(model: Model) -> Schema:
     else:
         by_class = {"type": ["array", "null"], "items": number}
         outputs = {"prediction": prediction, "probability": _list(by_class), "classes": names}
-    return _object(outputs | {"absent_columns": names}, list(outputs))
+    reason = {"column": {"type": "string"}, "value": {}, "part": {"type": "number"}}
+    reasons = _list({"type": ["array", "null"], "items": _object(reason, list(reason))})
+    return _object(outputs | {"reasons": reasons, "absent_columns": names}, list(outputs))
 
 
 def _object(properties: Schema, required: list[str]) -> Schema:

@@ -43,10 +43,13 @@ class Format(Protocol):
     def writer(self, file: BinaryIO, schema: pa.Schema | None) -> AbstractContextManager[TableWriter]: ...
 
 
-def format_for(path: str | os.PathLike[str], probabilities: Sequence[str] = ()) -> Format:
+def format_for(
+    path: str | os.PathLike[str], probabilities: Sequence[str] = (), logits: Sequence[str] = ()
+) -> Format:
     """The format that the extension asks for, and CSV if it asks for none.
 
-    In text, the float64 columns named in `probabilities` get nine significant digits. Others stay exact.
+    In text, the float64 columns named in `probabilities` get nine significant digits, and those in
+    `logits` seven decimals. Others stay exact.
     """
     stem, extension = os.path.splitext(os.fspath(path).lower())
     if extension in _PARQUET:
@@ -58,7 +61,9 @@ def format_for(path: str | os.PathLike[str], probabilities: Sequence[str] = ()) 
         raise StreamclfError(
             f"{path}: cannot write {extension}{compression or ''} files. Use .csv, .tsv, .csv.gz or .parquet."
         )
-    return DelimitedFormat("\t" if extension in _TAB_SEPARATED else ",", compression, tuple(probabilities))
+    return DelimitedFormat(
+        "\t" if extension in _TAB_SEPARATED else ",", compression, tuple(probabilities), tuple(logits)
+    )
 
 
 @contextmanager

@@ -45,6 +45,7 @@ _DIGITS = 9
 _LEAST, _MOST = 10 ** (_DIGITS - 1), 10**_DIGITS - 1
 _WIDEST = len("1.23456789e-308")
 _ZERO, _POINT, _E, _MINUS = b"0.e-"
+_PLACES, _LOGIT_LIMIT = 7, 1e8  # Logits are written as by `%.7f`.
 
 
 class Cells(NamedTuple):
@@ -65,6 +66,7 @@ class DelimitedFormat:
     delimiter: str
     compression: str | None  # A key of COMPRESSORS.
     probabilities: tuple[str, ...]
+    logits: tuple[str, ...] = ()
 
     def render(self, table: pa.Table) -> Lines:
         body = b"".join(self._lines(self._cells(batch)) for batch in table.to_batches() if batch.num_rows)
@@ -84,8 +86,11 @@ class DelimitedFormat:
         return COMPRESSORS[self.compression](text) if self.compression else text
 
     def _cells(self, batch: pa.RecordBatch) -> list[Cells]:
+        printers = dict.fromkeys(self.probabilities, probability_cells) | dict.fromkeys(
+            self.logits, logit_cells
+        )
         return [
-            (probability_cells if name in self.probabilities else echoed_cells)(name, column)
+            printers.get(name, echoed_cells)(name, column)
             for name, column in zip(batch.schema.names, batch.columns, strict=True)
         ]
 
@@ -198,6 +203,18 @@ def probability_cells(name: str, column: pa.Array) -> Cells:
     return Cells(*decimals(values), present)
 
 
+def logit_cells(name: str, column: pa.Array) -> Cells:
+    """Seven decimals of a float64, several times faster than Arrow prints it. Vast values are echoed."""
+    present = ~null_mask(column)
+    values = np.where(present, raw_values(column), 0.0)
+    if not np.abs(values).max() < _LOGIT_LIMIT:
+        return echoed_cells(name, column)
+    offsets = np.zeros(len(values) + 1, np.int64)
+    data = np.empty(len(values) * len(f"{-_LOGIT_LIMIT:.{_PLACES}f}"), np.uint8)
+    _print_fixed(values, offsets, data)
+    return Cells(offsets, data[: offsets[-1]], present)
+
+
 def echoed_cells(name: str, column: pa.Array) -> Cells:
     """Text as it is, and a typed value in a form that reads back as the same value."""
     if column.type not in _OFFSET_TYPES:
@@ -292,3 +309,21 @@ def _print(probability: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> No
             data[at + 1] = _ZERO + exponent % 10
             at += 2
         offsets[row + 1] = at
+
+
+@kernel
+def _print_fixed(values: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> None:
+    at, ten, unit = np.uint64(0), np.uint64(10), np.uint64(10**_PLACES)
+    for row in range(len(values)):
+        digits = np.uint64(abs(values[row]) * unit + 0.5)
+        data[at] = _MINUS
+        at += np.uint64((values[row] < 0) & (digits > 0))
+        whole, fraction, point = digits // unit, digits % unit, at + np.uint64(1)
+        while digits >= ten * unit:
+            digits, point = digits // ten, point + np.uint64(1)
+        for place in range(point - at):
+            data[point - np.uint64(1 + place)], whole = np.uint64(_ZERO) + whole % ten, whole // ten
+        data[point] = _POINT
+        for decimal in range(_PLACES, 0, -1):
+            data[point + np.uint64(decimal)], fraction = np.uint64(_ZERO) + fraction % ten, fraction // ten
+        offsets[row + 1] = at = point + np.uint64(1 + _PLACES)

@@ -1,0 +1,1 @@
+"""What each input column adds to a logit."""
