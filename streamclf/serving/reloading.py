@@ -13,6 +13,7 @@ from streamclf.errors import redacted
 from streamclf.models.model import Model
 from streamclf.scoring.scorer import Scorer
 from streamclf.serving.monitoring import Monitor
+from streamclf.serving.snapshots import snapshot
 
 LOCAL_SECONDS, REMOTE_SECONDS = 0.25, 10.0  # Between two looks at the file.
 
@@ -28,7 +29,7 @@ class Loaded:
 
 def load(path: str, skip_bad_rows: bool) -> Loaded:
     """On one thread, to leave the cores to requests. The trial rows also compile the kernels."""
-    scorer = Scorer(Model.load(path, threads=1), skip_bad_rows=skip_bad_rows)
+    scorer = Scorer(Model.load(path, threads=1, mapper=snapshot), skip_bad_rows=skip_bad_rows)
     numbers = scorer.model.roles.numeric + scorer.model.roles.categorical
     for row in ({}, dict.fromkeys(numbers, 0.5)):
         scorer.predict([row, {}])

@@ -53,7 +53,7 @@ def assert_adds_up(table):
 
 
 @pytest.mark.parametrize("kind", ["ensemble", "linear", "fm", "network", "glm"])
-def test_the_true_effects_are_found(kind, write, explained):
+def test_the_true_effects_are_found(kind, write, explained, tmp_path):
     log, truth = draw(20_000, 0)
     parameters = {"ensemble": {"effort": "low"}}.get(kind, {}) | ({} if kind == "glm" else {"bits": 16})
     model = streamclf.train(write(log), streamclf.Spec(label="click", id="id"), kind, parameters)
@@ -64,6 +64,8 @@ def test_the_true_effects_are_found(kind, write, explained):
     # The parts can be no nearer to the truth than the model is.
     model_error = (logit_of(table.probability, 1e-13) + 1.5 - truth[:2000].sum(axis=1)).abs().mean()
     errors = (table[["site", "price"]] - truth[:2000]).abs().mean()
+    exported = explained(streamclf.export(model, tmp_path / "export"), log[:2000])
+    np.testing.assert_allclose(exported, table, atol=1e-3)
     assert max(errors.max(), table.noise.abs().mean()) < model_error < 0.35
     assert table.filter(["colour", "constant"]).abs().mean().max() < 0.04
 

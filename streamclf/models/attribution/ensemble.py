@@ -52,7 +52,8 @@ class EnsembleParts:
     def parts(self, rows: Rows, contrast: np.ndarray) -> np.ndarray:
         ensemble, contrast = self.ensemble, contrast[:, -self.ensemble.outputs :].astype(np.float32)
         block = ensemble.features.transform(rows)
-        outputs = [learner.predict(block) for learner in ensemble.learners.chains()]
+        learners, renumbered = ensemble.learners.unpacked(block)
+        outputs = [learner.predict(renumbered) for learner in learners.chains()]
         online = [
             self.terms.by_column(member.parts(block, logits))
             for member, logits in zip(self.members, outputs, strict=False)

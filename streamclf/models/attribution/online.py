@@ -22,6 +22,7 @@ from streamclf.models.logits import sigmoid, softmax
 from streamclf.models.network.kernels import ACTIVATIONS
 from streamclf.models.network.learner import Network
 from streamclf.models.online import Member, slot_shift
+from streamclf.models.packing import PackedTable
 from streamclf.models.softmax import Softmax
 from streamclf.simd import LANES, whole_lanes
 
@@ -93,7 +94,7 @@ class FactorisationParts(MemberParts):
         super().__init__(crosses[: 0 if len(member.unweighted) else None], reference)
 
     def weights(self, tokens: np.ndarray) -> np.ndarray:
-        return self.member.table[tokens >> slot_shift(self.member.table), WEIGHT][:, None]
+        return _slots(self.member, tokens, slice(WEIGHT, WEIGHT + 1))
 
     def _vectors(self, block: Block) -> np.ndarray:
         slots = _looked_up(partial(_slots, self.member), block, self.member.paired)
@@ -120,7 +121,7 @@ class NetworkParts(MemberParts):
         super().__init__(crosses, reference)
 
     def weights(self, tokens: np.ndarray) -> np.ndarray:
-        return self.member.table[tokens >> slot_shift(self.member.table), : self.first.shape[1]]
+        return _slots(self.member, tokens, slice(self.first.shape[1]))
 
     def parts(self, block: Block, logits: np.ndarray) -> np.ndarray:
         own, reference = self.centred(block), self.means.sum(axis=0) + self.first[-1]
@@ -156,8 +157,9 @@ def _looked_up(
     return np.concatenate([found, sums])
 
 
-def _slots(member: Member, tokens: np.ndarray) -> np.ndarray:
-    return member.table.take(tokens >> slot_shift(member.table), axis=0)
+def _slots(member: Member, tokens: np.ndarray, columns: slice = slice(None)) -> np.ndarray:
+    table, slots = member.table, tokens >> slot_shift(member.table)
+    return (table[slots] if isinstance(table, PackedTable) else table.take(slots, axis=0))[:, columns]
 
 
 @kernel
