@@ -1,4 +1,5 @@
 from streamclf.errors import StreamclfError as StreamclfError
+from streamclf.errors import StreamclfWarning as StreamclfWarning
 from streamclf.estimators.hasher import FeatureHasher as FeatureHasher
 from streamclf.estimators.kinds import EnsembleClassifier as EnsembleClassifier
 from streamclf.estimators.kinds import FMClassifier as FMClassifier
@@ -24,6 +25,7 @@ from streamclf.report.tuning import write_tuning as write_tuning
 from streamclf.running.job import Observer as Observer
 from streamclf.running.job import Reading as Reading
 from streamclf.running.job import Running as Running
+from streamclf.running.progress import ProgressBar as ProgressBar
 from streamclf.scoring.backtest import backtest as backtest
 from streamclf.scoring.balance import weights as weights
 from streamclf.scoring.evaluation import compare as compare

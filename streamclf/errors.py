@@ -22,6 +22,10 @@ class StreamclfError(ValueError):
         super().__init__(*map(redacted, sentences))
 
 
+class StreamclfWarning(UserWarning):
+    """Something in the data or the settings that needs a look, but does not stop the job."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" if one of `known` is near `name`, and otherwise nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

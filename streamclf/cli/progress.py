@@ -2,24 +2,19 @@
 
 import gc
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-import click
 from numba.core import entrypoints, event
 
-from streamclf import Observer
+from streamclf import Observer, ProgressBar
 from streamclf.cli.summary import role_lines
-from streamclf.cli.text import counted, escaped
+from streamclf.cli.text import escaped
 
 if TYPE_CHECKING:
     from streamclf.features.roles import Roles
-
-SECONDS_BETWEEN_LINES = 10
 
 COMPILING = "Compiling for this machine. Each step is compiled only once; it can take half a minute."
 
@@ -29,99 +24,16 @@ def watching(bar: bool = True, clock: Callable[[], float] = monotonic) -> Iterat
     """An observer for the block's job. It draws a bar only on a terminal, and there only if `bar`."""
     skip_extensions()
     display = _Display(bar and sys.stderr is not None and sys.stderr.isatty(), clock)
-    try:
-        with announcing_compilation(display.note):
-            yield display
-    finally:
-        display.clear()
+    with display, announcing_compilation(display.note):
+        yield display
 
 
-@dataclass(frozen=True)
-class _Report:
-    stage: str
-    done: float
-    rows: int
-    loss: float | None
-    time: float
-
-    def figures(self, first: "_Report") -> str:
-        """Speed is counted from the stage's first report, which leaves out compiling and setting up."""
-        seconds = self.time - first.time
-        figures = [counted(self.rows, "row")]
-        if seconds > 0 and self.rows > first.rows:
-            speed = (self.rows - first.rows) / seconds
-            figures.append(f"{speed / 1e6:.2f}M rows/s" if speed >= 1e6 else f"{speed:,.0f} rows/s")
-        if self.loss is not None:
-            figures.append(f"loss {self.loss:.4f}")
-        if self.done > first.done:
-            minutes, rest = divmod(round(seconds * (1 - self.done) / (self.done - first.done)), 60)
-            figures.append(f"{minutes}:{rest:02} left")
-        return ", ".join(figures)
-
-
-class _Display(Observer):
-    def __init__(self, draws_bar: bool, clock: Callable[[], float]) -> None:
-        self._clock = clock
-        self._draws_bar = draws_bar
-        self._bar: Any = None
-        self._first: _Report | None = None
-        self._last_line = clock()
-        self._lock = threading.RLock()  # Reports come from the job's threads.
-
+class _Display(ProgressBar):
     def roles(self, roles: "Roles") -> None:
         self._write("\n".join([*role_lines(roles.describe()), ""]))
 
     def note(self, message: str) -> None:
         self._write(escaped(message))
-
-    def progress(self, stage: str, done: float, rows: int, loss: float | None = None) -> None:
-        report = _Report(stage, min(done, 1.0), rows, loss, self._clock())
-        with self._lock:
-            if self._first is None or stage != self._first.stage or rows <= self._first.rows:
-                self.clear()
-                self._first = report
-            if self._draws_bar:
-                self._draw(report, report.figures(self._first))
-            elif report.time - self._last_line >= SECONDS_BETWEEN_LINES:
-                self._last_line = report.time
-                self._write(f"{stage}: {report.done:.0%}, {report.figures(self._first)}")
-
-    def clear(self) -> None:
-        with self._lock:
-            if self._bar is not None:
-                self._bar.close()
-                self._bar = None
-
-    def _draw(self, report: _Report, figures: str) -> None:
-        if self._bar is None:
-            self._bar = _open_bar(report, figures)
-        else:
-            self._bar.set_description_str(figures, refresh=False)
-            self._bar.update(report.done - self._bar.n)
-
-    def _write(self, text: str) -> None:
-        with self._lock:
-            if self._bar is not None:
-                self._bar.clear()
-            click.echo(text, err=True)
-            if self._bar is not None:
-                self._bar.refresh()
-
-
-def _open_bar(report: _Report, figures: str) -> Any:
-    from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
-
-    tqdm.set_lock(threading.RLock())  # Its own is a semaphore between processes, which a signal would leak.
-    return tqdm(
-        desc=figures,
-        total=1.0,
-        initial=report.done,
-        bar_format=report.stage + " {percentage:3.0f}%|{bar}| {desc}",
-        file=sys.stderr,
-        leave=False,
-        dynamic_ncols=True,
-        miniters=0,
-    )
 
 
 def skip_extensions() -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -20,12 +21,16 @@ from streamclf.estimators.settings import Settings
 from streamclf.features.encoder import Encoder
 from streamclf.features.labels import BLANK, class_codes
 from streamclf.features.spec import Spec
+from streamclf.models.ensemble import Ensemble
 from streamclf.models.exact.contract import ExactParameters
 from streamclf.models.kinds import KINDS
 from streamclf.models.model import Model
+from streamclf.models.predictors import OneVsRest
 from streamclf.reading import Batch
 from streamclf.reading.memory import is_dask, numbered
 from streamclf.reading.names import folded, spellings_of
+from streamclf.running.job import Observer
+from streamclf.running.progress import ProgressBar
 from streamclf.running.roles import with_own_roles
 from streamclf.training.train import train
 
@@ -84,6 +89,25 @@ class Classifier(ClassifierMixin, Settings):
             raise StreamclfError("There are no labelled rows to score.")
         return float(hits / total)
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the trees' split gains, in the order of `feature_names_in_`."""
+        model = self._fitted()
+        own = model.predictor
+        parts = own.members if isinstance(own, OneVsRest) else [own] if isinstance(own, Ensemble) else []
+        facts = [each for part in parts if (each := part.describe(model.encoder))]
+        if not facts:
+            raise AttributeError(
+                f"This {type(self).__name__} has no trees, and so no feature_importances_. "
+                "streamclf.evaluate(model, data, importance=True) ranks any model's columns."
+            )
+        gains = np.zeros(self.n_features_in_)
+        places = {name: place for place, name in enumerate(self._orders[0])}
+        for record in (record for each in facts for record in each["forest_importance"]):
+            if record["column"] in places:  # The online members' logits are inputs of the trees too.
+                gains[places[record["column"]]] += record["share"]
+        return gains / (gains.sum() or 1)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that the command line and `streamclf.load` read."""
         self._fitted().save(path)
@@ -116,7 +140,8 @@ class Classifier(ClassifierMixin, Settings):
                 "force": True,
                 "allow_overlap": True,
             }
-        with access.source(X, added, str(spec.label)) as (source, labels):
+        watching = ProgressBar() if self.verbose else nullcontext(Observer())
+        with access.source(X, added, str(spec.label)) as (source, labels), watching as observer:
             model = train(
                 source,
                 spec,
@@ -124,6 +149,7 @@ class Classifier(ClassifierMixin, Settings):
                 self._parameters(),
                 reading=access.reading,
                 running=access.running,
+                observer=observer,
                 **options,
             )
             seen = (

@@ -21,7 +21,10 @@ Columns = str | Sequence[str] | None
 
 @dataclasses.dataclass(kw_only=True, repr=False, eq=False)
 class _Shared:
-    """Each means what the command line's option of that name means; `random_state` is `--seed`."""
+    """Each means what the command line's option of that name means; `random_state` is `--seed`.
+
+    With `verbose`, fitting draws a progress bar.
+    """
 
     spec: Spec | str | Path | None = None
     label: str | None = None
@@ -55,6 +58,7 @@ class _Shared:
     shards: int | None = None
     temp_dir: str | None = None
     checkpoint: str | None = None
+    verbose: bool = False
 
 
 class Settings(_Shared, BaseEstimator):

@@ -1,15 +1,17 @@
 """What every command is told: which rows to read, how to run, and whom to keep informed."""
 
+import inspect
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from streamclf.errors import StreamclfError
+from streamclf.errors import StreamclfError, StreamclfWarning, redacted
 from streamclf.reading.options import Reading
 
 if TYPE_CHECKING:
     from streamclf.features.roles import Roles
 
-__all__ = ["Observer", "Reading", "Running", "WithoutRoles"]
+__all__ = ["Observer", "Quiet", "Reading", "Running", "Status", "WithoutRoles"]
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,12 @@ class Running:
             raise StreamclfError("Give --scheduler or --scheduler-file, not both.")
 
 
+class Status(str):
+    """A note that says what a job is doing, and so is not a warning."""
+
+
 class Observer:
-    """Hears how a job is going. The library never prints; override these to show progress."""
+    """Hears how a job is going. This one only raises warnings; override its methods to show more."""
 
     def roles(self, roles: "Roles") -> None:
         """The columns' roles are settled."""
@@ -47,6 +53,15 @@ class Observer:
 
     def note(self, message: str) -> None:
         """Something the user should know, which does not stop the job."""
+        if not isinstance(message, Status):
+            warnings.warn(redacted(message.removeprefix("Warning: ")), StreamclfWarning, _caller_level())
+
+
+class Quiet(Observer):
+    """For an inner job, whose notes would repeat those of the job around it."""
+
+    def note(self, message: str) -> None:
+        pass
 
 
 class WithoutRoles(Observer):
@@ -54,3 +69,11 @@ class WithoutRoles(Observer):
 
     def __init__(self, observer: Observer) -> None:
         vars(self).update(progress=observer.progress, note=observer.note)
+
+
+def _caller_level() -> int:
+    """The `stacklevel` of the line that called into this package."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith("streamclf."):
+        frame, level = frame.f_back, level + 1
+    return level
