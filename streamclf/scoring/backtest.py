@@ -25,7 +25,7 @@ from streamclf.models.settings import StreamParameters
 from streamclf.reading.names import folded
 from streamclf.reading.spill import Spill
 from streamclf.running.inputs import Data, Input
-from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.job import Observer, Quiet, Reading, Running
 from streamclf.running.roles import roles_of
 from streamclf.running.spill import respilling
 from streamclf.scoring.groups import Runs
@@ -104,7 +104,7 @@ def _timed_roles(data: Input, spec: Spec, observer: Observer) -> Roles:
         return roles
     if folded(spec.time or "") == "none" or not (time := data.clock(roles).time):
         raise StreamclfError(f"{data.source.name}: a backtest needs the rows' time. Name it with --time.")
-    return roles_of(data, replace(spec, time=time))
+    return roles_of(data, replace(spec, time=time), Quiet())
 
 
 @dataclass(frozen=True)
@@ -260,7 +260,7 @@ def _measure(
 
 
 @dataclass
-class _Within(Observer):
+class _Within(Quiet):
     """Shows an update as its share of the log's rows. Its notes are left to the period's record."""
 
     whole: Observer

@@ -10,6 +10,7 @@ from streamclf.features.rows import Rows
 from streamclf.metrics.loss import row_losses
 from streamclf.models.drift import compare_columns, complaint
 from streamclf.models.model import Model
+from streamclf.running.job import Status
 from streamclf.training.blend import FIGURES, figures
 from streamclf.training.sample import Sample
 from streamclf.training.state import Config
@@ -39,7 +40,7 @@ def check_rows(config: Config, model: Model, sample: Sample) -> dict[str, Any]:
         shown = ", ".join(
             f"{title} {scores[key]:.4f}" for key, title in titles if scores.get(key) is not None
         )
-        config.observer.note(f"The earlier model on {scores['rows']:,} of the new rows: {shown}.")
+        config.observer.note(Status(f"The earlier model on {scores['rows']:,} of the new rows: {shown}."))
     elif sample.plan.until is not None:
         faults = ["all of its rows have far fewer positives than the log's history suggests"]
     _refuse(config, faults)

@@ -22,6 +22,7 @@ from streamclf.models.online import Member, OnlineLearner, copied
 from streamclf.models.replicas import caught_up, changes, contents, excerpt, slots_of, union
 from streamclf.running.allocator import give_back
 from streamclf.running.graph import BRIEF, CHAINED, Graph, back
+from streamclf.running.job import Status
 from streamclf.running.scheduler import Scheduler
 from streamclf.training import forests
 from streamclf.training.curve import Curve, block_losses, extend
@@ -65,7 +66,7 @@ def learn(config: Config, state: State) -> None:
     passes, chunks = config.parameters.passes if state.learners.members else 1, len(plan.chunks)
     if checkpoint and checkpoint.resume(state):
         share = state.progress.chunks_done / chunks / passes
-        observer.note(f"Resuming from the checkpoint, {share:.0%} of the way.")
+        observer.note(Status(f"Resuming from the checkpoint, {share:.0%} of the way."))
     half_life = HalfLife.parse(config.parameters.half_life, config.encoder.roles)
     keeps = half_life.keeps(plan, config.history.span, state.span) if half_life else {}
     if half_life and plan.whole and not state.earlier:

@@ -17,7 +17,7 @@ from streamclf.models.fingerprints import Fingerprints, hash_rows, sampling_limi
 from streamclf.models.history import joined
 from streamclf.reading import SLICE_ROWS
 from streamclf.running.graph import Graph, back
-from streamclf.running.job import Observer
+from streamclf.running.job import Observer, Status
 from streamclf.running.scheduler import Scheduler
 from streamclf.running.spill import Spill
 from streamclf.training import copies, late
@@ -81,7 +81,7 @@ class Sample:
             sample = self._grouped(config, None)
         elif (key := self._key_of_copies(config)) is not None:
             config.observer.note(
-                "Many rows are copies of others, with the same label. They are held out together."
+                Status("Many rows are copies of others, with the same label. They are held out together.")
             )
             sample = self._grouped(config, key)
         if counts and config.encoder.roles.group:

@@ -20,7 +20,7 @@ from streamclf.features.spec import Spec
 from streamclf.reading.tables import TableSource
 from streamclf.running.graph import Graph
 from streamclf.running.inputs import Input
-from streamclf.running.job import Observer, Reading, Running
+from streamclf.running.job import Observer, Quiet, Reading, Running
 from streamclf.running.scheduler import Scheduler, Threads
 from streamclf.scoring.evaluation import evaluate
 from streamclf.training.propensity import Weighting, fit_weighting
@@ -52,7 +52,7 @@ class Trial(BaseEstimator):
         try:
             if self.spec.confounders:
                 with Input.open(X[0], self.spec, Reading(), self.running) as learned:
-                    self.weighting_ = fit_weighting(learned, self.spec, self.roles, Observer())
+                    self.weighting_ = fit_weighting(learned, self.spec, self.roles, Quiet())
             self.model_ = train(
                 X[0],
                 self.spec,
@@ -62,6 +62,7 @@ class Trial(BaseEstimator):
                 classes=self.classes,
                 weighting=self.weighting_,
                 running=self.running,
+                observer=Quiet(),
             )
         except Exception as error:
             self.error_ = _message(error)
@@ -76,7 +77,9 @@ def scorer(metric: str, trial: Trial, X: Sequence[TableSource], y: None = None) 
     try:
         if trial.weighting_:  # Fitted on the learned rows alone, like the model.
             scored, weight = _weighted(scored, trial.weighting_), WEIGHT_COLUMN
-        score = evaluate(trial.model_, scored, weight=weight, running=trial.running).get(metric)
+        score = evaluate(trial.model_, scored, weight=weight, running=trial.running, observer=Quiet()).get(
+            metric
+        )
         if score is None:
             raise StreamclfError(
                 f"{metric} is undefined for this model on the scored rows. Choose another --metric."

@@ -14,7 +14,7 @@ from streamclf.features.roles import Roles
 from streamclf.features.rows import NO_TIME
 from streamclf.features.spec import Spec
 from streamclf.running.inputs import Data, Input, Path, files_behind, paths_of
-from streamclf.running.job import Observer, Reading, Running, WithoutRoles
+from streamclf.running.job import Observer, Reading, Running, Status, WithoutRoles
 from streamclf.running.roles import roles_of
 from streamclf.training.fading import HalfLife
 from streamclf.training.train import train
@@ -79,7 +79,7 @@ def tune(
         splits, classes, scheme = _split(opened, validation, spec, roles, folds or FOLDS, observer)
         if model == "ensemble" and not grid and folds is None:
             del splits[:-1]  # Each of its fits has folds of its own, and is slow.
-        observer.note(f"Candidates: {len(candidates):,}. Fits: {len(candidates) * len(splits):,}.")
+        observer.note(Status(f"Candidates: {len(candidates):,}. Fits: {len(candidates) * len(splits):,}."))
 
         # Mistakes are reported before the seconds that dask-ml takes to import.
         from streamclf.tuning.search import Trial, search
@@ -93,7 +93,9 @@ def tune(
     best = ranked[0]["parameters"]
     if output is not None:
         # Should the refit fail, the search is not lost.
-        observer.note(f"Refitting with {', '.join(f'{name}={value}' for name, value in best.items())}.")
+        observer.note(
+            Status(f"Refitting with {', '.join(f'{name}={value}' for name, value in best.items())}.")
+        )
         train(
             opened.source if validation is None else paths_of(data) + paths_of(validation),
             spec,

@@ -25,9 +25,9 @@ def test_a_bar_is_drawn_only_on_request(verbose, path, capsys):
 
 
 def test_a_warning_points_at_the_callers_line(table):
-    worded = table.assign(price=table.price.astype(str).mask(table.index == 7, "ask us"))
-    with pytest.warns(streamclf.StreamclfWarning, match="'price'") as caught:
-        streamclf.LinearClassifier(label="click", bits=12, numeric="price").fit(worded)
+    blank = table.assign(click=table.click.astype(str).mask(table.index == 7, "NA"))
+    with pytest.warns(streamclf.StreamclfWarning, match="left out as blank") as caught:
+        streamclf.LinearClassifier(label="click", bits=12).fit(blank)
     assert {each.filename for each in caught} == {__file__}
 
 
