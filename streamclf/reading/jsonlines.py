@@ -20,6 +20,7 @@ from streamclf.reading.options import TrainedColumn
 
 MOST_KEYS = 256  # A nested object with more different keys is a map, not a record.
 _DEEPEST = 32  # What lies deeper is text.
+_BLOCK_BYTES = 1 << 20  # Its parser's memory is reused at this size. A longer line may go to Python's.
 _OBJECT = re.compile(r'\s*\{\s*(".*)?\}\s*')
 _UNKNOWN, _TEXT = pa.null(), pa.string()
 
@@ -67,7 +68,7 @@ class JsonLines(LineParser):
         with suppress(pa.ArrowException):
             table = pyarrow.json.read_json(
                 pa.BufferReader(text),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=min(text.size + 1, 2**31 - 1)),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES),
                 pyarrow.json.ParseOptions(wanted, unexpected_field_behavior="ignore"),
             )
             if table.num_rows == rows:  # To pyarrow, a line may hold two objects or half of one.
