@@ -22,7 +22,7 @@ from streamclf.cli.text import (
     table,
     title,
 )
-from streamclf.report.words import RANKING, group_line, tabulated
+from streamclf.report.words import RANKING, group_line, tabulated, threshold_hint
 
 _OF_PROBABILITIES = (
     "log_loss",
@@ -50,11 +50,10 @@ _OF_SLICES = (
     "normalized_entropy",
     "auc",
     "predicted_over_observed",
-    "accuracy",
 )
 
 _COMPARED = ("log_loss", "normalized_entropy", "auc", "pr_auc", "brier", "predicted_over_observed")
-_COMPARED_BY_SLICE = ("slice", "model", "rows", "log_loss", "auc", "predicted_over_observed", "accuracy")
+_COMPARED_BY_SLICE = ("slice", "model", "rows", "log_loss", "auc", "predicted_over_observed")
 
 
 baseline_option = click.option(
@@ -180,19 +179,30 @@ def evaluate(
 
 
 def _score_lines(scores: dict[str, Any]) -> list[str]:
-    classes = scores["classes"]
-    return [
-        "",
-        "Scores" if scores["log_loss"] is None else "Probabilities",
-        *table([[title(key), scores[key]] for key in _OF_PROBABILITIES if key in scores]),
-        *_ranking_lines(scores, scores, [[title(key), scores.get(key)] for key in RANKING]),
+    classes, hint = scores["classes"], _hint([scores])
+    decisions = [
         "",
         f"Decisions at threshold {scores['threshold']:g}" if "threshold" in scores else "Decisions",
         *table([[title(key), scores[key]] for key in _OF_DECISIONS if key in scores]),
         "",
         *_confusion_lines(classes, scores["confusion"]),
-        *(_best_lines(classes, scores["best_threshold"]) if "best_threshold" in scores else []),
     ]
+    best = _best_lines(classes, scores["best_threshold"]) if "best_threshold" in scores else []
+    return [
+        "",
+        "Scores" if scores["log_loss"] is None else "Probabilities",
+        *table([[title(key), scores[key]] for key in _OF_PROBABILITIES if key in scores]),
+        *_ranking_lines(scores, scores, [[title(key), scores.get(key)] for key in RANKING]),
+        *(decisions if not hint else [] if best else ["", hint]),
+        *best,
+    ]
+
+
+def _hint(models: Sequence[Mapping[str, Any]]) -> str:
+    """What stands in for the figures of decisions, where a threshold that nobody chose suits no model."""
+    source = click.get_current_context().get_parameter_source("threshold")
+    hints = [threshold_hint(each) for each in models]
+    return hints[0] if all(hints) and source is click.core.ParameterSource.DEFAULT else ""
 
 
 def _ranking_lines(report: dict[str, Any], figures: dict[str, Any], rows: list[list[Any]]) -> list[str]:
@@ -218,7 +228,7 @@ def _best_lines(classes: list[str], best: dict[str, Any]) -> list[str]:
 def _breakdown_lines(scores: dict[str, Any]) -> list[str]:
     lines = record_section("By class", scores.get("per_class", []), ("class", "rows", *_OF_DECISIONS, "auc"))
     for column, slices in scores.get("slices", {}).items():
-        lines += record_section(f"By {column}", slices, _OF_SLICES)
+        lines += record_section(f"By {column}", slices, _OF_SLICES + ("accuracy",) * (not _hint([scores])))
     if found := scores.get("importance"):
         sample = f"{found['rows']:,} rows, 95% intervals"
         heading = f"Rise in {title(found['metric'])} when a column is shuffled ({sample})"
@@ -252,11 +262,12 @@ def compare(models: tuple[str, ...], data: tuple[str, ...], as_json: bool, **set
 
 def _comparison_lines(report: dict[str, Any]) -> list[str]:
     differences = [{**each, "verdict": _verdict(each)} for each in report["differences"]]
+    decisions = record_section("Decisions", report["models"], ("model", "threshold", *_OF_DECISIONS))
     lines = [
         *opening_lines(report),
         *record_section("Scores", report["models"], ("model", *_COMPARED)),
         *_ranking_lines(report, report["models"][0], tabulated(report["models"], ("model", *RANKING))),
-        *record_section("Decisions", report["models"], ("model", "threshold", *_OF_DECISIONS)),
+        *(["", hint] if (hint := _hint(report["models"])) else decisions),
         *record_section(
             "Differences in log loss, with 95% intervals",
             differences,
@@ -265,7 +276,7 @@ def _comparison_lines(report: dict[str, Any]) -> list[str]:
     ]
     for column, slices in report.get("slices", {}).items():
         records = [{"slice": each["slice"], **model} for each in slices for model in each["models"]]
-        lines += record_section(f"By {column}", records, _COMPARED_BY_SLICE)
+        lines += record_section(f"By {column}", records, _COMPARED_BY_SLICE + ("accuracy",) * (not hint))
     return lines
 
 

@@ -98,6 +98,9 @@ _ROLES = (
     _option("--numeric", "COL,...", "Columns that hold quantities. Repeatable.", multiple=True),
     _option("--text", "COL,...", "Columns to split into words. Repeatable.", multiple=True),
     _option("--list", "COL,...", "Columns that hold lists, such as a|b|c. Repeatable.", multiple=True),
+    _option("--user", "COL", "A user key that is often unknown. It needs --user-fallback."),
+    _option("--user-fallback", "COL,...", "Together, the user where that key is unknown.", multiple=True),
+    _option("--user-placeholder", "VALUE", "The key of an unknown user, besides a missing one."),
     _option(
         "--confounders", "COL,...", "Weigh rows by 1 / P(class | these), and leave these out.", multiple=True
     ),

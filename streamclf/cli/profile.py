@@ -16,6 +16,7 @@ from streamclf.cli.text import (
     section,
     table,
 )
+from streamclf.report.words import role_title
 
 _QUANTILES = ("min", "p05", "p25", "median", "p75", "p95", "max")
 _VALUE_WIDTH = 40
@@ -76,7 +77,7 @@ def _opening(result: dict[str, Any]) -> list[str]:
 
 def _overview(columns: list[dict[str, Any]]) -> list[str]:
     rows = [
-        [each["column"], each["role"], each["missing_share"], each["distinct"], _remarks(each)]
+        [each["column"], role_title(each["role"]), each["missing_share"], each["distinct"], _remarks(each)]
         for each in columns
     ]
     return _section("Columns", ["column", "role", "missing", "distinct", ""], rows)
@@ -129,7 +130,7 @@ def _spreads(columns: list[dict[str, Any]]) -> list[str]:
 
 def _closing(result: dict[str, Any]) -> list[str]:
     leaks = [
-        [each["column"], each["role"], each["label_strength"]]
+        [each["column"], role_title(each["role"]), each["label_strength"]]
         for each in result["columns"]
         if each["column"] in result["leaks"]
     ]

@@ -5,9 +5,9 @@ from typing import Any
 
 from streamclf.cli import coefficients
 from streamclf.cli.text import INDENT, counted, escaped, listing, record_table, section, shown, table, title
+from streamclf.report.words import role_title
 
 _MOST_NAMES = 40  # Of one role, before training. `inspect` shows them all.
-_ROLE_TITLES = {"integer": "code or number"}
 _LEFT_OUT = {
     "blank_labels": "with a blank label",
     "bad_rows": "unreadable",
@@ -31,7 +31,7 @@ def role_lines(columns: Iterable[tuple[str, str, str]]) -> list[str]:
     groups: dict[str, list[str]] = {}
     for name, role, why in columns:
         explain = role in ("id", "time", "ignored") and why != "declared"
-        groups.setdefault(_ROLE_TITLES.get(role, role), []).append(f"{name} ({why})" if explain else name)
+        groups.setdefault(role_title(role), []).append(f"{name} ({why})" if explain else name)
     for names in groups.values():
         if len(names) > _MOST_NAMES + 1:
             names[_MOST_NAMES:] = [f"and {len(names) - _MOST_NAMES:,} more"]
@@ -74,7 +74,7 @@ def outcome_lines(facts: Mapping[str, Any]) -> list[str]:
 
 def model_lines(facts: Mapping[str, Any]) -> list[str]:
     """Everything that is known of a model."""
-    columns = [{**each, "role": _ROLE_TITLES.get(each["role"], each["role"])} for each in facts["columns"]]
+    columns = [{**each, "role": role_title(each["role"])} for each in facts["columns"]]
     settings = [[name, setting(value)] for name, value in facts["parameters"].items()]
     further = {key: value for key, value in facts.items() if key not in _WORDED and key not in _LEFT_OUT}
     if not any(further.get("seen", {}).values()):  # Only a model that can be updated notes its files.

@@ -55,7 +55,10 @@ class Spec:
             )
             object.__setattr__(self, setting, tuple(names))
         if bool(self.user) != bool(self.user_fallback) or (self.user_placeholder and not self.user):
-            raise StreamclfError("A user key needs both user and user_fallback. Give both, or neither.")
+            raise StreamclfError(
+                "A user key needs both user and user_fallback (--user, --user-fallback). A key that is "
+                "always known needs neither: it is learned as any other column is."
+            )
         roles: dict[str, str] = {}
         for name, role in self.declared():
             if (earlier := roles.setdefault(folded(name), role)) != role:

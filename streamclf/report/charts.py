@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -81,14 +82,14 @@ def new_axes(x: str = "", y: str = "", height: float = HEIGHT, left: float = 0.6
 
 
 def row_axes(names: Sequence[str], x: str) -> Axes:
-    """A row for each name, from the top down."""
-    labels = list(map(label, names))
-    axes = new_axes(x, "", max(1.3, 0.55 + 0.19 * len(names)), 0.2 + 0.066 * max(map(len, labels)))
-    axes.set_yticks(range(len(names)), labels)
+    """A row for each name, from the top down. A long name is wrapped."""
+    labels = [textwrap.wrap(label(name, 3 * _LABEL_CHARACTERS), _LABEL_CHARACTERS) or [""] for name in names]
+    widest = max(len(line) for own in labels for line in own)
+    row = 0.06 + 0.13 * max(map(len, labels))
+    axes = new_axes(x, "", max(1.3, 0.55 + row * len(names)), 0.2 + 0.066 * widest)
+    axes.set_yticks(range(len(names)), ["\n".join(own) for own in labels])
     axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.xaxis.set_major_locator(
-        MaxNLocator(5 if max(map(len, labels)) < 16 else 4, steps=[1, 2, 2.5, 5, 10])
-    )
+    axes.xaxis.set_major_locator(MaxNLocator(5 if widest < 16 else 4, steps=[1, 2, 2.5, 5, 10]))
     axes.grid(False, axis="y")
     return axes
 

@@ -75,13 +75,14 @@ def write_report(
         sections["Scores"] = scores.score_cards(facts)
         _add_curves(sections, measured, colours, classes)
         drawn = [figures for figures in facts["models"] if figures["model"] in colours]
-        sections["Decisions"] = [scores.confusion_card(figures, classes) for figures in drawn]
         if choosing:
             histograms = {name: standings.scores[name].histogram for name in colours}
             facts["chosen"] = {
                 name: Decisions.of(h).choose(costs, min_recall) for name, h in histograms.items()
             }
-            sections["Decisions"] += scores.threshold_cards(histograms, colours, costs, facts["chosen"])
+            sections["Decisions"] = scores.threshold_cards(histograms, colours, costs, facts["chosen"])
+            drawn = [{"model": name, **chosen} for name, chosen in facts["chosen"].items()]
+        sections["Decisions"] += [scores.confusion_card(figures, classes) for figures in drawn]
         for by in measured.measurement.slices:
             is_time = folded(by.slicer.column) in map(folded, times)
             sections[f"By {by.slicer.column}"] = scores.slice_cards(by.named(), colours, is_time)

@@ -1,4 +1,4 @@
-"""A profile as a page: class balance, missing values, level coverage and box plots."""
+"""A profile as a page: class balance, missing values, box plots, rates by level and level coverage."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,10 @@ from matplotlib.ticker import FuncFormatter
 from streamclf.atomic import check_output
 from streamclf.report import charts
 from streamclf.report.markup import Html, card, record_table, write_page
-from streamclf.report.words import counted
+from streamclf.report.words import counted, role_title
 
 MOST_PLOTS = 36  # Of each kind.
+FEW_LEVELS = 10
 TOGETHER = 6  # Columns on one chart of coverage.
 _BOX = {"whislo": "p05", "q1": "p25", "med": "median", "q3": "p75", "whishi": "p95"}
 
@@ -22,29 +23,54 @@ def write_profile(profile: Mapping[str, Any], output: str | os.PathLike[str]) ->
     """Write what `profile` returned as a self-contained HTML page."""
     check_output(output, [profile["source"]])
     columns = profile["columns"]
-    numeric = [each for each in columns if each["quantiles"]]
+    numeric = [each for each in columns if each["quantiles"] and not _has_levels(each)]
+    rated = [each for each in columns if profile["positive"] and _has_levels(each) and each["levels"]]
     coded = [each for each in columns if each["role"] in ("categorical", "integer") and each["coverage"]]
     ranked = sorted(coded[:MOST_PLOTS], key=lambda each: -each["distinct"])
     colours = charts.coloured(each["class"] for each in profile["classes"])
     lines = [f"{counted(profile['rows'], 'row')}, {counted(len(columns), 'column')}."]
     if profile["leaks"]:
         lines.append(f"These give the label away: {', '.join(profile['leaks'])}.")
-    if max(len(numeric), len(coded)) > MOST_PLOTS:
+    if max(len(numeric), len(rated), len(coded)) > MOST_PLOTS:
         lines.append(f"Only the first {MOST_PLOTS} columns of each kind are drawn.")
+    titled = [{**each, "role": role_title(each["role"])} for each in columns]
     listed = record_table(
-        columns, ("column", "role", "missing", "distinct", "label_strength", "first", "last")
+        titled, ("column", "role", "missing", "distinct", "label_strength", "first", "last")
     )
     note = "Label strength runs from 0 to 1, where the column tells the class."
     with charts.styled():
         sections = {
             "Overview": [*_balance(profile, colours), _missing(columns)],
             "Numbers": [_boxes(each, colours) for each in numeric[:MOST_PLOTS]],
+            "Rate by level": [_rates(each, profile) for each in rated[:MOST_PLOTS]],
             "Level coverage": [
                 _coverage(ranked[at : at + TOGETHER]) for at in range(0, len(ranked), TOGETHER)
             ],
             "Columns": [card("Roles and counts", note * bool(profile["label"]), listed, wide=True)],
         }
     write_page(output, f"Profile of {profile['source']}", lines, sections)
+
+
+def _has_levels(column: Column) -> bool:
+    """Whether it holds categories, or flags or codes: whole numbers of which a few fill most of the rows."""
+    if column["role"] != "integer":
+        return column["role"] == "categorical"
+    covered = max((step["share"] for step in column["coverage"] if step["levels"] <= FEW_LEVELS), default=0)
+    return covered > 0.8 * (1 - column["missing_share"])
+
+
+def _rates(column: Column, profile: Mapping[str, Any]) -> Html:
+    levels = column["levels"][: charts.MOST_BARS]
+    axes = charts.row_axes(
+        [each["value"] for each in levels], f"Rate of {profile['label']} = {profile['positive']}"
+    )
+    bars = axes.barh(range(len(levels)), [each["rate"] or 0 for each in levels], 0.7, color=charts.PALETTE[0])
+    axes.bar_label(bars, [f"{each['rows']:,}" for each in levels], padding=3, color=charts.INK)
+    axes.axvline(profile["classes"][-1]["share"], color=charts.GREY, linewidth=1.2)
+    axes.margins(x=0.25)
+    charts.percent(axes.xaxis)
+    note = f"The top {len(levels)} of {counted(column['distinct'], 'level')}, with their rows."
+    return card(column["column"], f"{note} Grey is the overall rate.", charts.svg(axes))
 
 
 def _shares(shares: Mapping[str, float], colours: Any) -> Html:

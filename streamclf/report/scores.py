@@ -11,11 +11,13 @@ from streamclf.metrics.thresholds import Decisions
 from streamclf.report import charts
 from streamclf.report.charts import Points
 from streamclf.report.markup import Html, card, record_table, table, tag
-from streamclf.report.words import RANKING, group_line, title
+from streamclf.report.words import RANKING, group_line, threshold_hint, title
 
 MOST_CLASSES = 30  # Of a confusion matrix.
 _SIGNS = {"log_loss": -1, "normalized_entropy": -1, "auc": 1, "pr_auc": 1, "brier": -1}
-_KEYS = ("model", *_SIGNS, "predicted_over_observed", "accuracy", "precision", "recall", "f1", "macro_f1")
+_KEYS = ("model", *_SIGNS, "predicted_over_observed")
+_OF_DECISIONS = ("accuracy", "precision", "recall", "f1", "macro_f1")
+TINY_SLICE = 0.05  # Of the mean slice's rows. A smaller one's figures would set the scale of a chart.
 
 POINTS = 200
 CALIBRATION_BINS = 20
@@ -46,9 +48,12 @@ def score_cards(facts: Mapping[str, Any]) -> list[Html]:
             best = max(defined, key=lambda each: sign * each[key])
             best[key] = tag("td", best[key], class_="number best")
     note = "The best is in bold. (constant) always predicts the classes' shares."
-    if threshold := next((each["threshold"] for each in records if "threshold" in each), None):
+    keys, hints = _KEYS + _OF_DECISIONS, [threshold_hint(each) for each in facts["models"]]
+    if all(hints):
+        keys, note = _KEYS, f"{note} {hints[0]}"
+    elif threshold := next((each["threshold"] for each in records if "threshold" in each), None):
         note += f" Accuracy, precision, recall and F1 are at threshold {threshold:g}."
-    cards = [card("Against the constant baseline", note, record_table(records, _KEYS), wide=True)]
+    cards = [card("Against the constant baseline", note, record_table(records, keys), wide=True)]
     if column := facts.get("group"):
         ranked = record_table(facts["models"], ("model", *RANKING))
         cards.append(card("Ranking within groups", group_line(column, facts["models"][0]), ranked, wide=True))
@@ -81,9 +86,15 @@ def slice_cards(
     most = len(slices) if is_time else charts.MOST_BARS
     rows_note = f"The first {most} of {len(slices)}. " * (len(slices) > most) + "Small slices are noisy."
     slices = slices[:most]
-    names = [name for name, _ in slices]
     figures = {model: [each.scores[model].report() for _, each in slices] for model in colours}
-    first = next(iter(figures.values()))
+    records = [
+        {"slice": name, **each} for (name, _), each in zip(slices, next(iter(figures.values())), strict=True)
+    ]
+    least = TINY_SLICE * np.mean([each["rows"] for each in records])
+    figures = {model: [each for each in own if each["rows"] >= least] for model, own in figures.items()}
+    first = [each for each in records if each["rows"] >= least]
+    names = [each["slice"] for each in first]
+    rows_note += f" Those of under {np.ceil(least):,.0f} rows are not drawn." * (len(first) < len(records))
 
     def of(key: str) -> dict[str, np.ndarray]:
         found = {model: np.array([each.get(key) for each in own], float) for model, own in figures.items()}
@@ -109,7 +120,6 @@ def slice_cards(
         return [card(heading, note, charts.svg(axes, {model: colours[model] for model in series}))]
 
     baseline = np.array([each["baseline_log_loss"] for each in first], float)
-    records = [{"slice": name, **each} for name, each in zip(names, first, strict=True)]
     calibration = chart("predicted_over_observed", "Calibration", "Above 1, probabilities are too high.", 1)
     return [
         *chart("log_loss", "Loss", "Grey is each slice's own constant baseline.", baseline),

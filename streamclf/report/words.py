@@ -27,6 +27,20 @@ def title(key: str) -> str:
     return _TITLES.get(key, key.replace("_", " "))
 
 
+def role_title(role: str) -> str:
+    return "code or number" if role == "integer" else role
+
+
+def threshold_hint(figures: Mapping[str, Any]) -> str:
+    """Why the figures of decisions say little, if they are at 0.5 and few rows reach that, as with clicks."""
+    if figures.get("threshold") != 0.5:
+        return ""
+    (_, false_positives), (false_negatives, true_positives) = figures["confusion"]
+    if 3 * (false_positives + true_positives) >= false_negatives + true_positives:
+        return ""
+    return "Few rows reach a probability of 0.5, so accuracy and F1 there say little. Set --threshold."
+
+
 def tabulated(records: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> list[list[Any]]:
     """A header and then a row for each record, of those `keys` that some record defines."""
     defined = [key for key in keys if any(record.get(key) is not None for record in records)]
