@@ -10,7 +10,7 @@ from bench.peers.command_line import Table, main
 _SETTINGS = {"objective": "binary", "verbosity": -1}
 
 
-def _fit(table: Table) -> lightgbm.Booster:
+def fit(table: Table) -> lightgbm.Booster:
     features, labels = table.declared()
     if table.deadline is None:
         several = {"objective": "multiclass", "num_class": labels.max() + 1} if labels.max() > 1 else {}
@@ -29,4 +29,4 @@ def _fit(table: Table) -> lightgbm.Booster:
 
 
 if __name__ == "__main__":
-    main(_fit, lambda model, table: model.predict(table.declared()[0]))
+    main(fit, lambda model, table: model.predict(table.declared()[0]))

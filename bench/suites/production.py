@@ -1,4 +1,4 @@
-"""An export, the server beside LightGBM's and with its model replaced, a backtest, and ranking in groups."""
+"""An export, explanations, the server beside LightGBM's and in a soak, a backtest, and ranking in groups."""
 
 import sys
 from dataclasses import replace
@@ -12,6 +12,7 @@ from bench.programs import STREAMCLF, Model, job, module, of_kind, python_peer, 
 SERVE, SOAK = "`serve`", "`serve` with its model replaced every 3 s"
 DEFAULTS, LONGER = "LightGBM's defaults", "LightGBM given 10x our training time"
 EVALUATE, EXPORT, FIRST = "`evaluate`", "`export`", "Python's start to an export's first prediction"
+PREDICT, EXPLAIN, CONTRIBUTIONS = "`predict`", "`explain`", "LightGBM's `pred_contrib`"
 _PREDICT_ONE = "import sys, streamclf; streamclf.Scorer(sys.argv[1]).predict({'banner_pos': 0})"
 # Each update has costs of its own, such as its forest, which weigh less in a larger log.
 BACKTESTS = {
@@ -46,6 +47,23 @@ def plan(space: Workspace) -> Plan:
             for name, own in GROUPED.items()
         },
     }
+    explained, parts = space.next_day(1 * M), space.scratch / "parts.csv"
+    for name, command in {PREDICT: "predict", EXPLAIN: "explain"}.items():
+        listed[name] = job(
+            explained, STREAMCLF, command, ours.path, explained.path, "-o", parts, after=(ours,)
+        )
+    peer_parts = (
+        explained.path,
+        peers[DEFAULTS].path,
+        "--label",
+        explained.label,
+        "--avazu",
+        "--predict",
+        parts,
+    )
+    listed[CONTRIBUTIONS] = replace(
+        job(explained, *module("peers.lightgbm_parts"), *peer_parts, after=(peers[DEFAULTS],)), once=True
+    )
     for rows, (backtest, train) in BACKTESTS.items():
         days = space.log(rows)
         listed[train] = of_kind(space, days, "ensemble").train
@@ -96,6 +114,13 @@ def _checks(results: Results) -> list[Check]:
     for backtest, train in BACKTESTS.values():
         ratio = results[backtest].seconds / results[train].seconds
         checks.append(check(f"{backtest}: time against one training", ratio, at_most=2))
+    seconds = results[EXPLAIN].seconds
+    checks += [
+        check(f"{EXPLAIN}: time against {PREDICT}", seconds / results[PREDICT].seconds, at_most=5),
+        check(
+            f"{EXPLAIN}: speed against {CONTRIBUTIONS}", results[CONTRIBUTIONS].seconds / seconds, at_least=10
+        ),
+    ]
     for name in GROUPED:
         ratio = results[name].seconds / results[EVALUATE].seconds
         checks += [check(f"{name}: time against {EVALUATE}", ratio, at_most=2), peak(results, name, 1)]

@@ -1,4 +1,4 @@
-"""Inside a model: how it learned, what it relies on, and its boundaries if it has two numbers."""
+"""Inside a model: how it learned, its coefficients, and its boundaries if it has two numbers."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,11 +17,10 @@ from streamclf.models.logits import softmax
 from streamclf.models.model import Model
 from streamclf.report import charts
 from streamclf.report.markup import Html, card, record_table
-from streamclf.report.words import counted, title
-from streamclf.scoring.importance import RowSample, permutation_importance
+from streamclf.report.words import counted
+from streamclf.scoring.importance import RowSample
 
 BAG_STEPS = 8
-MOST_COLUMNS = 15
 
 GRID = 120
 POINTS = 500
@@ -64,17 +63,6 @@ def bag_cards(name: str, model: Model, sample: RowSample, colour: str) -> list[H
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     note = f"On {counted(len(sample.y), 'sampled row')}." + " 0 is the online members alone." * (0 in losses)
     return [card(f"{name}: forests joining the bag", note, charts.svg(axes))]
-
-
-def importance_card(name: str, model: Model, sample: RowSample, seed: int, colour: str) -> Html:
-    found = permutation_importance(model, sample, seed)
-    top = found["columns"][:MOST_COLUMNS]
-    values = [[each[key] for key in ("increase", "low", "high")] for each in top]
-    x = f"Rise in {title(found['metric'])} when shuffled"
-    axes = charts.intervals([each["column"] for each in top], values, x, colour)
-    note = f"On {counted(found['rows'], 'row')}; 95% intervals."
-    note += f" Top {len(top)} of {len(found['columns']):,}." * (len(top) < len(found["columns"]))
-    return card(f"{name}: column importance", note, charts.svg(axes))
 
 
 def coefficient_cards(name: str, model: Model, colour: str) -> list[Html]:

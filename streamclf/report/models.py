@@ -15,6 +15,7 @@ from streamclf.metrics.thresholds import Decisions
 from streamclf.models.model import Model, model_files
 from streamclf.reading.names import folded
 from streamclf.report import charts, learning, scores
+from streamclf.report.columns import column_cards
 from streamclf.report.markup import Html, write_page
 from streamclf.report.words import counted
 from streamclf.running.inputs import Data, Path, files_behind
@@ -28,7 +29,7 @@ MOST_ROWS, FEWEST_ROWS, CELLS = 20_000, 500, 250_000
 # With one model these sections would each hold a lone chart.
 _JOINED = {
     **dict.fromkeys(("Calibration", "Probabilities", "Decisions"), "Probabilities and decisions"),
-    **dict.fromkeys(("Learning", "Columns", "Coefficients and weights"), "Inside the model"),
+    **dict.fromkeys(("Learning", "Coefficients and weights"), "Inside the model"),
 }
 
 Sections = dict[str, list[Html]]
@@ -61,7 +62,7 @@ def write_report(
     columns = [*times, *([slices] if isinstance(slices, str) else slices)]
     width = max(len(model.encoder.feature_columns) for model in named.values())
     rows = min(max(CELLS // width, FEWEST_ROWS), MOST_ROWS)
-    request = Request(threshold, weight, columns, baseline_column, rows, group, trials=trials)
+    request = Request(threshold, weight, columns, baseline_column, rows, group, trials=trials, naming=True)
     measured = measure(named, data, request, reading, running, observer)
     standings = measured.measurement.standings
     facts = measured.comparison()
@@ -88,7 +89,7 @@ def write_report(
             sections[f"By {by.slicer.column}"] = scores.slice_cards(by.named(), colours, is_time)
         _add_models(sections, named, measured, colours, running.seed)
     ordered: Sections = defaultdict(list)
-    for name in dict.fromkeys(("Scores", "Boundaries", *sections)):
+    for name in dict.fromkeys(("Scores", "Columns", "Boundaries", *sections)):
         ordered[_JOINED.get(name, name) if len(colours) == 1 else name] += sections[name]
     write_page(output, f"Predicting {measured.label}", _opening(measured, facts), ordered)
     return facts | {"output": os.fspath(output)}
@@ -155,6 +156,8 @@ def _add_models(
         shades = charts.coloured(model.spelt_classes[place] for place in places)
         sections["Boundaries"] += learning.surface_cards(name, model, sample, shades)
         sections["Learning"] += learning.bag_cards(name, model, sample, colour)
-        sections["Columns"].append(learning.importance_card(name, model, sample, seed, colour))
+        sections["Columns"] += column_cards(
+            name, model, sample, measured.written[model.encoder], seed, colour
+        )
         sections["Coefficients and weights"] += learning.weight_cards(name, model, colour)
         sections["Coefficients and weights"] += learning.coefficient_cards(name, model, colour)

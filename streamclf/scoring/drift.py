@@ -20,14 +20,14 @@ def changed_columns(
     data: Input, encoder: Encoder, baselines: dict[str, Baseline], observer: Observer
 ) -> list[dict[str, Any]]:
     """The columns that are now mostly missing or mostly unseen. The observer is told of each."""
-    rows = _some_rows(data, encoder) if baselines else None
+    rows = some_rows(data, encoder) if baselines else None
     changed = compare_columns(rows, encoder, baselines) if rows else []
     for each in changed:
         observer.note(f"Warning: {data.source.name}: {complaint(each)}.")
     return changed
 
 
-def _some_rows(data: Input, encoder: Encoder) -> Rows | None:
+def some_rows(data: Input, encoder: Encoder) -> Rows | None:
     """From all over plain text. Any other input would have to be read twice, so its first rows serve."""
     if data.reading.since or data.reading.until:  # They may lie outside that span.
         return None

@@ -28,7 +28,7 @@ from streamclf.running.job import Observer, Reading, Running
 from streamclf.running.reduction import Subtotal, add_up
 from streamclf.running.scheduler import Position
 from streamclf.running.spill import Spill, respilling
-from streamclf.scoring.drift import changed_columns
+from streamclf.scoring.drift import changed_columns, some_rows
 from streamclf.scoring.groups import Runs, group_keys
 from streamclf.scoring.importance import RowSample, lowest
 from streamclf.scoring.needs import find_column, is_binary, need_binary, need_columns, need_two_classes
@@ -48,6 +48,7 @@ class Request:
     sample_rows: int = 0  # How many rows to keep a uniform sample of.
     group: str | None = None  # For the ranking figures.
     trials: str | None = None
+    naming: bool = False  # Whether to read some rows with their cells, to name the values by.
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,7 @@ class Measured:
     changed: list[dict[str, Any]]  # Columns that no longer look as they did in training.
     group: str | None
     rankings: dict[str, GroupScores]  # By model, if there is a `group`.
+    written: dict[Encoder, Rows | None]  # For `naming`.
 
     def figures(self, name: str) -> dict[str, Any]:
         """One model's, on all the rows."""
@@ -134,6 +136,8 @@ def measure(
             told = {each["column"] for each in changed}
             baselines = {name: baseline for name, baseline in model.baselines.items() if name not in told}
             changed += changed_columns(opened, model.encoder, baselines, observer)
+        named = {model.encoder for model in models.values() if request.naming}
+        written = {encoder: some_rows(opened, encoder.for_naming()) for encoder in named}
         measurer = Measurer(models, request, slicers, reading.skip_bad_rows, running.seed)
         found, rankings = respilling(partial(_add_up, opened, opened.parts(timed), measurer, observer))
     if found is None or not found.counts["rows"]:
@@ -146,7 +150,7 @@ def measure(
             whose = f"the model {name}" if name else "the model"
             notes.append(f"About {rows:,} of these rows were learned by {whose}, so its figures flatter it.")
     columns = first.classes, first.roles.label, request.weight
-    return Measured(found, *columns, source.name, notes, changed, request.group, rankings)
+    return Measured(found, *columns, source.name, notes, changed, request.group, rankings, written)
 
 
 def _add_up(

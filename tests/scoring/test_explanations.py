@@ -1,5 +1,6 @@
 """Explanations add up, and find the effects of a log in which they are known."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from streamclf.cli.group import group
 from streamclf.models.attribution.explainer import Explainer
 from streamclf.models.logits import logit_of
 from streamclf.reading.batches import typed_batch
+from streamclf.scoring.directions import grouping
 
 STORED = Path(__file__).parents[1] / "formats"
 UNEXPLAINED = ("knn", "qda", "kernel")
@@ -84,6 +86,26 @@ def test_stored_models_add_up(path, explained):
 def test_a_model_that_is_no_sum_is_refused(name, explained):
     with pytest.raises(streamclf.StreamclfError, match=f"A {name} model cannot be explained"):
         explained(STORED / "v1" / f"{name}.model", STORED / "v1" / "rows.csv")
+
+
+def test_the_report_shows_the_directions_of_the_main_columns(train, write, tmp_path):
+    log, _ = draw(6000, 5)
+    streamclf.write_report({"m": train(log, roles={"id": "id"})}, write(log), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert page.index("column importance") < page.index("effect of price") < page.index("Lift")
+    sites = re.findall(r">s(\d+)<", page.partition("effect of site")[2].partition("</svg>")[0])
+    assert len(sites) == 10 and np.sin(int(sites[0])) > 0.8 > -0.5 > np.sin(int(sites[-1]))
+
+
+def test_a_number_is_grouped_by_range(train):
+    log, _ = draw(2000, 6)
+    encoder = train(log).encoder
+    rows = encoder.encode(typed_batch(pa.table(log.astype(str)), "log", 0))
+    names, effects = zip(*grouping("price", encoder, rows, None).effects(log.price.to_numpy()), strict=True)
+    assert names[0] == f"{log.price.min():.3g} to {log.price.nsmallest(250).max():.3g}"
+    np.testing.assert_allclose(
+        np.array(effects)[:, 0], np.sort(log.price).reshape(8, -1).mean(axis=1), atol=0.01
+    )
 
 
 def test_a_cross_is_shared_by_its_columns(train, explained):

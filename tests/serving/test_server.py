@@ -85,6 +85,15 @@ def test_it_answers_as_the_python_call_does_and_as_it_describes(port, models):
     validate(answer, responses["200"]["content"]["application/json"]["schema"])
 
 
+def test_it_gives_reasons_when_asked(port, models):
+    status, answer = ask(port, "/predict", QUERY | {"reasons": 2})
+    assert (status, answer) == (200, streamclf.Scorer(models[0]).predict(**QUERY, reasons=2))
+    assert [len(own) for own in answer["reasons"]] == [2] * len(QUERY["rows"])
+    responses = ask(port, "/openapi.json")[1]["paths"]["/predict"]["post"]["responses"]
+    validate(answer, responses["200"]["content"]["application/json"]["schema"])
+    assert ask(port, "/predict", QUERY | {"reasons": -1})[0] == 422
+
+
 def test_an_absent_column_is_missing_in_one_row_and_in_many(port):
     alone = ask(port, "/predict", QUERY | {"rows": QUERY["rows"][1:]})[1]
     assert alone == {

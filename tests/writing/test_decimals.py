@@ -1,8 +1,9 @@
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
-from streamclf.writing.delimited import decimals
+from streamclf.writing.delimited import decimals, logit_cells
 
 
 def printed(values):
@@ -21,3 +22,9 @@ def test_agrees_with_printf():
 
 def test_only_certainty_is_written_as_certain():
     assert printed([1 - 1e-12, -0.0]) == ["0.999999999", "0"]
+
+
+def test_logits_have_seven_decimals():
+    values = [0.0, -0.25, 9.99999999, -1234.5678901, 0.00000012, 99999999.5]
+    offsets, data, _ = logit_cells("part", pa.array(values))
+    assert [bytes(own).decode() for own in np.split(data, offsets[1:-1])] == [f"{own:.7f}" for own in values]
