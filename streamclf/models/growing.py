@@ -34,12 +34,13 @@ class Effort(NamedTuple):
     total_work: float  # For all the folds of a small input.
     rate: float  # Times the usual one.
     units: int  # In a hidden layer.
+    least_gain: float  # As a share of the online members' loss, for further folds to be worth their time.
 
 
 EFFORTS = {
-    "low": Effort(0.25e9, 0.9e9, 1.5, 64),
-    "normal": Effort(1.6e9, 8e9, 1.0, 128),
-    "high": Effort(8e9, 60e9, 0.5, 256),
+    "low": Effort(0.25e9, 0.9e9, 1.5, 64, -np.inf),
+    "normal": Effort(1.6e9, 8e9, 1.0, 128, 0.007),
+    "high": Effort(8e9, 60e9, 0.5, 256, -np.inf),
 }
 
 

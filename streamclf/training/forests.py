@@ -40,6 +40,7 @@ STREAMING_WORK = 1.5  # Times a fold's, for a chunk.
 LEAST_VARIED_ROWS = 2000  # On fewer, deep trees and perceptrons seldom repay their time.
 FULL_WORK_ROWS = 12_000  # Fewer rows get less work, so that a small job is a quick one.
 LEAST_UPDATE_SHARE = 0.25  # Of a first training's work on a light forest.
+LEAST_GAUGED_ROWS = 400  # Watched, before a small gain ends the folds.
 # Where brief boosting on the sample saves less of the loss than this, as on most click logs, a long input
 # gives the forest only so many rows in all, from every chunk alike, and little work on each.
 LEAST_PROMISE, LIGHT_ROWS, LIGHT_WORK, TRIAL_WORK = 0.015, 3_000_000, 1.2e9, 0.05e9
@@ -281,11 +282,12 @@ def learn_folds(config: Config, state: State) -> None:
                 progress.members.setdefault(name, []).append(grown.member)
                 folds[-1].logits[name], work = grown.logits, work + grown.work
         done = 1 if work > 0.85 * budget else max(len(folds) / growth.folds, work / budget)
-        can_judge = config.drops_members and (done == 1 or sum(len(own.y) for own in folds) >= JUDGING_ROWS)
-        if done == 1 or can_judge:
-            progress.weights = scheduler.call(
-                _weigh, folds, [*state.learners.members, *names], names, start[0], can_judge
-            )
+        y, weight, logits = _pooled(folds, [*state.learners.members, *names])
+        if len(y) >= LEAST_GAUGED_ROWS and _gain(y, weight, logits, names) < grower.effort.least_gain:
+            done = 1
+        drops = config.drops_members and (done == 1 or len(y) >= JUDGING_ROWS)
+        if done == 1 or drops:
+            progress.weights = scheduler.call(_weigh, y, weight, logits, names, start[0], drops)
             names = [name for name in names if name in progress.weights]
             progress.members = {name: progress.members[name] for name in names}
         config.observer.progress("training", done / config.parameters.passes, int(done * plan.rows), None)
@@ -367,19 +369,29 @@ def _grow_fold(grower: Grower, name: str, rows: tuple[Chunk, int, int], earlier:
     return grown._replace(logits=np.concatenate([grown.logits, unseen]))
 
 
+def _pooled(folds: list[_Fold], names: list[str]) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    """The labels, weights and logits of every fold's watched rows."""
+    logits = {name: np.concatenate([own.logits[name][: len(own.y)] for own in folds]) for name in names}
+    return np.concatenate([own.y for own in folds]), np.concatenate([own.weight for own in folds]), logits
+
+
+def _gain(y: np.ndarray, weight: np.ndarray, logits: dict[str, np.ndarray], grown: list[str]) -> float:
+    """The share of the online members' loss that the best of the `grown` saves, or their mean."""
+    online, own = [logits[name] for name in logits if name not in grown], [logits[name] for name in grown]
+    least = min(log_loss(y, each, weight) for each in (*own, np.mean(own, axis=0)))
+    return 1 - least / (log_loss(y, np.mean(online, axis=0), weight) + 1e-12) if online else 1
+
+
 def _weigh(
-    folds: list[_Fold], members: list[str], grown: list[str], first: OnlineLearner, drops: bool
+    y: np.ndarray,
+    weight: np.ndarray,
+    logits: dict[str, np.ndarray],
+    grown: list[str],
+    first: OnlineLearner,
+    drops: bool,
 ) -> dict[str, float]:
-    y, weight = np.concatenate([own.y for own in folds]), np.concatenate([own.weight for own in folds])
-    logits = {name: np.concatenate([own.logits[name][: len(own.y)] for own in folds]) for name in members}
-    return weigh(
-        logits,
-        y,
-        weight,
-        grown,
-        first.intercepts if isinstance(first, Softmax) else None,
-        1 if drops else len(grown),
-    )
+    constant = first.intercepts if isinstance(first, Softmax) else None
+    return weigh(logits, y, weight, grown, constant, 1 if drops else len(grown))
 
 
 def bags(state: State) -> dict[str, Bag]:
