@@ -159,7 +159,7 @@ def _best_split(
                 if found >> 8 > best:
                     place = wrap + (found & 255)
                     threshold = int(filled[place] + filled[place + 1] - 1) // 2
-                    best, best_column, best_left = found >> 8, column, lefts[place] - missing * wrap
+                    best, best_column, best_left = found >> 8, int(column), lefts[place] - missing * wrap
                     best_test = wrap * MISSING_RIGHT + threshold - wrap
     return best_column, best_test, best_left
 
