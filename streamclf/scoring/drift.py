@@ -17,13 +17,14 @@ _SLICES_READ = 32
 
 
 def changed_columns(
-    data: Input, encoder: Encoder, baselines: dict[str, Baseline], observer: Observer
+    data: Input, encoder: Encoder, baselines: dict[str, Baseline], observer: Observer, model_name: str = ""
 ) -> list[dict[str, Any]]:
     """The columns that are now mostly missing or mostly unseen. The observer is told of each."""
     rows = some_rows(data, encoder) if baselines else None
     changed = compare_columns(rows, encoder, baselines) if rows else []
+    whose = f"for the model {model_name}, " * bool(model_name)
     for each in changed:
-        observer.note(f"Warning: {data.source.name}: {complaint(each)}.")
+        observer.note(f"Warning: {data.source.name}: {whose}{complaint(each)}.")
     return changed
 
 

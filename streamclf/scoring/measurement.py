@@ -132,10 +132,10 @@ def measure(
         request = _spelt_as(source, replace(request, weight=weight, trials=trials))
         slicers = [choose_slicer(column, source.sample(), roles) for column in request.slices]
         changed: list[dict[str, Any]] = []
-        for model in models.values():
+        for model_name, model in models.items():
             told = {each["column"] for each in changed}
             baselines = {name: baseline for name, baseline in model.baselines.items() if name not in told}
-            changed += changed_columns(opened, model.encoder, baselines, observer)
+            changed += changed_columns(opened, model.encoder, baselines, observer, model_name)
         named = {model.encoder for model in models.values() if request.naming}
         written = {encoder: some_rows(opened, encoder.for_naming()) for encoder in named}
         measurer = Measurer(models, request, slicers, reading.skip_bad_rows, running.seed)

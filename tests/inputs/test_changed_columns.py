@@ -27,6 +27,7 @@ def test_every_kind_names_them(commands, tmp_path, kind):
         assert (
             result.stderr.count("'price' does not look") == result.stderr.count("'site' does not look") == 1
         )
+        assert (f"for the model {model}," in result.stderr) == (line[0] == "compare")
 
 
 def test_what_was_so_in_training_is_no_change(commands, tmp_path):
