@@ -185,3 +185,12 @@ def test_the_largest_reasons_agree_everywhere(train, write, explained, tmp_path)
             "value": record[name],
             "part": pytest.approx(top.part_1[row], abs=1e-5),
         }
+
+
+@pytest.mark.parametrize("top", [None, 2])
+def test_an_unreadable_row_is_left_blank(top, train, explained, tmp_path):
+    model = train(draw(1000, 7)[0][["click", "site", "price"]])
+    (path := tmp_path / "bad.csv").write_text("site,price\ns1,2\ns1,2,3\nnew,inf\ns2,\n")
+    table = explained(model, path, top=top, reading=streamclf.Reading(skip_bad_rows=True))
+    assert table.loc[1].isna().all() and table.probability.isna().tolist() == [False, True, False, False]
+    assert np.isfinite(table.drop(index=1).select_dtypes("number").filter(regex="^(?!value)")).all(axis=None)
