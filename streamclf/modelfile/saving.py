@@ -37,7 +37,7 @@ def write(
 ) -> None:
     """Save `header` and `arrays` atomically. The order of the header's keys is kept.
 
-    The `mappable` arrays are stored as they are, for `read` to map, unless they are nearly all zeros.
+    The `mappable` arrays are stored as they are, for `read` to map, unless they are mostly zeros.
     """
     ordered = {name: np.asarray(arrays[name]) for name in sorted(arrays)}
     for name, array in ordered.items():
@@ -67,7 +67,7 @@ def _plain(value: object) -> Any:
 
 
 def _is_sparse(array: np.ndarray) -> bool:
-    return int(np.count_nonzero(array)) <= array.size // 16
+    return int(np.count_nonzero(array)) <= array.size // 4
 
 
 def _pieces(arrays: Mapping[str, np.ndarray], mapped: set[str], offset: int, pool: Executor) -> Iterator[Any]:

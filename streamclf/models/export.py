@@ -32,7 +32,7 @@ SMALL_COUNT = 0.25  # Counts above this are compared by their ratio, as their bi
 def export(model: ModelLike, output: str | os.PathLike[str] | None = None, *, keep: float = KEEP) -> Model:
     """A much smaller model that predicts nearly the same, and cannot be updated. `output` gets it too.
 
-    The share `keep` of each large hash table's slots stay as they are, and the others are rounded.
+    The share `keep` of the slots that a large hash table uses stay as they are, and the others are rounded.
     """
     if not 0 <= keep <= 1:
         raise StreamclfError(f"--keep is {keep}; it must be from 0 to 1.")
@@ -91,7 +91,7 @@ def _packed_table(learner: Any, keep: float) -> PackedTable:
         raise StreamclfError("The model has weights that are not numbers. Train it anew.")
     own = used = np.flatnonzero(values.any(axis=1))
     codes, shared = np.zeros(len(values), np.uint8), np.zeros((SHARED_ROWS, len(columns)), np.float32)
-    if (rounded := len(used) - max(round(keep * len(values)), LEAST_KEPT)) > 0:
+    if (rounded := len(used) - max(round(keep * len(used)), LEAST_KEPT)) > 0:
         counts = isinstance(learner, Statistics)
         points = np.log1p(values[used] / SMALL_COUNT) if counts else values[used]
         centres, nearest, distances = _clustered(points, np.argpartition(evidence[used], rounded)[:rounded])

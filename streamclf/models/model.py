@@ -48,6 +48,10 @@ class Model:
     weighting: dict[str, Any] = field(default_factory=dict)  # The settings of weights against confounders.
     is_export: bool = False  # If so it has no training state, and only predicts.
 
+    def __repr__(self) -> str:
+        sizes = f"{len(self.classes)} classes, {len(self.encoder.feature_columns)} features"
+        return f"<{self.kind} {'export' if self.is_export else 'model'} of {self.roles.label!r}: {sizes}>"
+
     @cached_property
     def encoder(self) -> Encoder:
         return encoder_for(self.parameters, self.roles)

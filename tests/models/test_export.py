@@ -97,6 +97,7 @@ def test_it_is_mapped_read_only_and_outlives_a_replacement(tmp_path):
     model = streamclf.Model.load(path)
     maps = [line.split()[1] for line in Path("/proc/self/maps").read_text().splitlines() if str(path) in line]
     assert maps == ["r--s"]
+    assert repr(model).startswith("<ensemble export of 'click': 2 classes")
     before = answer(model)
     streamclf.export(STORED / "v2/glm.model", path)
     np.testing.assert_array_equal(answer(model), before)
