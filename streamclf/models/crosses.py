@@ -47,12 +47,6 @@ def find_crosses(
     gains: dict[Cross, float] = {}
     chosen: list[Cross] = []
     candidates: list[Cross] = [*combinations(fields, 2), *_list_candidates(sample, plain)]
-    # Where records repeat, the label that a row's twin had may tell for it or against it.
-    if (
-        CROSS_WIDTH < plain <= MOST_IN_ALL
-        and abs(trial.gain(every := tuple(range(plain)))) > LEAST_GAIN_OF_ALL
-    ):
-        chosen.append(every)
     # What is scored next follows from the last score, so the work cannot be laid out as a graph.
     with ThreadPoolExecutor(threads) as pool:
 
@@ -73,6 +67,10 @@ def find_crosses(
             if sum(max(cross) >= plain for cross in chosen) == list_crosses:
                 gains = {cross: gain for cross, gain in gains.items() if max(cross) < plain}
             candidates = sorted(wider.difference(chosen, gains))
+    # Where records repeat, the label that a row's twin had may tell for it or against it.
+    every = tuple(range(plain))
+    if CROSS_WIDTH < plain <= MOST_IN_ALL and abs(trial.gain(every)) > LEAST_GAIN_OF_ALL:
+        return [*chosen[: count - 1], every]
     return chosen
 
 

@@ -142,7 +142,7 @@ def best_rate(start: Callable[[float], Member], sample: Block) -> float:
         return losses[step]
 
     best = 3
-    for direction in (1, -1):
+    for direction in (1, -1) if np.any(sample.y != sample.y[:1]) else ():  # One class would want the highest.
         while 0 <= best + direction < len(RATES) and loss(best + direction) < loss(best):
             best += direction
     return float(RATES[best])

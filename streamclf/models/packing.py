@@ -109,6 +109,6 @@ def _unpack(
         # Bounded here, not on loading, as a mapped file can change afterwards.
         place = code + (code >= SHARED_ROWS) * np.int64(pages[slot >> PAGE_BITS])
         places[at] = place if place < len(rows) else 0
-    for at, row in enumerate(places):
+    for at in range(len(places)):
         for k in range(len(columns)):
-            table[at, np.uint64(columns[k])] = rows[row, k]
+            table[at, np.uint64(columns[k])] = rows[places[at], k]

@@ -41,7 +41,6 @@ STEADY_DAYS, STEADY_ROWS = 13, 500_000
 class Anchor(NamedTuple):
     rows: Block
     means: dict[str, float]  # What each member should predict for them on average.
-    offset: float  # What the earlier forests needed, on the new rows, to keep the members' mean prediction.
 
 
 @dataclass(frozen=True)
@@ -175,9 +174,8 @@ def _anchor(
     information = effective * rate * (1 - rate)
     probe = features.transform(rows, order[:: 1 + len(order) // PROBE_ROWS], codes)
     if earlier is None or not known:
-        return Anchor(probe, dict.fromkeys(ONLINE_MEMBERS, rate), 0.0)
-    logits = earlier.member_logits(probe)
-    grown = [logits.pop(name) for name in earlier.bags]
+        return Anchor(probe, dict.fromkeys(ONLINE_MEMBERS, rate))
+    logits = {name: own.predict(probe) for name, own in earlier.learners.members.items()}
     expected = {name: np.average(sigmoid(own), weights=probe.weight) for name, own in logits.items()}
     means = {}
     for name, mean in expected.items():
@@ -186,13 +184,7 @@ def _anchor(
         means[name] = float(
             sigmoid(logit_of(mean, 1e-9) + move * max(information / (information + known), plain))
         )
-    if not grown or not expected:
-        return Anchor(probe, means, 0.0)
-    return Anchor(
-        probe,
-        means,
-        intercept_gap(np.mean(grown, axis=0), float(np.mean([*expected.values()])), probe.weight),
-    )
+    return Anchor(probe, means)
 
 
 def _stand_ins(sample: Rows, preparer: Preparer, plan: Plan, encoder: Encoder) -> np.ndarray:

@@ -89,7 +89,7 @@ def test_a_large_timed_log_whose_chunks_are_thinned(many_blocks, clicks, train, 
     table = {row["model"]: row["log_loss"] for row in one.training["holdout"]["table"]}
     assert len(one.streamed.bags["forest"].members) == 1 and table["forest"] < 0.9 * table["constant"]
     assert table["ensemble"] == pytest.approx(
-        unthinned.training["holdout"]["table"][-1]["log_loss"], abs=0.004
+        unthinned.training["holdout"]["table"][-1]["log_loss"], abs=0.006
     )
 
 

@@ -128,7 +128,9 @@ def _near_margin(problem: Problem, penalty: Quadratic, positive: int, point: np.
             return found
         if not 0 < split.count <= room or value > best:
             break
-        near = Points(*(np.hstack([vars(part)[name] for part in split.near]) for name in vars(sample)))
+        near = Points(
+            *(np.hstack([vars(part)[name] for part in split.near]) for name in ("z", "y", "weight"))
+        )
         smoothings = [each for each in _SMOOTHINGS[:-3] if each < band / 10] + _SMOOTHINGS[-3:]
         found = _follow(near.reduce, penalty + split.inside, positive, point, smoothings)
         band = min(band, max(band / 4, 10 * float(np.linalg.norm(found.point - point))))
