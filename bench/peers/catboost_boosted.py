@@ -1,28 +1,15 @@
-"""CatBoost in memory, with the categorical columns declared: its defaults, or what suits a deadline.
+"""CatBoost in memory, with the categorical columns declared and its defaults.
 
 A leading number sets how many trees it grows.
 """
 
 import sys
 from functools import partial
-from typing import Any
 
 import catboost
-import numpy as np
 import pandas as pd
 
 from bench.peers.command_line import Table, main
-
-# The default rate is meant for 1,000 trees, and combinations of columns take most of a tree's time.
-_HURRIED = {"iterations": 100_000, "learning_rate": 0.5, "max_ctr_complexity": 1}
-
-
-class _Clock:
-    def __init__(self, table: Table) -> None:
-        self.table = table
-
-    def after_iteration(self, _: Any) -> bool:
-        return not self.table.out_of_time()
 
 
 def _pool(features: pd.DataFrame, labels: pd.Series) -> catboost.Pool:
@@ -38,14 +25,7 @@ def _pool(features: pd.DataFrame, labels: pd.Series) -> catboost.Pool:
 def _fit(trees: int | None, table: Table) -> catboost.CatBoostClassifier:
     features, labels = table.declared()
     model = catboost.CatBoostClassifier(trees, verbose=False, allow_writing_files=False)
-    if table.deadline is None:
-        return model.fit(_pool(features, labels))
-    # A fifth of the rows leaves time for more trees, and 2% are held out.
-    lots = np.random.default_rng(0).random(len(labels))
-    data, validation = (
-        _pool(features[rows], labels[rows]) for rows in ((lots >= 0.02) & (lots < 0.22), lots < 0.02)
-    )
-    return model.set_params(**_HURRIED).fit(data, eval_set=validation, callbacks=[_Clock(table)])
+    return model.fit(_pool(features, labels))
 
 
 if __name__ == "__main__":

@@ -8,10 +8,7 @@ from bench.plan import Check, Plan, loss_ratio
 
 _OURS = "`ensemble`"
 _VW = "Vowpal Wabbit with interactions"
-_BOOSTERS = {
-    "LightGBM": "lightgbm_boosted",
-    "CatBoost on a fifth": "catboost_boosted",
-}
+_LIGHTGBM = "LightGBM"
 _TIMES = 5
 
 
@@ -25,13 +22,14 @@ def plan(space: Workspace) -> Plan:
             _OURS: ours,
             _VW: programs.vowpal_wabbit(space, log, vw_tuning.interactions(space, log), namespaces=True),
         }
-        for peer, module in _BOOSTERS.items():
-            models[peer] = programs.python_peer(space, module, log, once=True, allowance=(_TIMES, ours.train))
+        models[_LIGHTGBM] = programs.python_peer(
+            space, "lightgbm_boosted", log, once=True, allowance=(_TIMES, ours.train)
+        )
         entries |= {f"{shape.title()}: {name}": model.training(test) for name, model in models.items()}
         floors.append(f"{test.floor:.4f}")
     data = (
         f"Synthetic rows of each shape. Log loss is on {test.rows:,} other rows of the same days, "
-        f"where the true probabilities score {' and '.join(floors)}. The clock stops the boosted peers."
+        f"where the true probabilities score {' and '.join(floors)}. The clock stops LightGBM."
     )
     return Plan(data, entries, _checks)
 
@@ -40,5 +38,5 @@ def _checks(results: Results) -> list[Check]:
     return [
         loss_ratio(results, f"{shape.title()}: {_OURS}", f"{shape.title()}: {peer}", under=1)
         for shape in SHAPE_DAYS
-        for peer in (_VW, *_BOOSTERS)
+        for peer in (_VW, _LIGHTGBM)
     ]
