@@ -77,12 +77,13 @@ def in_pieces():
 
 @pytest.fixture
 def train(write):
-    """Train on a frame or on files, with small hash tables. `roles` are settings of the spec."""
+    """Train on a frame or on files, with small tables and low effort. `roles` are settings of the spec."""
 
     def train(data, kind="linear", parameters=None, roles=None, **options):
         data = write(data) if isinstance(data, pd.DataFrame) else data
         spec = streamclf.Spec(label="click", **(roles or {}))
-        return streamclf.train(data, spec, kind, {"bits": 16} | (parameters or {}), **options)
+        small = {"bits": 16} | ({"effort": "low"} if kind == "ensemble" else {})
+        return streamclf.train(data, spec, kind, small | (parameters or {}), **options)
 
     return train
 

@@ -24,6 +24,8 @@ PERCEPTRONS = {"mlp": True, "stacked-mlp": False}
 OFFERED = {"forest": ("forest",), "trees": ("shallow-trees", "deep-trees"), "mlp": tuple(PERCEPTRONS)}
 MOST_ROUNDS = 3000
 USUAL_ROWS = 40_000  # On more, the rate is raised, so that the trees get as far in less time.
+LONG_BOOSTING = 100  # Rounds. With so many, a forest does better to learn half of the online logits afresh.
+LEAST_NATS = 2.0
 OVERRUN = 1.2  # The mean of several forests gains from more trees than is best for one.
 
 
@@ -60,6 +62,7 @@ class Grower:
     online_members: int
     scores: np.ndarray  # (numbers, 256); the standard score of each bin
     derived: np.ndarray  # The fields that are crosses, or only repeat a number.
+    unsteady: np.ndarray  # The field of a timed log's weekday, whose statistics differ on any later day.
     tree_rows: int
     streaming: bool = False  # Whether there are more chunks to come, so that no row need be seen twice.
 
@@ -86,9 +89,17 @@ class Grower:
             for k, own in enumerate(fields)
             if own.kind in ("cross", "level") or own.name in encoder.roles.integer
         ]
+        unsteady = [k for k, own in enumerate(fields) if own.name == f"{encoder.roles.time}.weekday"]
         outputs, effort = classes if classes > 2 else 1, EFFORTS[parameters.effort]
         return Grower(
-            parameters, effort, outputs, online_members, scores, np.array(derived, np.intp), tree_rows
+            parameters,
+            effort,
+            outputs,
+            online_members,
+            scores,
+            np.array(derived, np.intp),
+            np.array(unsteady, np.intp),
+            tree_rows,
         )
 
     def candidates(self) -> list[str]:
@@ -110,7 +121,7 @@ class Grower:
         """(outputs, inputs): those that each output's trees may split on. A class sees only its own rates."""
         first_number = self._numbers(chunk).start
         fields = np.arange(first_number // (self.outputs + 1))
-        used = np.setdiff1d(fields, self.derived) if raw else fields
+        used = np.setdiff1d(fields, np.r_[self.derived, self.unsteady] if raw else self.unsteady)
         shared = np.arange(first_number, self._numbers(chunk).stop if raw else chunk.bins.shape[1])
         shared = np.intersect1d(np.r_[len(fields) * self.outputs + used, shared], chunk.varying)
         if self.outputs == 1:
@@ -169,6 +180,8 @@ class Grower:
         step, rounds, best = max(2, round((1 if self.streaming else 0.4) / shape.rate)), 0, 0
         patience = step * (2 if self.streaming else 1 if earlier else 3)
         parts, least, kept = [start], booster.loss(), [booster.watched_logits()]
+        if earlier:  # Or over many small updates it would gather all the trees that gained by luck.
+            least -= LEAST_NATS / max(chunk.weight[watched:].sum(), 1)
         while (
             watched
             and rounds < min(most, patience + 1.4 * best * step)
@@ -189,7 +202,8 @@ class Grower:
         inputs, members = chunk.bins.shape[1], self.online_members
         if name != "forest" or not members:
             return Trees.join([Trees.constant(logit, inputs) for logit in self._constant(chunk)])
-        if self.streaming:
+        own = self.parameters.forest
+        if self.streaming or min(own.trees or MOST_ROUNDS, own.tree_budget or MOST_ROUNDS) < LONG_BOOSTING:
             return Trees.join([Trees.constant(0, inputs)] * self.outputs)
         per_bin = 1 / (2 * members * LOGIT_BINS_PER_UNIT)
         return Trees.join(

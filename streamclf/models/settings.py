@@ -144,6 +144,11 @@ class StreamParameters(Parameters):
         return False
 
     @property
+    def has_usual_members(self) -> bool:
+        """Whether every kind of grown member is on offer, so that training chooses among them."""
+        return set(GROWN) <= set(self.member_names())
+
+    @property
     def suits_softmax(self) -> bool:
         """Whether many classes can be learned together. If not, each is learned against the rest."""
         online = [name for name in self.member_names() if name not in GROWN]

@@ -39,6 +39,7 @@ JUDGING_ROWS = 5000  # With so many watched rows, a member that has earned no we
 STREAMING_WORK = 1.5  # Times a fold's, for a chunk.
 LEAST_VARIED_ROWS = 2000  # On fewer, deep trees and perceptrons seldom repay their time.
 FULL_WORK_ROWS = 12_000  # Fewer rows get less work, so that a small job is a quick one.
+LIGHT_ROUNDS = 400
 LEAST_UPDATE_SHARE = 0.25  # Of a first training's work on a light forest.
 LEAST_GAUGED_ROWS = 400  # Watched, before a small gain ends the folds.
 # Where brief boosting on the sample saves less of the loss than this, as on most click logs, a long input
@@ -71,6 +72,10 @@ def choose(config: Config, state: State, sample: Any) -> Growth:
     classes, members = len(state.sample.classes), len(state.learners.members)
     grower = Grower.of(parameters, config.encoder, state.features, classes, members, plan.sizes.tree)
     names = list(earlier.bags) if earlier else grower.candidates()
+    if plan.timed and config.drops_members:
+        # The clock's statistics move from day to day. A perceptron extrapolates from them, and only the
+        # forest follows the online members' mean prediction.
+        names = ["forest"] if plan.whole else [name for name in names if name in TREES]
     if plan.whole:
         if config.drops_members and plan.rows < LEAST_VARIED_ROWS:
             names = names[:2] if "shallow-trees" in names else names[:1]
@@ -83,9 +88,23 @@ def choose(config: Config, state: State, sample: Any) -> Growth:
         folds = max(len(bag.members) for bag in earlier.bags.values()) if earlier else MOST_FOLDS
         return Growth(None, grower, tuple(names), folds=min(folds, MOST_FOLDS), out_of_fold=out_of_fold)
     grower = replace(grower, streaming=True)
-    if config.drops_members and len(names) > 1:
-        names = config.scheduler.call(_try_out, grower, names, state.learners.chains(), sample)
-    if names != ["forest"]:
+    if earlier:  # A forest that has stayed small has had little to add.
+        is_light = (
+            names == ["forest"] and len(earlier.bags["forest"].members[-1]) < LIGHT_ROUNDS * grower.outputs
+        )
+    else:
+        is_light = parameters.effort == "low" or not config.scheduler.call(
+            _is_promising, grower, state.learners.chains(), sample
+        )
+    if config.drops_members:
+        # With so many rows to come, a perceptron's own features will pay; and statistics only for categories.
+        trees = (
+            "forest"
+            if is_light or len(grower.derived) < state.features.fields or "deep-trees" not in names
+            else "deep-trees"
+        )
+        names = [trees, *(["mlp"] if "mlp" in names and not is_light else [])]
+    if not (is_light and names == ["forest"]):
         if not plan.chunk_rows:  # Several members at work on a chunk need more memory than a light forest.
             halved = replace(plan, chunk_rows=plan.sized(plan.sizes.chunk, plan.chunk_columns) // 2)
             state.sample = replace(state.sample, plan=halved)
@@ -100,11 +119,11 @@ def choose(config: Config, state: State, sample: Any) -> Growth:
     return Growth(None, grower.with_work(share * LIGHT_WORK / len(plan.chunks)), ("forest",), stride)
 
 
-def _try_out(grower: Grower, names: list[str], chains: list[OnlineLearner], sample: Block) -> list[str]:
-    """Those of the members that promise to pay on a long input."""
-    if len(sample) < LEAST_FOLDED_ROWS:
-        return names
-    *logits, statistics = (small_copy(own).progressive(sample) for own in (chains[0], chains[-1]))
+def _is_promising(grower: Grower, chains: list[OnlineLearner], sample: Block) -> bool:
+    """Whether brief boosting on the sample adds much to the first online member."""
+    if len(sample) < LEAST_FOLDED_ROWS or not grower.online_members:
+        return True
+    *logits, statistics = (_small_copy(own).progressive(sample) for own in (chains[0], chains[-1]))
     chunk = Chunk.of(sample, statistics, logits * grower.online_members)[len(sample) // 4 :]
     watched = len(chunk) * 3 // 4
     y, weight = chunk.y[watched:], chunk.weight[watched:]
@@ -112,17 +131,13 @@ def _try_out(grower: Grower, names: list[str], chains: list[OnlineLearner], samp
         grower.with_work(TRIAL_WORK * grower.outputs), parameters=replace(grower.parameters, boost_rate=0.3)
     )
     before = log_loss(y, chunk.base[watched:], weight)
-    if (
-        not log_loss(y, brief.grow("forest", chunk, watched, None, 0).logits, weight)
+    return (
+        log_loss(y, brief.grow("forest", chunk, watched, None, 0).logits, weight)
         < (1 - LEAST_PROMISE) * before
-    ):
-        return ["forest"]
-    # With so many rows to come, a perceptron's own features will pay; and statistics only for categories.
-    has_categories = len(grower.derived) < statistics.shape[1] // (grower.outputs + 1)
-    return [name for name in names if name in ("forest" if has_categories else "deep-trees", "mlp")]
+    )
 
 
-def small_copy(learner: Any) -> Any:
+def _small_copy(learner: Any) -> Any:
     """Of a learner that has learned nothing, with a table that is quick to fill."""
     arrays = {name: own.copy() for name, own in learner.arrays().items() if name != "table"}
     return type(learner)(**arrays, table=np.zeros_like(learner.table[: max(len(learner.table) // 4, 2)]))

@@ -67,7 +67,7 @@ def train_streaming(config: Config, labels: set[str] | None) -> Model:
         def attempt(labels: Iterable[str]) -> Model:
             settled = config.parameters.settled(store.rows, len(set(labels)))
             together = settled.suits_softmax
-            settled_config = replace(config, parameters=settled, drops_members=settled != config.parameters)
+            settled_config = replace(config, parameters=settled, drops_members=settled.has_usual_members)
             arranged = with_classes(settled_config, sample, labels, together).arranged(config)
             own, encoder = config.parameters.categories, config.encoder
             vocabularies = for_encoding(config.data, encoder, own, set(arranged.classes), config.observer)

@@ -32,7 +32,10 @@ def test_the_report_follows_the_chosen_threshold_and_draws_no_tiny_slice(cli, ra
     facts = cli.json("report", model, "--data", log, "--slice", "site", "--min-recall", 0.5, "-o", page)
     text = page.read_text()
     assert f"At threshold {facts['chosen'][str(model)]['threshold']:g}." in text
-    assert "tiny</td>" in text and "tiny</text>" not in text
+    assert (
+        "tiny</td>" in text
+        and "tiny</text>" not in text[text.rindex("<section", 0, text.index("tiny</td>")) :]
+    )
     assert ">runs-well-past-one-line</text>" in text
 
 

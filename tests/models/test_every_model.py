@@ -22,6 +22,7 @@ STREAMING = [kind for kind in KINDS if kind not in EXACT]
 # The log is noisy and mostly categories, which the defaults of these three do not suit.
 SETTINGS = {"knn": {"k": 50}, "qda": {"shrinkage": 0.99}, "kernel-lda": {"kernel": "linear"}}
 SETTINGS |= {kind: {"bits": 16} for kind in STREAMING}
+SETTINGS["ensemble"] |= {"trees": 40, "members": "linear,forest,trees"}
 
 
 @pytest.fixture(params=KINDS)

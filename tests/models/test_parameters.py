@@ -7,7 +7,7 @@ from streamclf.models.kinds import parameters_for
 def test_text_from_the_command_line_is_converted():
     parameters = parameters_for("ensemble", {"trees": "1e2", "l1": "0.5", "rate": "auto", "leaf_size": "7"})
     assert tuple(map(parameters.to_json().get, ("trees", "l1", "rate", "leaf_size"))) == (100, 0.5, None, 7)
-    assert type(parameters.trees) is int
+    assert type(parameters.forest.trees) is int
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from streamclf.errors import StreamclfError
+from streamclf.features.itemmap import NO_ITEMS
 from streamclf.models.ensemble import ONLINE_MEMBERS
 from streamclf.models.settings import EnsembleParameters
 
-FEATURES = SimpleNamespace(fields=3, numbers=2)
+FEATURES = SimpleNamespace(fields=3, token_fields=3, items=NO_ITEMS, numbers=2)
 
 
 def start(name, block):

@@ -63,7 +63,7 @@ def test_pieces_of_a_row_group_can_be_read_in_any_order(tmp_path):
 def test_files_may_type_a_column_differently(tmp_path):
     pq.write_table(pa.table({"a": [1], "b": [1]}), tmp_path / "1")
     written(tmp_path / "2", "a,b\nx,2\n")
-    assert rows_of(opened(tmp_path).sample()) == [[1, 1]]
+    assert rows_of(opened(tmp_path).sample()) == [["1", "1"], ["x", "2"]]
     assert all_rows(opened(tmp_path)) == [[1, 1], ["x", "2"]]
 
 

@@ -11,7 +11,10 @@ import streamclf
 from streamclf import Observer, Running, StreamclfError
 from streamclf.training.checkpoint import FILE_NAME
 
-SMALL = {"ensemble": {"trees": 3, "crosses": 0, "passes": 2, "half_life": "5h"}, "forest": {"trees": 3}}
+SMALL = {
+    "ensemble": {"trees": 3, "effort": "normal", "crosses": 0, "passes": 2, "half_life": "5h"},
+    "forest": {"trees": 3},
+}
 TIMED = {"time": "time"}
 
 
