@@ -1,47 +1,34 @@
 """Stage 3. Grow trees and perceptrons on the chunks, from what the online learners knew before their rows.
 
-An input of one block is learned in several folds, each of which gives every bag a member. A longer one gives
-each bag one member, which goes on from chunk to chunk. A random forest is grown afresh on each chunk.
+A long input gives each bag one member, which goes on from chunk to chunk; `folds` has the way of a short one.
+A random forest is grown afresh on each chunk.
 """
 
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from dask.task_spec import TaskRef
 
-from streamclf.features.block import Block, FeatureMap
-from streamclf.features.rows import Rows
+from streamclf.features.block import Block
 from streamclf.metrics import log_loss
-from streamclf.models.blend import weigh
-from streamclf.models.ensemble import bag_logits
 from streamclf.models.forest.bag import Bag
 from streamclf.models.forest.chunk import Chunk, input_count
 from streamclf.models.forest.random import Recipe, fit_random_trees
 from streamclf.models.forest.trees import Trees
-from streamclf.models.growing import EFFORTS, MOST_ROUNDS, PERCEPTRONS, TREES, Grower, Grown
-from streamclf.models.online import OnlineLearner, blended, copied
+from streamclf.models.growing import EFFORTS, MOST_ROUNDS, PERCEPTRONS, TREES, Grower
+from streamclf.models.online import OnlineLearner
 from streamclf.models.settings import EnsembleParameters
-from streamclf.models.softmax import Softmax
 from streamclf.running.graph import DEFERRED, Graph
-from streamclf.training.curve import Curve, block_losses, extend
-from streamclf.training.fading import HalfLife
-from streamclf.training.order import group_lots
-from streamclf.training.plan import Plan
-from streamclf.training.preparation import Prepared, Preparer
 from streamclf.training.state import Config, State
 
 WATCHED_SHARE, MOST_WATCHED = 0.1, 30_000  # Of a chunk's rows: kept from its members, to tell when to stop.
-MOST_FOLDS, FOLDS_TOGETHER = 10, 2
-LEAST_FOLDED_ROWS, LEAST_HELD_ROWS = 200, 10
-JUDGING_ROWS = 5000  # With so many watched rows, a member that has earned no weight is grown no further.
+MOST_FOLDS, LEAST_FOLDED_ROWS = 10, 200
 STREAMING_WORK = 1.5  # Times a fold's, for a chunk.
 LEAST_VARIED_ROWS = 2000  # On fewer, deep trees and perceptrons seldom repay their time.
-FULL_WORK_ROWS = 12_000  # Fewer rows get less work, so that a small job is a quick one.
-LIGHT_ROUNDS = 400
+LIGHT_ROUNDS = 400  # An earlier forest with fewer stays a light one.
 LEAST_UPDATE_SHARE = 0.25  # Of a first training's work on a light forest.
-LEAST_GAUGED_ROWS = 400  # Watched, before a small gain ends the folds.
 # Where brief boosting on the sample saves less of the loss than this, as on most click logs, a long input
 # gives the forest only so many rows in all, from every chunk alike, and little work on each.
 LEAST_PROMISE, LIGHT_ROWS, LIGHT_WORK, TRIAL_WORK = 0.015, 3_000_000, 1.2e9, 0.05e9
@@ -150,7 +137,7 @@ class Chunks:
         self._graph, self._state, self._threads = graph, state, threads
         self.stride = state.growth.stride
         self._latest = {
-            name: [_start(state, name, -1), *state.progress.members.get(name, ())][-1]
+            name: [earlier_member(state, name, -1), *state.progress.members.get(name, ())][-1]
             for name in state.growth.names
         }
         self._random: list[TaskRef] = []
@@ -206,7 +193,7 @@ class Chunks:
         )
 
 
-def _start(state: State, name: str, place: int) -> Any:
+def earlier_member(state: State, name: str, place: int) -> Any:
     """The earlier model's member to go on from, unless that is full."""
     if not state.earlier:
         return None
@@ -218,14 +205,16 @@ def _start(state: State, name: str, place: int) -> Any:
     return None if bag.has_trees and len(member) > 0.9 * budget else member
 
 
-def _watched(rows: int) -> int:
+def first_watched(rows: int) -> int:
     """Where a chunk's watched rows begin."""
     return rows - min(int(WATCHED_SHARE * rows), MOST_WATCHED)
 
 
 def _go_on(grower: Grower, name: str, chunk: Chunk, member: Any, seed: int) -> Any:
     return (
-        grower.grow(name, chunk, _watched(len(chunk)), member, seed).member if chunk.weight.any() else member
+        grower.grow(name, chunk, first_watched(len(chunk)), member, seed).member
+        if chunk.weight.any()
+        else member
     )
 
 
@@ -236,177 +225,6 @@ def _grow_random(
     return fit_random_trees(
         rows[len(rows) * place // cuts : len(rows) * (place + 1) // cuts], recipe, seed, numbers
     )
-
-
-class _Fold(NamedTuple):
-    """What is known of a fold's watched rows, and of any after them, which only are to be scored."""
-
-    y: np.ndarray
-    weight: np.ndarray
-    logits: dict[str, np.ndarray]
-    curve: Curve
-
-
-def learn_folds(config: Config, state: State) -> None:
-    """The first pass over an input of one block. Each fold learns it afresh, and they are averaged."""
-    growth, plan, progress, scheduler = state.growth, state.sample.plan, state.progress, config.scheduler
-    grower, names, start = growth.grower, list(growth.names), state.learners.chains()
-    means: list[Any] = []
-    assert grower is not None
-    half_life = HalfLife.parse(config.parameters.half_life, config.encoder.roles)
-    keep = half_life.keeps(plan, config.history.span, state.span).get(0, 1.0) if half_life else 1.0
-    graph = Graph()
-    prepared = graph.call(state.preparer.prepare, state.sample.rows, state.features, plan.sample, 0)
-    blocks = graph.call(
-        _with_held_out, prepared, state.sample.rows, plan, state.preparer, state.features, growth.out_of_fold
-    )
-    [summary], [blocks, held_out] = scheduler.run(
-        graph, [graph.call(_summary, prepared)], keep=[blocks, graph.item(prepared, 1)]
-    )
-    progress.tally, progress.span, progress.fingerprints, pass_work = summary
-    progress.held_out.append(held_out)
-    folds: list[_Fold] = []
-    budget = grower.effort.total_work * min(plan.rows / FULL_WORK_ROWS, 1)
-    work, done = 0.0, float(not progress.tally["weight"])
-    while done < 1:
-        graph, numbers, wanted = Graph(), range(growth.folds)[len(folds) :][:FOLDS_TOGETHER], []
-        for number in numbers:
-            learned = graph.call(
-                _learn_fold, blocks, tuple(state.learners.members), start, keep, number, plan
-            )
-            chunk, seed = graph.item(learned, 0), plan.seed + (number << 32)
-            wanted += [graph.item(learned, 1)]
-            wanted += [
-                graph.call(_grow_fold, grower, name, chunk, _start(state, name, number), seed)
-                for name in names
-            ]
-            ends = [graph.item(learned, 2 + place) for place in range(len(start))]
-            means = (
-                [
-                    graph.call(blended, *pair, 1 / (number + 1), scheduler.in_place)
-                    for pair in zip(means, ends, strict=True)
-                ]
-                if number
-                else ends
-            )
-        results, means = scheduler.run(graph, wanted, keep=means)
-        for at in range(0, len(results), 1 + len(names)):
-            folds.append(results[at])
-            work += pass_work * grower.outputs**0.5
-            for name, grown in zip(names, results[at + 1 :], strict=False):
-                progress.members.setdefault(name, []).append(grown.member)
-                folds[-1].logits[name], work = grown.logits, work + grown.work
-        done = 1 if work > 0.85 * budget else max(len(folds) / growth.folds, work / budget)
-        y, weight, logits = _pooled(folds, [*state.learners.members, *names])
-        if len(y) >= LEAST_GAUGED_ROWS and _gain(y, weight, logits, names) < grower.effort.least_gain:
-            done = 1
-        drops = config.drops_members and (done == 1 or len(y) >= JUDGING_ROWS)
-        if done == 1 or drops:
-            progress.weights = scheduler.call(_weigh, y, weight, logits, names, start[0], drops)
-            names = [name for name in names if name in progress.weights]
-            progress.members = {name: progress.members[name] for name in names}
-        config.observer.progress("training", done / config.parameters.passes, int(done * plan.rows), None)
-    if folds:
-        state.learners, progress.curve, watched = (
-            state.learners.replaced(means),
-            folds[0].curve,
-            len(folds[0].y),
-        )
-        unseen = {name: folds[0].logits[name][watched:] for name in [*state.learners.members, *names]}
-        progress.unseen = unseen if all(map(len, unseen.values())) and len(folds) > 1 else {}
-    progress.chunks_done = 1
-
-
-def _with_held_out(
-    prepared: Prepared, rows: Rows, plan: Plan, preparer: Preparer, features: FeatureMap, wanted: bool
-) -> tuple[Block, int]:
-    """The rows of the folds, and where the held-out ones begin."""
-    block = prepared.block
-    if wanted and len(prepared.held_out) >= LEAST_HELD_ROWS:
-        codes, order, held = preparer.split(rows, plan.sample)
-        block = features.transform(
-            rows, np.r_[order, held[preparer.held_out_order(prepared.held_out)]], codes
-        )
-    return block, len(prepared.block)
-
-
-def _summary(prepared: Prepared) -> tuple[Any, ...]:
-    return prepared.tally, prepared.span, prepared.fingerprints, 15.0 * prepared.block.tokens.size + 3e7
-
-
-def _learn_fold(
-    rows: tuple[Block, int],
-    names: tuple[str, ...],
-    start: list[OnlineLearner],
-    keep: float,
-    fold: int,
-    plan: Plan,
-) -> tuple[Any, ...]:
-    """The chunk with where its watched rows begin and end, the `_Fold`, and then each learner."""
-    (block, learned), random = rows, np.random.default_rng((plan.seed, fold))
-    watched, end = _watched(len(block)), len(block)
-    places = np.roll(np.arange(end), fold * (end - watched))  # The fold's own rows come last.
-    if learned < len(block) and not fold:
-        watched, end = learned, (learned + end) // 2
-    elif learned < len(block):  # The rows that judge the model must not sway the blend.
-        places = np.r_[learned:end, np.roll(np.arange(learned), (fold - 1) * (end - watched))]
-    if not plan.timed:  # A timed log stays in order for the online learners.
-        rest = places[:watched]
-        lots = (
-            random.random(watched)
-            if block.group is None
-            else group_lots(block.group[rest], plan.seed + fold + 1)
-        )
-        block = block[np.r_[rest[np.argsort(lots, kind="stable")], places[watched:]]]
-    learners = [copied(own) for own in start]
-    for learner in learners:
-        learner.age(keep)
-    *logits, statistics = (learner.progressive(block, plan.lag) for learner in learners)
-    chunk, curve = Chunk.of(block, statistics, logits), Curve()
-    if logits and not fold:
-        extend(curve, block_losses(block[:learned], [own[:learned] for own in logits]))
-    if plan.timed:
-        chunk, logits = chunk[places], [own[places] for own in logits]
-    known = {name: own[watched:].copy() for name, own in zip(names, logits, strict=True)}
-    return (
-        (chunk, watched, end),
-        _Fold(chunk.y[watched:end], chunk.weight[watched:end], known, curve),
-        *learners,
-    )
-
-
-def _grow_fold(grower: Grower, name: str, rows: tuple[Chunk, int, int], earlier: Any, seed: int) -> Grown:
-    chunk, watched, end = rows
-    grown = grower.grow(name, chunk[:end], watched, earlier, seed)
-    if end == len(chunk):
-        return grown
-    unseen = bag_logits(name, Bag((grown.member,)), chunk[end:], grower.outputs)
-    return grown._replace(logits=np.concatenate([grown.logits, unseen]))
-
-
-def _pooled(folds: list[_Fold], names: list[str]) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-    """The labels, weights and logits of every fold's watched rows."""
-    logits = {name: np.concatenate([own.logits[name][: len(own.y)] for own in folds]) for name in names}
-    return np.concatenate([own.y for own in folds]), np.concatenate([own.weight for own in folds]), logits
-
-
-def _gain(y: np.ndarray, weight: np.ndarray, logits: dict[str, np.ndarray], grown: list[str]) -> float:
-    """The share of the online members' loss that the best of the `grown` saves, or their mean."""
-    online, own = [logits[name] for name in logits if name not in grown], [logits[name] for name in grown]
-    least = min(log_loss(y, each, weight) for each in (*own, np.mean(own, axis=0)))
-    return 1 - least / (log_loss(y, np.mean(online, axis=0), weight) + 1e-12) if online else 1
-
-
-def _weigh(
-    y: np.ndarray,
-    weight: np.ndarray,
-    logits: dict[str, np.ndarray],
-    grown: list[str],
-    first: OnlineLearner,
-    drops: bool,
-) -> dict[str, float]:
-    constant = first.intercepts if isinstance(first, Softmax) else None
-    return weigh(logits, y, weight, grown, constant, 1 if drops else len(grown))
 
 
 def bags(state: State) -> dict[str, Bag]:

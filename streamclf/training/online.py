@@ -27,6 +27,7 @@ from streamclf.running.scheduler import Scheduler
 from streamclf.training import forests
 from streamclf.training.curve import Curve, block_losses, extend
 from streamclf.training.fading import HalfLife
+from streamclf.training.folds import learn_folds
 from streamclf.training.preparation import Prepared
 from streamclf.training.state import Config, State
 
@@ -86,7 +87,7 @@ def learn(config: Config, state: State) -> None:
 
     give_back()  # The survey's arrays were of other sizes than the blocks will be.
     if state.growth.folds and not state.progress.chunks_done:
-        forests.learn_folds(config, state)
+        learn_folds(config, state)
         shown["rows"] = plan.rows
         if checkpoint:
             checkpoint.save(state)
