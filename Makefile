@@ -25,7 +25,7 @@ demo: $(VENV)/.installed
 	head -n 4 $(DEMO)/predictions.csv
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 # Not part of CI. Each `>=` of setup.cfg becomes `==`.
 test-lowest: $(LOWEST)/.installed-lowest

@@ -184,7 +184,7 @@ def _fit(
     offset = weights["intercept"] if len(ensemble.bags) > 1 and weights else 0
     online = [logits[name] for name in ensemble.learners.members]
     if calibration.anchor and online and rows.weight.any():  # Only their mean prediction has been set.
-        expected = sum(weight * own for weight, own in zip(prior, logits.values(), strict=True))
+        expected = np.einsum("m,mr->r", prior, np.array(list(logits.values())))
         offset = intercept_change(expected, np.mean(online, axis=0), rows.weight)
     ensemble.blend, trust = fit(spreads, offset)
     if (better := judge()) is not None and not better[1:].any():  # The members may be of use, if less sure.

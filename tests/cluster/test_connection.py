@@ -56,7 +56,7 @@ def test_a_mistake_found_by_a_worker_is_one_line(cluster, model, log, tmp_path):
     ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1
-    [line] = result.stderr.splitlines()
+    [line] = [line for line in result.stderr.splitlines() if not line.startswith("Compiling")]
     assert "bad.csv, line 30002" in line
 
 

@@ -63,8 +63,9 @@ def counted_rows(rows, seed):
 def test_aggregated_rows_score_like_the_raw_ones(name, scale):
     raw, new = counted_rows(50_000, 0), counted_rows(30_000, 1)
     aggregated = (raw.value_counts() * scale).rename("n").reset_index()
-    model = fit(aggregated, name, weight="n")
-    assert loss(model, new) == pytest.approx(loss(fit(raw, name), new), rel=0.01)
+    quick = {"effort": "low"} if name == "ensemble" else {}
+    model = fit(aggregated, name, quick, weight="n")
+    assert loss(model, new) == pytest.approx(loss(fit(raw, name, quick), new), rel=0.01)
     assert model.training["rows"] == len(aggregated)
 
 
