@@ -26,6 +26,7 @@ MOST_ROUNDS = 3000
 USUAL_ROWS = 40_000  # On more, the rate is raised, so that the trees get as far in less time.
 LONG_BOOSTING = 100  # Rounds. With so many, a forest does better to learn half of the online logits afresh.
 LEAST_NATS = 2.0
+CLASS_WORK = 0.08e9
 OVERRUN = 1.2  # The mean of several forests gains from more trees than is best for one.
 
 
@@ -91,6 +92,10 @@ class Grower:
         ]
         unsteady = [k for k, own in enumerate(fields) if own.name == f"{encoder.roles.time}.weekday"]
         outputs, effort = classes if classes > 2 else 1, EFFORTS[parameters.effort]
+        # A round is a tree for each class, so with many a low effort would end after the first few.
+        effort = effort._replace(
+            member_work=max(effort.member_work, min(outputs * CLASS_WORK, EFFORTS["normal"].member_work))
+        )
         return Grower(
             parameters,
             effort,
