@@ -12,7 +12,7 @@ from numba.core import cgutils, types
 from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic, models, overload, register_model
 
-from streamclf.jit import element_address
+from streamclf.jit import wide_address
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -42,12 +42,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
 
 
 def _lanes_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    if context.enable_boundscheck:
-        size = context.make_array(signature.args[0])(context, builder, arguments[0]).nitems
-        first = context.cast(builder, arguments[1], signature.args[1], types.intp)
-        for index in (first, builder.add(first, first.type(LANES - 1))):
-            cgutils.do_boundscheck(context, builder, index, size)
-    return builder.bitcast(element_address(context, builder, signature, arguments), _VECTOR.as_pointer())
+    return wide_address(context, builder, signature, arguments, _VECTOR, LANES)
 
 
 @intrinsic

@@ -25,8 +25,8 @@ OFFERED = {"forest": ("forest",), "trees": ("shallow-trees", "deep-trees"), "mlp
 MOST_ROUNDS = 3000
 USUAL_ROWS = 40_000  # On more, the rate is raised, so that the trees get as far in less time.
 LONG_BOOSTING = 100  # Rounds. With so many, a forest does better to learn half of the online logits afresh.
-LEAST_NATS = 2.0
-CLASS_WORK = 0.08e9
+LEAST_NATS = 2.0  # That new trees must save on the watched rows to join an earlier member.
+CLASS_WORK = 0.08e9  # The least for each class, up to a normal effort in all.
 OVERRUN = 1.2  # The mean of several forests gains from more trees than is best for one.
 
 
@@ -223,13 +223,8 @@ class Grower:
     ) -> Grown:
         raw, random = PERCEPTRONS[name], np.random.default_rng(seed)
         best = earlier or self._new_perceptron(raw, chunk, seed)
-        adam, y, weight = (
-            mlp.Adam(best, *((0.008, 0.3) if raw else (0.003, 1.0))),
-            chunk.y[watched:],
-            chunk.weight[watched:],
-        )
-        if self.streaming:
-            adam = mlp.Adam(best, 0.003, 0.02)
+        rate, weight_decay = (0.003, 0.02) if self.streaming else (0.008, 0.3) if raw else (0.003, 1.0)
+        adam, y, weight = mlp.Adam(best, rate, weight_decay), chunk.y[watched:], chunk.weight[watched:]
         logits = best.predict(chunk.bins[watched:])
         least, epoch, best_epoch, work = log_loss(y, logits, weight), 0, 0, 0.0
         per_row = 0.09 * len(best.weights) + 4 * best.units.sum()
